@@ -1,0 +1,132 @@
+//! The one error type of the library.
+
+use std::fmt;
+
+/// The result of every fallible operation in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation was refused.
+///
+/// Match on [`kind`](Self::kind); the message is for people. An error from an
+/// [`Emitter`](crate::Emitter) leaves the function under construction as it was.
+#[derive(thiserror::Error)]
+#[error(transparent)]
+pub struct Error(Box<Details>);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}{message}", position.map_or(String::new(), |(line, column)| format!("{line}:{column}: ")))]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    position: Option<(u32, u32)>,
+    source: Option<Box<dyn std::error::Error + Send + Sync>>,
+}
+
+/// The cause of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The triple names an ABI that has no classifier, or is not the module's.
+    UnsupportedTarget,
+    /// Machine code was asked for, but Cranelift has no back end for the target.
+    NoBackend,
+    /// The type or kind does not exist, at all or on this target.
+    UnsupportedType,
+    /// The request is well formed but cannot be expressed, such as a variadic call.
+    Unsupported,
+    /// A stated limit was exceeded, or a size does not fit the target's address space.
+    Limit,
+    /// A rank is above 15, or is not one that the operation takes.
+    Rank,
+    /// The number of subscripts or bounds is not the array's rank.
+    SubscriptCount,
+    /// A subscript, substring or `DIM` lies outside its range.
+    OutOfBounds,
+    /// A subscript triplet has a step of zero.
+    ZeroStep,
+    /// Shapes do not conform, or an assumed-size array stands where a shape is needed.
+    Shape,
+    /// Too many or too few arguments.
+    ArgumentCount,
+    /// An argument has the wrong type, kind or attribute.
+    ArgumentType,
+    /// An argument has the right type, but a value that is not allowed.
+    ArgumentValue,
+    /// The builder is not in an open block, or a value is not from its function.
+    Builder,
+    /// Text does not follow the table's grammar; see [`Error::position`].
+    Syntax,
+    /// The table has no entry of that name.
+    UnknownEntry,
+    /// The table has the entry, but the runtime in use lacks it.
+    MissingEntry,
+    /// Flang's runtime is needed, and none was found or configured.
+    NoRuntime,
+    /// The runtime's version is too old, or is not covered by the table.
+    RuntimeVersion,
+    /// A library could not be linked or loaded.
+    Load,
+    /// Compiled code refers to a symbol that nothing defines.
+    UnresolvedSymbol,
+    /// Cranelift refused a declaration or a definition.
+    Module,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details { kind, message: message.into(), position: None, source: None }))
+    }
+
+    pub(crate) fn at(mut self, line: u32, column: u32) -> Self {
+        self.0.position = Some((line, column));
+        self
+    }
+
+    /// Names the operation or argument that the error is about.
+    pub(crate) fn within(mut self, context: impl fmt::Display) -> Self {
+        self.0.message = format!("{context}: {}", self.0.message);
+        self
+    }
+
+    pub(crate) fn caused_by(
+        mut self,
+        source: impl Into<Box<dyn std::error::Error + Send + Sync>>,
+    ) -> Self {
+        self.0.source = Some(source.into());
+        self
+    }
+
+    /// The cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The line and column, both from 1, of a fault in text.
+    pub fn position(&self) -> Option<(u32, u32)> {
+        self.0.position
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+/// Builds an [`Error`] from the name of a kind and a format string.
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::Error::new($crate::ErrorKind::$kind, format!($($message)+))
+    };
+}
+
+/// Returns an [`Error`] unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($error:tt)+) => {
+        if !$condition {
+            return Err($crate::error::error!($($error)+));
+        }
+    };
+}
+
+pub(crate) use {ensure, error};

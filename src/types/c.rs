@@ -1,0 +1,214 @@
+//! Target-neutral C types.
+
+use std::{fmt, sync::Arc};
+
+use crate::error::{Result, ensure};
+
+/// A floating-point format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Float {
+    /// IEEE binary16, `_Float16`.
+    F16,
+    /// `float`.
+    F32,
+    /// `double`.
+    F64,
+    /// The x87 extended format. In IR it is an `i128` that holds the value's bytes in memory.
+    F80,
+    /// IEEE binary128, `_Float128`.
+    F128,
+    /// PowerPC's pair of doubles.
+    DoubleDouble,
+    /// Whichever of the others the target calls `long double`.
+    LongDouble,
+}
+
+/// The type of an argument, a result or a field. It displays in the table's grammar.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CType {
+    /// `_Bool`: an `i8` that is 0 or 1.
+    Bool,
+    /// `int8_t`.
+    I8,
+    /// `int16_t`.
+    I16,
+    /// `int32_t`.
+    I32,
+    /// `int64_t`.
+    I64,
+    /// `__int128`.
+    I128,
+    /// `uint8_t`.
+    U8,
+    /// `uint16_t`.
+    U16,
+    /// `uint32_t`.
+    U32,
+    /// `uint64_t`.
+    U64,
+    /// `unsigned __int128`.
+    U128,
+    /// `ptrdiff_t`.
+    Isize,
+    /// `size_t`.
+    Usize,
+    /// Any pointer, to data or to code.
+    Pointer,
+    /// A real number.
+    Float(Float),
+    /// A complex number. Several ABIs treat it differently from a struct of two fields.
+    Complex(Float),
+    /// A struct, by value.
+    Struct(StructType),
+    /// Fortran's pair of an address and a length. As an argument, the address is passed in place
+    /// and the length after all arguments; as a result, the pair is passed before them.
+    Character,
+}
+
+impl CType {
+    /// `float`.
+    pub const F32: Self = Self::Float(Float::F32);
+    /// `double`.
+    pub const F64: Self = Self::Float(Float::F64);
+
+    /// For an integer or `_Bool`, whether it is signed.
+    pub(crate) fn signed(&self) -> Option<bool> {
+        use CType::*;
+        match self {
+            I8 | I16 | I32 | I64 | I128 | Isize => Some(true),
+            Bool | U8 | U16 | U32 | U64 | U128 | Usize => Some(false),
+            Pointer | Float(_) | Complex(_) | Struct(_) | Character => None,
+        }
+    }
+}
+
+/// The fields of a struct. Each is a type and a count: more than one makes an array.
+///
+/// ```
+/// use fortlift::abi::{CType, StructType};
+///
+/// let point = StructType::new([(CType::I8, 1), (CType::F32, 3)])?;
+/// assert_eq!(CType::from(point).to_string(), "{i8, [f32; 3]}");
+/// # Ok::<(), fortlift::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct StructType {
+    fields: Arc<[(CType, u32)]>,
+    align: u32,
+    depth: u32,
+    /// Fields in all, those of nested structs included, an array counting once.
+    weight: u32,
+}
+
+impl StructType {
+    /// These bound every walk over a type, however its parts are shared.
+    const MAX_DEPTH: u32 = 64;
+    const MAX_FIELDS: u32 = 1 << 16;
+
+    /// A struct with C's natural layout. It may nest 64 deep and hold 65,536 fields in all.
+    pub fn new(fields: impl IntoIterator<Item = (CType, u32)>) -> Result<Self> {
+        let (mut kept, mut depth, mut weight) = (Vec::new(), 1, 0);
+        for (ty, count) in fields {
+            ensure!(count > 0, Unsupported, "an array of no elements has no portable ABI");
+            weight += 1;
+            if let CType::Struct(inner) = &ty {
+                depth = depth.max(inner.depth + 1);
+                weight += inner.weight;
+            }
+            ensure!(depth <= Self::MAX_DEPTH, Limit, "structs nest {} deep at most", Self::MAX_DEPTH);
+            ensure!(
+                weight <= Self::MAX_FIELDS,
+                Limit,
+                "a struct holds {} fields at most",
+                Self::MAX_FIELDS
+            );
+            kept.push((ty, count));
+        }
+        ensure!(!kept.is_empty(), Unsupported, "a struct with no fields has no portable ABI");
+        Ok(Self { fields: kept.into(), align: 1, depth, weight })
+    }
+
+    /// Raises the alignment, as `__attribute__((aligned(bytes)))` on the struct does.
+    pub fn aligned(self, bytes: u32) -> Result<Self> {
+        ensure!(bytes.is_power_of_two(), ArgumentValue, "alignment {bytes} is not a power of two");
+        ensure!(
+            bytes <= 16,
+            Unsupported,
+            "alignment {bytes} is above 16, the most that Cranelift gives a stack slot"
+        );
+        Ok(Self { align: bytes, ..self })
+    }
+
+    /// Each field's type and count.
+    pub fn fields(&self) -> &[(CType, u32)] {
+        &self.fields
+    }
+
+    /// The alignment given to [`aligned`](Self::aligned), or 1.
+    pub fn declared_alignment(&self) -> u32 {
+        self.align
+    }
+}
+
+impl From<StructType> for CType {
+    fn from(fields: StructType) -> Self {
+        Self::Struct(fields)
+    }
+}
+
+impl fmt::Display for Float {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::F16 => "f16",
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+            Self::F80 => "f80",
+            Self::F128 => "f128",
+            Self::DoubleDouble => "double_double",
+            Self::LongDouble => "long_double",
+        })
+    }
+}
+
+impl fmt::Display for CType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Bool => "bool",
+            Self::I8 => "i8",
+            Self::I16 => "i16",
+            Self::I32 => "i32",
+            Self::I64 => "i64",
+            Self::I128 => "i128",
+            Self::U8 => "u8",
+            Self::U16 => "u16",
+            Self::U32 => "u32",
+            Self::U64 => "u64",
+            Self::U128 => "u128",
+            Self::Isize => "isize",
+            Self::Usize => "usize",
+            Self::Pointer => "ptr",
+            Self::Character => "character",
+            Self::Float(float) => return float.fmt(f),
+            Self::Complex(float) => return write!(f, "complex({float})"),
+            Self::Struct(fields) => return fields.fmt(f),
+        })
+    }
+}
+
+impl fmt::Display for StructType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.align > 1 {
+            write!(f, "align({}) ", self.align)?;
+        }
+        for (position, (ty, count)) in self.fields.iter().enumerate() {
+            f.write_str(if position == 0 { "{" } else { ", " })?;
+            match count {
+                1 => ty.fmt(f)?,
+                _ => write!(f, "[{ty}; {count}]")?,
+            }
+        }
+        f.write_str("}")
+    }
+}

@@ -1,0 +1,3 @@
+use crate::support::Suite;
+
+pub fn register(_: &mut Suite) {}

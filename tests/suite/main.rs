@@ -1,0 +1,30 @@
+//! Every integration test, in one binary: Cranelift is slow to link.
+
+#[macro_use]
+mod support;
+
+mod abi;
+mod cli;
+mod descriptors;
+mod embedding;
+mod host;
+mod intrinsics;
+mod kernels;
+mod procedures;
+mod programs;
+mod table;
+
+fn main() -> std::process::ExitCode {
+    support::run(&[
+        abi::register,
+        cli::register,
+        descriptors::register,
+        embedding::register,
+        host::register,
+        intrinsics::register,
+        kernels::register,
+        procedures::register,
+        programs::register,
+        table::register,
+    ])
+}
