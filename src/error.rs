@@ -70,6 +70,8 @@ pub enum ErrorKind {
     UnresolvedSymbol,
     /// Cranelift refused a declaration or a definition.
     Module,
+    /// A guarded call failed; the error's source is the `host::Failure`.
+    Failure,
 }
 
 impl Error {

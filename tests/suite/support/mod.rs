@@ -1,5 +1,6 @@
 //! The test harness, and the outside tools that serve as oracles.
 
+pub mod jit;
 mod tools;
 
 use std::{env, process::ExitCode};

@@ -1,0 +1,99 @@
+//! Shared libraries in this process.
+
+use std::{
+    ffi::OsStr,
+    fmt,
+    mem::ManuallyDrop,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use cranelift_jit::JITBuilder;
+
+use crate::error::{Result, error};
+
+/// A shared library whose procedures generated code can call. Clones share it.
+///
+/// It stays loaded until the process ends, since compiled code, and the runtime's I/O units, may
+/// hold its addresses.
+#[derive(Clone)]
+pub struct Library {
+    handle: Arc<ManuallyDrop<libloading::Library>>,
+    path: PathBuf,
+}
+
+/// Who sees a library's symbols.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scope {
+    /// Only those who ask this handle.
+    Local,
+    /// Also every library loaded later.
+    #[cfg_attr(not(feature = "runtime"), expect(dead_code))]
+    Global,
+}
+
+impl Library {
+    /// Loads a library that does not use Flang's runtime: C, or Fortran built by gfortran. For one
+    /// that does, use `FlangRuntime::load_library`.
+    ///
+    /// A bare name, such as `liblapack.so.3`, is looked for where the system keeps libraries.
+    /// Every symbol that the library needs must be found now, not at its first call.
+    ///
+    /// # Safety
+    ///
+    /// Loading runs the library's initialisers.
+    pub unsafe fn open(path: impl AsRef<Path>) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::open_in(path.as_ref(), Scope::Local) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`open`](Self::open).
+    pub(super) unsafe fn open_in(path: &Path, scope: Scope) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let handle = unsafe { load(path.as_os_str(), scope) }.map_err(|cause| {
+            let reason = std::error::Error::source(&cause).unwrap_or(&cause);
+            error!(Load, "cannot load {}: {reason}", path.display())
+        })?;
+        Ok(Self { handle: Arc::new(ManuallyDrop::new(handle)), path: path.into() })
+    }
+
+    /// The path that it was loaded by.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The address of a symbol in this library or in one that it depends on.
+    pub fn symbol(&self, name: &str) -> Option<*const u8> {
+        // SAFETY: the symbol is read as an address and nothing more.
+        let address = *unsafe { self.handle.get::<*const u8>(name) }.ok()?;
+        (!address.is_null()).then_some(address)
+    }
+
+    /// Makes its symbols visible to a module. The library installed last is searched first.
+    pub fn install(&self, builder: &mut JITBuilder) {
+        let library = self.clone();
+        builder.symbol_lookup_fn(Box::new(move |name| library.symbol(name)));
+    }
+}
+
+#[cfg(unix)]
+unsafe fn load(path: &OsStr, scope: Scope) -> Result<libloading::Library, libloading::Error> {
+    use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LOCAL, RTLD_NOW};
+    let scope = if scope == Scope::Local { RTLD_LOCAL } else { RTLD_GLOBAL };
+    // SAFETY: the caller vouches for the initialisers.
+    unsafe { Library::open(Some(path), RTLD_NOW | scope) }.map(Into::into)
+}
+
+#[cfg(not(unix))]
+unsafe fn load(path: &OsStr, _: Scope) -> Result<libloading::Library, libloading::Error> {
+    // SAFETY: the caller vouches for the initialisers.
+    unsafe { libloading::Library::new(path) }
+}
+
+impl fmt::Debug for Library {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Library").field(&self.path).finish()
+    }
+}

@@ -1,0 +1,94 @@
+//! Keeps what was linked from a runtime, one directory for each, in the user's cache.
+
+use std::{
+    fs::{self, File},
+    hash::{DefaultHasher, Hash, Hasher},
+    path::{Path, PathBuf},
+};
+
+use tempfile::TempDir;
+
+use super::{front, link::Sources};
+use crate::error::{Result, error};
+use crate::host::library::{Library, Scope};
+
+/// A runtime in memory.
+pub(super) struct Linked {
+    pub runtime: Library,
+    pub front: Library,
+    /// `None` if the cache could not be used.
+    pub directory: Option<PathBuf>,
+}
+
+/// Loads a runtime from the cache, linking it first if it is not there or is damaged. If the cache
+/// cannot be written or loaded from, links it in a temporary directory instead.
+pub(super) fn load(sources: &Sources) -> Result<Linked> {
+    let root = dirs::cache_dir().map(|cache| cache.join("fortlift"));
+    if let Some(linked) = root.and_then(|root| load_cached(sources, &root)) {
+        return Ok(linked);
+    }
+    let scratch = scratch_in(&std::env::temp_dir())?;
+    sources.build(scratch.path())?;
+    Ok(Linked { directory: None, ..open(sources, scratch.path())? })
+}
+
+/// A fault that is not the cache's recurs in the temporary directory, and is reported from there.
+fn load_cached(sources: &Sources, root: &Path) -> Option<Linked> {
+    let inputs = (front::SOURCE, env!("CARGO_PKG_VERSION"), std::env::consts::ARCH, &sources.main);
+    let key = hash((inputs, stamp([&sources.main].into_iter().chain(&sources.archives))?));
+    let directory = root.join(format!("runtime-{key}"));
+    // Loading a truncated library raises SIGBUS, and reading all of it to check takes too long.
+    // The seal holds each product's size and time, which any later write changes.
+    let seal = |directory: &Path| stamp(&sources.products(directory));
+    let open_sealed = || {
+        let intact = fs::read_to_string(directory.join("seal")).ok()? == seal(&directory)?;
+        intact.then(|| open(sources, &directory).ok())?
+    };
+    if let Some(linked) = open_sealed() {
+        return Some(linked);
+    }
+
+    fs::create_dir_all(root).ok()?;
+    // The lock only saves linking twice: the rename is what keeps readers safe.
+    let lock = File::create(root.join("lock")).ok()?;
+    _ = lock.lock();
+    open_sealed().or_else(|| {
+        let scratch = scratch_in(root).ok()?;
+        sources.build(scratch.path()).ok()?;
+        for product in sources.products(scratch.path()) {
+            File::open(product).and_then(|file| file.sync_all()).ok()?;
+        }
+        fs::write(scratch.path().join("seal"), seal(scratch.path())?).ok()?;
+        _ = fs::remove_dir_all(&directory).or_else(|_| fs::remove_file(&directory));
+        _ = fs::rename(scratch.path(), &directory);
+        open_sealed()
+    })
+}
+
+fn open(sources: &Sources, directory: &Path) -> Result<Linked> {
+    // SAFETY: these are the runtime that the user installed or named, and `front.c`.
+    let [runtime, front] =
+        sources.products(directory).map(|path| unsafe { Library::open_in(&path, Scope::Local) });
+    Ok(Linked { runtime: runtime?, front: front?, directory: Some(directory.into()) })
+}
+
+fn scratch_in(parent: &Path) -> Result<TempDir> {
+    std::path::absolute(parent)
+        .and_then(|parent| tempfile::Builder::new().prefix("fortlift-").tempdir_in(parent))
+        .map_err(|cause| error!(Load, "neither the cache nor TMPDIR can be written: {cause}"))
+}
+
+/// Changes when one of the files does.
+fn stamp<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> Option<String> {
+    let facts = files.into_iter().map(|file| {
+        let metadata = file.metadata().ok()?;
+        Some((metadata.len(), metadata.modified().ok()?))
+    });
+    facts.collect::<Option<Vec<_>>>().map(hash)
+}
+
+fn hash(value: impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    format!("{:016x}", hasher.finish())
+}
