@@ -2,12 +2,21 @@
 
 use std::{fmt, sync::Arc};
 
-use crate::error::{Result, ensure};
+use super::Entry;
+use super::builtin::{self, Builtin, TABLES};
+use crate::error::{Error, Result, ensure, error};
 
 /// A build of Flang's runtime, as code generation sees it.
 ///
 /// For a JIT it comes from the loaded runtime, and knows what that exports. For object files,
 /// name the release that they will be linked with.
+///
+/// ```
+/// let entry = fortlift::table::Runtime::new(22)?.entry("SumReal8")?;
+/// assert_eq!(entry.symbol(), "_FortranASumReal8");
+/// assert_eq!(entry.prototype().to_string(), "(ptr, ptr, i32, i32, ptr) -> f64");
+/// # Ok::<(), fortlift::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Runtime {
     version: u32,
@@ -31,6 +40,70 @@ impl Runtime {
     /// The major release of LLVM.
     pub fn version(&self) -> u32 {
         self.version
+    }
+
+    /// Whether this release has a built-in table. Any other offers the entries that are the same
+    /// in every built-in table, unverified.
+    pub fn has_table(&self) -> bool {
+        self.table().is_some()
+    }
+
+    /// The entry of that name, with or without `_FortranA`, in the form that this release has.
+    pub fn entry(&self, name: &str) -> Result<Entry> {
+        let entry = self.find(name).ok_or_else(|| self.absence(name))?;
+        self.check_export(entry.symbol())?;
+        Ok(entry)
+    }
+
+    /// Every entry that [`entry`](Self::entry) gives, in the order of their symbols.
+    pub fn entries(&self) -> impl Iterator<Item = Entry> {
+        let [newest, ..] = &TABLES;
+        let mut symbols: Vec<_> = self.table().unwrap_or(newest).symbols().collect();
+        symbols.sort_unstable();
+        (symbols.into_iter())
+            .filter(|symbol| self.may_export(symbol))
+            .filter_map(|symbol| self.find(&symbol))
+    }
+
+    fn table(&self) -> Option<&'static Builtin> {
+        TABLES.iter().find(|table| table.version == self.version)
+    }
+
+    fn find(&self, name: &str) -> Option<Entry> {
+        if let Some(table) = self.table() {
+            return table.get(name);
+        }
+        let [newest, older @ ..] = &TABLES;
+        newest.get(name).filter(|entry| {
+            older.iter().all(|table| table.get(name).is_some_and(|old| old.is_called_like(entry)))
+        })
+    }
+
+    fn absence(&self, name: &str) -> Error {
+        let version = self.version;
+        match builtin::release_with(name) {
+            None => builtin::unknown(name, std::iter::empty()),
+            Some(other) if self.has_table() => error!(
+                MissingEntry,
+                "the runtime of Flang {version} has no {name}; that of Flang {other} has"
+            ),
+            Some(_) => error!(
+                RuntimeVersion,
+                "{name} is not the same in the runtimes of Flang 19 and 22, so its form in Flang \
+                 {version} is unknown; generate a table with `tools/generate-table {version}` in \
+                 fortlift's source, and give it to the code generator"
+            ),
+        }
+    }
+
+    pub(super) fn check_export(&self, symbol: &str) -> Result<()> {
+        ensure!(
+            self.may_export(symbol),
+            MissingEntry,
+            "the loaded runtime of Flang {} was built without {symbol}",
+            self.version
+        );
+        Ok(())
     }
 
     pub(crate) fn exporting(self, exports: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {

@@ -1,0 +1,100 @@
+//! The tables in `runtime-sigs/`. A look-up reads only the lines whose names start alike.
+
+use std::sync::OnceLock;
+
+use super::family::Family;
+use super::source::{self, Line};
+use super::{Entry, PREFIX};
+use crate::error::{Error, error};
+
+pub(super) struct Builtin {
+    pub version: u32,
+    text: &'static str,
+    lines: OnceLock<Vec<Line<'static>>>,
+}
+
+/// Newest first.
+pub(super) static TABLES: [Builtin; 2] = [
+    Builtin::new(22, include_str!("../../runtime-sigs/22.sigs")),
+    Builtin::new(19, include_str!("../../runtime-sigs/19.sigs")),
+];
+
+// A fault in these texts would hide entries here; the tests read both in full as users' tables.
+impl Builtin {
+    const fn new(version: u32, text: &'static str) -> Self {
+        Self { version, text, lines: OnceLock::new() }
+    }
+
+    fn lines(&self) -> &[Line<'static>] {
+        self.lines.get_or_init(|| {
+            let mut lines = Vec::new();
+            let _ = source::read(self.text, |line| {
+                lines.push(line);
+                Ok(())
+            });
+            lines
+        })
+    }
+
+    fn locate(&self, name: &str) -> Option<(Family<'static>, usize)> {
+        let short = name.strip_prefix(PREFIX);
+        let name = short.unwrap_or(name);
+        let initial = name.as_bytes().first();
+        (self.lines().iter())
+            .filter(|line| line.stem.as_bytes().first() == initial && name.starts_with(line.stem))
+            .filter(|line| short.is_none() || line.prefix == PREFIX)
+            .filter_map(|line| Family::parse(line.cursor, line.prefix).ok())
+            .find_map(|family| family.find(name).map(|number| (family, number)))
+    }
+
+    pub fn get(&self, name: &str) -> Option<Entry> {
+        self.locate(name).and_then(|(family, number)| family.entry(number).ok())
+    }
+
+    pub fn symbols(&self) -> impl Iterator<Item = String> {
+        (self.lines().iter())
+            .filter_map(|line| Family::parse(line.cursor, line.prefix).ok())
+            .flat_map(|family| (0..family.count()).map(move |number| family.symbol(number)))
+    }
+}
+
+/// The newest release that has an entry.
+pub(super) fn release_with(name: &str) -> Option<u32> {
+    TABLES.iter().find(|table| table.locate(name).is_some()).map(|table| table.version)
+}
+
+pub(super) fn is_known(name: &str) -> bool {
+    release_with(name).is_some()
+}
+
+/// The error for a name in no table, with the nearest names in these and among `others`.
+pub(super) fn unknown<'o>(name: &str, others: impl Iterator<Item = &'o str>) -> Error {
+    const LONGEST: usize = 80;
+    let short = |symbol: &str| symbol.strip_prefix(PREFIX).unwrap_or(symbol).to_owned();
+    let wanted: String = short(name).chars().take(LONGEST).collect::<String>().to_lowercase();
+    let reach = wanted.len().div_ceil(3);
+    let mut near: Vec<_> = (TABLES.iter().flat_map(Builtin::symbols))
+        .map(|symbol| short(&symbol))
+        .chain(others.map(short))
+        .filter_map(|known| {
+            let lower = known.to_lowercase();
+            // A name that only lacks its kind, or the `io` before it, is nearer than a misspelling.
+            let completes = lower.strip_prefix("io").unwrap_or(&lower).starts_with(&wanted);
+            let gap = lower.len().abs_diff(wanted.len());
+            let distance = match completes {
+                true => gap.min(1),
+                false if gap > reach => return None,
+                false => 2 * strsim::osa_distance(&lower, &wanted),
+            };
+            (reach > 0 && distance <= 2 * reach).then_some((distance, gap, known))
+        })
+        .collect();
+    near.sort_unstable();
+    near.dedup();
+    let names: Vec<_> = near.iter().take(3).map(|(.., known)| format!("`{known}`")).collect();
+    let hint = match names.as_slice() {
+        [] => "`fortlift sig --list` prints the runtime's entries".into(),
+        names => format!("did you mean {}?", names.join(" or ")),
+    };
+    error!(UnknownEntry, "no table has an entry `{name:.LONGEST$}`; {hint}")
+}
