@@ -1,13 +1,21 @@
-use crate::support::{Outcome, Suite};
-fn smoke() -> Outcome {
-    use fortlift::table::*;
-    for (v, t) in [(22, include_str!("../../../runtime-sigs/22.sigs")), (19, include_str!("../../../runtime-sigs/19.sigs"))] {
-        let r = Runtime::new(v)?;
-        let t = Table::parse(t)?;
-        println!("{} {}", t.entries().count(), r.entries().count());
-        for e in t.entries() { assert_eq!(&r.entry(e.symbol())?, e); assert_eq!(&e.to_string().parse::<Entry>()?, e); }
-        for n in ["SumReal", "sumreal8", "BeginExternalListOutput", "ShallowCopy", "Sum", "zzz", "MatmulReal10Real4"] { println!("{:?}", r.entry(n).map(|e| e.to_string())); }
-    }
-    Ok(())
+//! The signature table: its facts against clang and the archives, its grammar, and calls by name.
+
+mod grammar;
+mod headers;
+mod limits;
+mod versions;
+
+use crate::support::{RUNTIME, RUNTIME_19, Suite, Tool};
+
+/// Each release that has a built-in table, with its archive and the table's text.
+const RELEASES: [(u32, Tool, &str); 2] = [
+    (22, RUNTIME, include_str!("../../../runtime-sigs/22.sigs")),
+    (19, RUNTIME_19, include_str!("../../../runtime-sigs/19.sigs")),
+];
+
+pub fn register(suite: &mut Suite) {
+    grammar::register(suite);
+    headers::register(suite);
+    limits::register(suite);
+    versions::register(suite);
 }
-pub fn register(s: &mut Suite) { tests!(s, []: smoke); }

@@ -1,0 +1,139 @@
+//! Which form of an entry each release and each target gets.
+
+use fortlift::table::{Entry, Runtime, Table};
+use fortlift::{ErrorKind, Target};
+
+use super::RELEASES;
+use crate::support::{Outcome, Suite};
+
+pub fn register(suite: &mut Suite) {
+    tests!(suite, []: lookups_agree_with_a_full_read, changed_entries_take_each_form,
+        other_releases_get_what_did_not_change, a_generated_table_completes_a_release,
+        own_entries_add_and_override, errors_name_the_remedy, kinds_follow_the_target);
+}
+
+fn lookups_agree_with_a_full_read() -> Outcome {
+    for (version, _, text) in RELEASES {
+        let (runtime, table) = (Runtime::new(version)?, Table::parse(text)?);
+        assert_eq!(table.runtime_version(), Some(version));
+        assert_eq!(table.entries().count(), runtime.entries().count());
+        for entry in table.entries() {
+            assert_eq!(&runtime.entry(entry.symbol().trim_start_matches("_FortranA"))?, entry);
+            let unnamed = entry
+                .parameters()
+                .iter()
+                .find(|p| p.name().starts_with("argument") && p.name() != "argument");
+            assert_eq!(unnamed, None, "{entry}");
+            entry.released_by().map(|name| runtime.entry(name)).transpose()?;
+        }
+    }
+    Ok(())
+}
+
+fn changed_entries_take_each_form() -> Outcome {
+    let (old, new) = (Runtime::new(19)?, Runtime::new(22)?);
+    for (name, counts) in [
+        ("AllocatableAllocate", [5, 7]),
+        ("PointerAllocate", [5, 6]),
+        ("InitArrayConstructorVector", [6, 5]),
+    ] {
+        assert_eq!([old.entry(name)?, new.entry(name)?].map(|e| e.parameters().len()), counts);
+    }
+    let real = |entry: Entry| entry.parameters()[1].enumerator("real");
+    let name = "AllocatableInitIntrinsic";
+    assert_eq!([old.entry(name)?, new.entry(name)?].map(real), [Some(1), Some(2)]);
+    assert_eq!(Runtime::new(18).unwrap_err().kind(), ErrorKind::RuntimeVersion);
+    Ok(())
+}
+
+fn other_releases_get_what_did_not_change() -> Outcome {
+    let changed = [
+        "AllocatableAllocate",
+        "AllocatableInitIntrinsic",
+        "AllocatableInitIntrinsicForAllocate",
+        "InitArrayConstructorVector",
+        "MapException",
+        "PointerAllocate",
+        "PointerNullifyIntrinsic",
+    ];
+    let (old, other) = (Runtime::new(19)?, Runtime::new(21)?);
+    let shared =
+        Runtime::new(22)?.entries().filter(|e| old.entry(e.symbol()).is_ok()).collect::<Vec<_>>();
+    let same =
+        shared.iter().filter(|e| !changed.contains(&e.symbol().trim_start_matches("_FortranA")));
+    assert!(same.cloned().eq(other.entries()));
+    for version in [20, 21, 23] {
+        let runtime = Runtime::new(version)?;
+        assert!(!runtime.has_table());
+        for name in changed.into_iter().chain(["ShallowCopy", "SumComplex10"]) {
+            let error = runtime.entry(name).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::RuntimeVersion);
+            assert!(error.to_string().contains(&format!("generate-table {version}")), "{error}");
+        }
+    }
+    Ok(())
+}
+
+fn a_generated_table_completes_a_release() -> Outcome {
+    let table = Table::parse(&RELEASES[0].2.replace("runtime 22", "runtime 23"))?;
+    let runtime = Runtime::new(23)?;
+    for entry in Runtime::new(22)?.entries() {
+        assert_eq!(table.resolve(Some(&runtime), entry.symbol())?, entry);
+    }
+    let error = table.resolve(Some(&Runtime::new(19)?), "AllocatableAllocate").unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::RuntimeVersion);
+    Ok(())
+}
+
+fn own_entries_add_and_override() -> Outcome {
+    let table = Table::parse("_FortranACpuTime() -> f32\ntime(ptr) -> i64")?;
+    let runtime = Runtime::new(22)?;
+    let line = |runtime, name| table.resolve(runtime, name).map(|entry| entry.to_string());
+    assert_eq!(line(Some(&runtime), "CpuTime")?, "_FortranACpuTime() -> f32");
+    assert_eq!(line(Some(&runtime), "_FortranAtime")?, "_FortranAtime() -> i64");
+    assert_eq!(line(None, "time")?, "time(ptr) -> i64");
+    for name in ["CpuTime", "SumReal8", "CFI_address"] {
+        assert_eq!(line(None, name).unwrap_err().kind(), ErrorKind::NoRuntime);
+    }
+    let own = Table::parse("my_kernel()")?.resolve(None, "my_kernal").unwrap_err();
+    assert!(own.to_string().contains("did you mean `my_kernel`?"), "{own}");
+    Ok(())
+}
+
+fn errors_name_the_remedy() -> Outcome {
+    let cases = [
+        (22, "SumRael8", ErrorKind::UnknownEntry, "did you mean `SumReal8`"),
+        (22, "_FortranAsumreal8", ErrorKind::UnknownEntry, "did you mean `SumReal8`"),
+        (22, "EndIoStatement", ErrorKind::UnknownEntry, "did you mean `ioEndIoStatement`"),
+        (22, "xyzzy", ErrorKind::UnknownEntry, "sig --list"),
+        (22, "SumComplex10", ErrorKind::MissingEntry, "Flang 19 has"),
+        (19, "ShallowCopy", ErrorKind::MissingEntry, "Flang 22 has"),
+    ];
+    for (version, name, kind, words) in cases {
+        let error = Runtime::new(version)?.entry(name).unwrap_err();
+        assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
+    }
+    Ok(())
+}
+
+fn kinds_follow_the_target() -> Outcome {
+    let names = ["SumReal8", "MaxlocReal10", "MatmulReal4Complex16", "MaxlocInteger16"];
+    for (triple, expected) in [
+        ("x86_64-unknown-linux-gnu", [true, true, true, true]),
+        ("x86_64-pc-windows-msvc", [true, false, false, true]),
+        ("aarch64-unknown-linux-gnu", [true, false, true, true]),
+        ("aarch64-apple-darwin", [true, false, false, true]),
+        ("i686-unknown-linux-gnu", [true, true, false, false]),
+    ] {
+        let target: Target = triple.parse()?;
+        for (name, expected) in names.into_iter().zip(expected) {
+            let refusal = Runtime::new(22)?.entry(name)?.check(&target).err().map(|e| e.kind());
+            assert_eq!(
+                refusal,
+                (!expected).then_some(ErrorKind::UnsupportedType),
+                "{name} {triple}"
+            );
+        }
+    }
+    Ok(())
+}
