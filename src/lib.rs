@@ -6,11 +6,23 @@ mod target;
 mod types;
 
 pub mod abi;
+mod layout;
 pub mod table;
+
+mod clif;
+
+mod call;
+mod descriptor;
 
 pub mod host;
 
+pub use call::{CValue, Callee};
+pub use clif::{Codegen, Emitter, Index, Route};
+pub use descriptor::{
+    Actual, Bounds, Descriptor, Dimension, Element, Scalar, Subscript, Temporary, View,
+};
 pub use error::{Error, ErrorKind, Result};
+pub use layout::{Attribute, MAX_RANK};
 pub use target::{Abi, Target};
 pub use types::{Category, ElementType};
 

@@ -133,9 +133,9 @@ impl FromStr for Target {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let triple = text
-            .parse()
-            .map_err(|cause| error!(UnsupportedTarget, "`{text}` is not a target triple: {cause}"))?;
+        let triple = text.parse().map_err(|cause| {
+            error!(UnsupportedTarget, "`{text}` is not a target triple: {cause}")
+        })?;
         Self::new(&triple)
     }
 }

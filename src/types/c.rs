@@ -117,7 +117,12 @@ impl StructType {
                 depth = depth.max(inner.depth + 1);
                 weight += inner.weight;
             }
-            ensure!(depth <= Self::MAX_DEPTH, Limit, "structs nest {} deep at most", Self::MAX_DEPTH);
+            ensure!(
+                depth <= Self::MAX_DEPTH,
+                Limit,
+                "structs nest {} deep at most",
+                Self::MAX_DEPTH
+            );
             ensure!(
                 weight <= Self::MAX_FIELDS,
                 Limit,

@@ -96,7 +96,11 @@ impl ElementType {
     /// The type of that kind, if Flang has it.
     pub fn new(category: Category, kind: u8) -> Result<Self> {
         let (ty, kinds) = (Self { category, kind }, category.kinds());
-        ensure!(kinds.contains(&kind), UnsupportedType, "{ty} does not exist; the kinds are {kinds:?}");
+        ensure!(
+            kinds.contains(&kind),
+            UnsupportedType,
+            "{ty} does not exist; the kinds are {kinds:?}"
+        );
         Ok(ty)
     }
 
@@ -125,7 +129,8 @@ impl ElementType {
     /// The C type that holds one number or logical value of this type.
     pub fn c_type(self) -> Result<CType> {
         use {CType::*, Category::*};
-        let by_size = |types: [CType; 5]| types.into_iter().nth(self.kind.trailing_zeros() as usize);
+        let by_size =
+            |types: [CType; 5]| types.into_iter().nth(self.kind.trailing_zeros() as usize);
         let ty = match self.category {
             Integer | Logical => by_size([I8, I16, I32, I64, I128]),
             Unsigned => by_size([U8, U16, U32, U64, U128]),

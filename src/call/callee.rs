@@ -1,0 +1,92 @@
+//! The callee's side of a plan: functions that C or Fortran calls.
+
+use cranelift_codegen::ir::{InstBuilder, Value};
+
+use super::{CValue, x87::Move};
+use crate::abi::{CallPlan, Content, Operand};
+use crate::clif::Emitter;
+use crate::error::{Result, ensure, error};
+
+impl Emitter<'_, '_> {
+    /// The arguments of the function being built, whose signature must be the plan's.
+    ///
+    /// If the function has no block yet, this makes its entry block and moves there. The buffer for
+    /// a character result comes as an extra first argument.
+    pub fn enter(&mut self, plan: &CallPlan) -> Result<Vec<CValue>> {
+        self.require_planned(plan)?;
+        if self.builder.current_block().is_none() {
+            let entry = self.builder.create_block();
+            self.builder.append_block_params_for_function_params(entry);
+            self.continue_in(entry);
+        }
+        let values = self.machine_parameters()?;
+        self.builder.ensure_inserted_block();
+        let mut carriers: Vec<_> = plan.input_types().map(|ty| (ty, Vec::new())).collect();
+        for (slot, value) in plan.arguments().iter().zip(values) {
+            if let Some(input) = plan.input_of(slot) {
+                carriers[input].1.push((slot, value));
+            }
+        }
+        carriers.iter().map(|(ty, carriers)| self.put_together(plan, ty, carriers)).collect()
+    }
+
+    /// Returns from a function begun with [`enter`](Self::enter). This ends the current block.
+    pub fn leave(&mut self, plan: &CallPlan, result: Option<CValue>) -> Result<()> {
+        self.require_planned(plan)?;
+        let parameters = self.machine_parameters()?;
+        let mut values = Vec::new();
+        match (plan.output_type(), result) {
+            (None, None) => {}
+            (None, Some(_)) => {
+                return Err(error!(ArgumentCount, "{} returns no value", plan.prototype()));
+            }
+            (Some(ty), None) => {
+                return Err(error!(ArgumentCount, "the function must return a {ty}"));
+            }
+            (Some(ty), Some(result)) => {
+                self.require_c_value(plan.target(), ty, result)
+                    .map_err(|error| error.within("the result"))?;
+                let push = self.x87_thunk(plan, Move::Push)?;
+                let mut slots = plan.arguments().iter().zip(parameters);
+                if let Some((_, place)) =
+                    slots.find(|(slot, _)| slot.content == Content::Address(Operand::Result))
+                {
+                    self.write_c_value(result, plan.target().layout(ty)?.size, place)?;
+                }
+                for slot in plan.results() {
+                    values.push(self.take_apart(plan, slot, ty, result)?);
+                }
+                if let Some(push) = push {
+                    self.push_x87(push, &std::mem::take(&mut values));
+                }
+            }
+        }
+        self.ins().return_(&values);
+        Ok(())
+    }
+
+    fn require_planned(&self, plan: &CallPlan) -> Result<()> {
+        self.require_machine(plan.target())?;
+        let (actual, planned) = (&self.builder.func.signature, plan.signature());
+        ensure!(
+            *actual == planned,
+            ArgumentType,
+            "the function's signature is {actual}, but the plan's is {planned}"
+        );
+        Ok(())
+    }
+
+    fn machine_parameters(&self) -> Result<Vec<Value>> {
+        self.require_open_block()?;
+        let function = &self.builder.func;
+        let entry = function.layout.entry_block().or(self.builder.current_block());
+        let values = entry.map_or(&[][..], |entry| function.dfg.block_params(entry));
+        let expected = function.signature.params.iter().map(|parameter| parameter.value_type);
+        ensure!(
+            values.iter().map(|value| self.type_of(*value)).eq(expected),
+            Builder,
+            "the entry block lacks the function's parameters; call `append_block_params_for_function_params`"
+        );
+        Ok(values.to_vec())
+    }
+}

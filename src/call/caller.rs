@@ -1,0 +1,125 @@
+//! The caller's side of a plan.
+
+use cranelift_codegen::ir::Value;
+use cranelift_module::FuncId;
+
+use super::CValue;
+use crate::abi::{CallPlan, Content, Machine};
+use crate::clif::Emitter;
+use crate::error::{Result, ensure};
+
+/// The function to call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Callee<'s> {
+    /// The function of this name, which is imported unless the module has it.
+    Symbol(&'s str),
+    /// A function of the module, declared with the plan's signature.
+    Function(FuncId),
+    /// The function at this address.
+    Pointer(Value),
+}
+
+impl<'s> From<&'s str> for Callee<'s> {
+    fn from(symbol: &'s str) -> Self {
+        Self::Symbol(symbol)
+    }
+}
+
+impl From<FuncId> for Callee<'_> {
+    fn from(function: FuncId) -> Self {
+        Self::Function(function)
+    }
+}
+
+impl From<Value> for Callee<'_> {
+    fn from(address: Value) -> Self {
+        Self::Pointer(address)
+    }
+}
+
+/// A callee that has been checked, and declared in the module.
+enum Resolved {
+    Function(FuncId),
+    Pointer(Value),
+}
+
+impl Emitter<'_, '_> {
+    /// Calls a function by its plan, and gives its result.
+    ///
+    /// For a function that returns a character, pass the buffer as an extra first argument. A struct
+    /// result is in a stack slot that belongs to this call site.
+    pub fn call<'s>(
+        &mut self,
+        callee: impl Into<Callee<'s>>,
+        plan: &CallPlan,
+        arguments: &[CValue],
+    ) -> Result<Option<CValue>> {
+        self.require_open_block()?;
+        self.require_machine(plan.target())?;
+        let types: Vec<_> = plan.input_types().collect();
+        ensure!(
+            arguments.len() == types.len(),
+            ArgumentCount,
+            "{} takes {} arguments, but was given {}",
+            plan.prototype(),
+            types.len(),
+            arguments.len()
+        );
+        for (position, (ty, argument)) in types.iter().zip(arguments).enumerate() {
+            self.require_c_value(plan.target(), ty, *argument)
+                .map_err(|error| error.within(format_args!("argument {}", position + 1)))?;
+        }
+        let callee = self.resolve_callee(callee.into(), plan)?;
+        let pop = self.x87_thunk(plan, super::x87::Move::Pop)?;
+
+        let (mut values, mut carriers) = (Vec::with_capacity(plan.arguments().len()), Vec::new());
+        for slot in plan.arguments() {
+            values.push(match (plan.input_of(slot), plan.output_type()) {
+                (Some(input), _) => self.take_apart(plan, slot, types[input], arguments[input])?,
+                (None, Some(result)) if slot.content != Content::Padding => {
+                    let place = self.stack(plan.target().layout(result)?.size, 16);
+                    carriers.push((slot, place));
+                    place
+                }
+                _ => self.padding(plan, slot),
+            });
+        }
+        let mut returned = match callee {
+            Resolved::Function(id) => self.call_as(id, plan.signature(), &values),
+            Resolved::Pointer(address) => self.call_address(address, plan.signature(), &values),
+        };
+        if let Some(pop) = pop {
+            let count = plan.results().iter().filter(|slot| slot.machine == Machine::X87).count();
+            returned = self.pop_x87(pop, count);
+        }
+        carriers.extend(plan.results().iter().zip(returned));
+        plan.output_type().map(|ty| self.put_together(plan, ty, &carriers)).transpose()
+    }
+
+    fn resolve_callee(&mut self, callee: Callee, plan: &CallPlan) -> Result<Resolved> {
+        match callee {
+            Callee::Symbol(name) => self.import(name, &plan.signature()).map(Resolved::Function),
+            Callee::Pointer(address) => self
+                .require_type("the callee", address, self.pointer)
+                .map(|()| Resolved::Pointer(address)),
+            Callee::Function(id) => {
+                let declarations = self.module.declarations();
+                let (count, _) = declarations.get_functions().size_hint();
+                ensure!(
+                    (id.as_u32() as usize) < count,
+                    Builder,
+                    "{id} is not a function of this module"
+                );
+                let (declared, planned) =
+                    (&declarations.get_function_decl(id).signature, plan.signature());
+                ensure!(
+                    *declared == planned,
+                    ArgumentType,
+                    "{id} is declared as {declared}, but the plan is for {planned}"
+                );
+                Ok(Resolved::Function(id))
+            }
+        }
+    }
+}

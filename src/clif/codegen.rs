@@ -1,0 +1,116 @@
+//! The settings that code is generated under.
+
+use cranelift_codegen::isa::TargetIsa;
+use cranelift_frontend::FunctionBuilder;
+use cranelift_module::Module;
+
+use super::Emitter;
+use crate::abi::{CallPlan, Convention, Prototype};
+use crate::error::Result;
+use crate::layout::DescriptorLayout;
+use crate::table::{Entry, Runtime, Table};
+use crate::target::Target;
+
+/// Who computes an intrinsic that both Flang's runtime and a generated kernel can.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Route {
+    /// Flang's runtime: bit for bit what `flang -O0` gives.
+    Runtime,
+    /// A kernel generated as Cranelift IR: much faster, but it may reorder floating-point sums.
+    Kernel,
+}
+
+/// A target and the settings for it. It holds no borrow, and threads can share it.
+#[derive(Clone, Debug)]
+pub struct Codegen {
+    target: Target,
+    runtime: Option<Runtime>,
+    table: Table,
+    pub(crate) checks: bool,
+    pub(crate) route: Route,
+    pub(crate) wide_vectors: bool,
+}
+
+impl Codegen {
+    /// Settings for the target of an ISA, with no runtime and with checks off.
+    pub fn new(isa: &dyn TargetIsa) -> Result<Self> {
+        Target::new(isa.triple()).map(Self::for_target)
+    }
+
+    /// The same for any target. One that has no back end gets descriptors, but no calls.
+    pub fn for_target(target: Target) -> Self {
+        Self {
+            target,
+            runtime: None,
+            table: Table::default(),
+            checks: false,
+            route: Route::Runtime,
+            wide_vectors: true,
+        }
+    }
+
+    /// Lets code call Flang's runtime: the one that is loaded, or a release named by [`Runtime::new`].
+    #[must_use]
+    pub fn with_runtime(self, runtime: impl Into<Runtime>) -> Self {
+        Self { runtime: Some(runtime.into()), ..self }
+    }
+
+    /// Adds entries of your own, which take precedence over the built-in ones.
+    #[must_use]
+    pub fn with_table(self, table: Table) -> Self {
+        Self { table, ..self }
+    }
+
+    /// Turns on run-time checks of subscripts, sizes, null addresses and incoming descriptors.
+    #[must_use]
+    pub fn with_checks(self, checks: bool) -> Self {
+        Self { checks, ..self }
+    }
+
+    /// The route to prefer where both serve. The default is the runtime, if there is one.
+    #[must_use]
+    pub fn with_route(self, route: Route) -> Self {
+        Self { route, ..self }
+    }
+
+    /// Whether kernels in a JIT may hand long runs to the host's widest vectors. On by default.
+    #[must_use]
+    pub fn with_wide_vectors(self, wide_vectors: bool) -> Self {
+        Self { wide_vectors, ..self }
+    }
+
+    /// The target.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// The runtime that code may call, if any.
+    pub fn runtime(&self) -> Option<&Runtime> {
+        self.runtime.as_ref()
+    }
+
+    /// The entry of that name, or the reason why code under these settings cannot call it.
+    pub fn entry(&self, name: &str) -> Result<Entry> {
+        let entry = self.table.resolve(self.runtime(), name)?;
+        entry.check(&self.target).map(|()| entry)
+    }
+
+    /// The plan for calling or defining a C function on this target.
+    pub fn plan(&self, prototype: &Prototype) -> Result<CallPlan> {
+        CallPlan::new(&self.target, Convention::C, prototype)
+    }
+
+    /// Starts emitting at the builder's position. This is cheap: make one wherever you need it.
+    pub fn emitter<'a, 'f>(
+        &'a self,
+        module: &'a mut dyn Module,
+        builder: &'a mut FunctionBuilder<'f>,
+    ) -> Emitter<'a, 'f> {
+        Emitter::new(self, module, builder)
+    }
+
+    pub(crate) fn layout(&self) -> DescriptorLayout {
+        DescriptorLayout::new(&self.target, self.runtime.as_ref())
+    }
+}

@@ -1,0 +1,262 @@
+//! Arithmetic on bounds, extents and strides. It folds here, so that it does at `opt_level=none`.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{InstBuilder, InstructionData, Opcode, Type, Value, types};
+
+use super::Emitter;
+use crate::error::{Result, ensure};
+
+/// A signed integer that is known now, or only at run time.
+///
+/// A value may have any integer type: it is converted to the pointer type by its sign. The result
+/// of an `iconst` counts as a constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Index {
+    /// Known while emitting.
+    Constant(i64),
+    /// Known at run time.
+    Value(Value),
+}
+
+use Index::Constant;
+
+impl Index {
+    /// The number, if it is a constant.
+    pub fn constant(self) -> Option<i64> {
+        match self {
+            Constant(number) => Some(number),
+            Self::Value(_) => None,
+        }
+    }
+}
+
+impl From<Value> for Index {
+    fn from(value: Value) -> Self {
+        Self::Value(value)
+    }
+}
+
+macro_rules! from_integers {
+    ($($integer:ty),*) => {$(
+        impl From<$integer> for Index {
+            fn from(number: $integer) -> Self {
+                Constant(number.into())
+            }
+        }
+    )*};
+}
+
+from_integers!(i32, u32, i64);
+
+/// A truth value: known now, or an `i8` that is 0 or 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Flag {
+    Known(bool),
+    Value(Value),
+}
+
+impl Emitter<'_, '_> {
+    /// An index as a value of the pointer type.
+    pub fn value(&mut self, index: impl Into<Index>) -> Result<Value> {
+        self.require_open_block()?;
+        let index = self.require_index("the index", index.into())?;
+        Ok(self.materialize(index))
+    }
+
+    /// Checks one of the user's indices and sees through its `iconst`. Emits nothing.
+    pub(crate) fn require_index(&self, what: &str, index: Index) -> Result<Index> {
+        let index = match index {
+            Constant(_) => index,
+            Index::Value(value) => {
+                let ty = self.require_value(value)?;
+                ensure!(
+                    ty.is_int(),
+                    ArgumentType,
+                    "{what} must be an integer, but {value} has type {ty}"
+                );
+                self.constant_behind(value).map_or(index, Constant)
+            }
+        };
+        if let Constant(number) = index {
+            ensure!(
+                self.fits(number),
+                Limit,
+                "{what}, {number}, is too large for {}",
+                self.target()
+            );
+        }
+        Ok(index)
+    }
+
+    pub(crate) fn constant_behind(&self, value: Value) -> Option<i64> {
+        let dfg = &self.builder.func.dfg;
+        match dfg.insts[dfg.value_def(dfg.resolve_aliases(value)).inst()?] {
+            InstructionData::UnaryImm { opcode: Opcode::Iconst, imm } => {
+                Some(sign_extended(imm.bits(), dfg.value_type(value)))
+            }
+            _ => None,
+        }
+    }
+
+    pub(crate) fn fits(&self, number: i64) -> bool {
+        sign_extended(number, self.pointer) == number
+    }
+
+    /// Constants are made again at each use: an earlier one may not dominate this point.
+    pub(crate) fn materialize(&mut self, index: Index) -> Value {
+        self.integer(index, self.pointer)
+    }
+
+    /// The same index, converted to the pointer type once for many uses.
+    pub(crate) fn widen(&mut self, index: Index) -> Index {
+        match index {
+            Constant(_) => index,
+            Index::Value(_) => self.materialize(index).into(),
+        }
+    }
+
+    /// An index in any integer type, cut or extended by its sign.
+    pub(crate) fn integer(&mut self, index: Index, ty: Type) -> Value {
+        let value = match index {
+            Constant(number) if ty == types::I128 => self.ins().iconst(types::I64, number),
+            Constant(number) => {
+                let unused = 64 - ty.bits();
+                self.ins().iconst(ty, ((number as u64) << unused >> unused) as i64)
+            }
+            Index::Value(value) => value,
+        };
+        match self.type_of(value).bits().cmp(&ty.bits()) {
+            std::cmp::Ordering::Less => self.ins().sextend(ty, value),
+            std::cmp::Ordering::Equal => value,
+            std::cmp::Ordering::Greater => self.ins().ireduce(ty, value),
+        }
+    }
+
+    fn binary(&mut self, opcode: Opcode, a: Index, b: Index, fold: fn(i64, i64) -> i64) -> Index {
+        if let (Constant(a), Constant(b)) = (a, b) {
+            return Constant(sign_extended(fold(a, b), self.pointer));
+        }
+        let (a, b, ty) = (self.materialize(a), self.materialize(b), self.pointer);
+        let (instruction, dfg) = self.ins().Binary(opcode, ty, a, b);
+        dfg.first_result(instruction).into()
+    }
+
+    pub(crate) fn add(&mut self, a: impl Into<Index>, b: impl Into<Index>) -> Index {
+        match (a.into(), b.into()) {
+            (Constant(0), other) | (other, Constant(0)) => self.widen(other),
+            (a, b) => self.binary(Opcode::Iadd, a, b, i64::wrapping_add),
+        }
+    }
+
+    pub(crate) fn subtract(&mut self, a: impl Into<Index>, b: impl Into<Index>) -> Index {
+        match (a.into(), b.into()) {
+            (a, Constant(0)) => self.widen(a),
+            (a, b) if a == b => Constant(0),
+            (a, b) => self.binary(Opcode::Isub, a, b, i64::wrapping_sub),
+        }
+    }
+
+    pub(crate) fn multiply(&mut self, a: impl Into<Index>, b: impl Into<Index>) -> Index {
+        match (a.into(), b.into()) {
+            (Constant(0), _) | (_, Constant(0)) => Constant(0),
+            (Constant(1), other) | (other, Constant(1)) => self.widen(other),
+            (a, b) => self.binary(Opcode::Imul, a, b, i64::wrapping_mul),
+        }
+    }
+
+    /// Unsigned division, which traps only if `b` is zero.
+    pub(crate) fn divide(&mut self, a: impl Into<Index>, b: impl Into<Index>) -> Index {
+        let mask = u64::MAX >> (64 - self.pointer.bits());
+        match (a.into(), b.into()) {
+            (a, Constant(1)) => self.widen(a),
+            (Constant(a), Constant(b)) => {
+                let quotient = (a as u64 & mask).checked_div(b as u64 & mask).unwrap_or(0);
+                Constant(sign_extended(quotient as i64, self.pointer))
+            }
+            (a, Constant(b)) if b > 0 && b.count_ones() == 1 => {
+                self.binary(Opcode::Ushr, a, b.trailing_zeros().into(), |a, _| a)
+            }
+            (a, b) => self.binary(Opcode::Udiv, a, b, |a, _| a),
+        }
+    }
+
+    pub(crate) fn max(&mut self, a: impl Into<Index>, b: impl Into<Index>) -> Index {
+        self.binary(Opcode::Smax, a.into(), b.into(), i64::max)
+    }
+
+    pub(crate) fn min(&mut self, a: impl Into<Index>, b: impl Into<Index>) -> Index {
+        self.binary(Opcode::Smin, a.into(), b.into(), i64::min)
+    }
+
+    pub(crate) fn compare(&mut self, how: IntCC, a: impl Into<Index>, b: impl Into<Index>) -> Flag {
+        let (x, y) = match (a.into(), b.into()) {
+            (Constant(x), Constant(y)) => (x, y),
+            (a, b) if a == b => (0, 0),
+            (a, b) => {
+                let (a, b) = (self.materialize(a), self.materialize(b));
+                return Flag::Value(self.ins().icmp(how, a, b));
+            }
+        };
+        let order = if how == how.unsigned() { (x as u64).cmp(&(y as u64)) } else { x.cmp(&y) };
+        Flag::Known(match how.unsigned() {
+            IntCC::Equal => order.is_eq(),
+            IntCC::NotEqual => order.is_ne(),
+            IntCC::UnsignedLessThan => order.is_lt(),
+            IntCC::UnsignedLessThanOrEqual => order.is_le(),
+            IntCC::UnsignedGreaterThan => order.is_gt(),
+            _ => order.is_ge(),
+        })
+    }
+
+    pub(crate) fn select(
+        &mut self,
+        flag: Flag,
+        yes: impl Into<Index>,
+        no: impl Into<Index>,
+    ) -> Index {
+        match (flag, yes.into(), no.into()) {
+            (Flag::Known(true), chosen, _) | (Flag::Known(false), _, chosen) => chosen,
+            (_, yes, no) if yes == no => yes,
+            (Flag::Value(flag), yes, no) => {
+                let (yes, no) = (self.materialize(yes), self.materialize(no));
+                self.ins().select(flag, yes, no).into()
+            }
+        }
+    }
+
+    pub(crate) fn and(&mut self, a: Flag, b: Flag) -> Flag {
+        match (a, b) {
+            (Flag::Known(false), _) | (_, Flag::Known(false)) => Flag::Known(false),
+            (Flag::Known(true), other) | (other, Flag::Known(true)) => other,
+            (Flag::Value(a), Flag::Value(b)) => Flag::Value(self.ins().band(a, b)),
+        }
+    }
+
+    pub(crate) fn or(&mut self, a: Flag, b: Flag) -> Flag {
+        match (a, b) {
+            (Flag::Known(true), _) | (_, Flag::Known(true)) => Flag::Known(true),
+            (Flag::Known(false), other) | (other, Flag::Known(false)) => other,
+            (Flag::Value(a), Flag::Value(b)) => Flag::Value(self.ins().bor(a, b)),
+        }
+    }
+
+    pub(crate) fn not(&mut self, flag: Flag) -> Flag {
+        match flag {
+            Flag::Known(known) => Flag::Known(!known),
+            Flag::Value(value) => Flag::Value(self.ins().bxor_imm_u(value, 1)),
+        }
+    }
+
+    /// A flag as an `i8`.
+    pub(crate) fn truth(&mut self, flag: Flag) -> Value {
+        match flag {
+            Flag::Known(known) => self.ins().iconst(types::I8, i64::from(known)),
+            Flag::Value(value) => value,
+        }
+    }
+}
+
+fn sign_extended(number: i64, ty: Type) -> i64 {
+    let unused = 64_u32.saturating_sub(ty.bits());
+    number << unused >> unused
+}

@@ -1,0 +1,72 @@
+//! Addresses, stack slots, loads and stores.
+
+use cranelift_codegen::ir::{InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, Type, Value};
+
+use super::{Emitter, Index};
+
+/// For the user's data, which need not be aligned.
+pub(crate) const DATA: MemFlagsData = MemFlagsData::new().with_notrap();
+/// For descriptors and our own stack slots.
+pub(crate) const OWN: MemFlagsData = MemFlagsData::trusted();
+
+/// A base and a constant offset, which are added only when the address is needed as a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Address {
+    pub base: Value,
+    pub offset: i64,
+}
+
+impl From<Value> for Address {
+    fn from(base: Value) -> Self {
+        Self { base, offset: 0 }
+    }
+}
+
+impl Address {
+    pub fn plus(self, bytes: impl Into<i64>) -> Self {
+        Self { offset: self.offset.wrapping_add(bytes.into()), ..self }
+    }
+}
+
+impl Emitter<'_, '_> {
+    /// The address of a new stack slot.
+    pub(crate) fn stack(&mut self, size: u32, align: u32) -> Value {
+        let slot =
+            StackSlotData::new(StackSlotKind::ExplicitSlot, size, align.trailing_zeros() as u8);
+        let (slot, pointer) = (self.builder.create_sized_stack_slot(slot), self.pointer);
+        self.ins().stack_addr(pointer, slot, 0)
+    }
+
+    pub(crate) fn advance(&mut self, address: Address, bytes: Index) -> Address {
+        match bytes {
+            Index::Constant(bytes) => address.plus(bytes),
+            Index::Value(_) => {
+                let bytes = self.materialize(bytes);
+                Address { base: self.ins().iadd(address.base, bytes), ..address }
+            }
+        }
+    }
+
+    pub(crate) fn resolve(&mut self, address: Address) -> Value {
+        let sum = self.add(address.base, address.offset);
+        self.materialize(sum)
+    }
+
+    pub(crate) fn read(&mut self, ty: Type, address: impl Into<Address>) -> Value {
+        let (base, offset) = self.reach(address.into());
+        self.ins().load(ty, DATA, base, offset)
+    }
+
+    pub(crate) fn write(&mut self, value: Value, address: impl Into<Address>) {
+        let (base, offset) = self.reach(address.into());
+        self.ins().store(DATA, value, base, offset);
+    }
+
+    fn reach(&mut self, address: Address) -> (Value, i32) {
+        // Half the range, since back ends add to the offset for the halves of an `i128`.
+        match i32::try_from(address.offset) {
+            Ok(offset) if offset.unsigned_abs() < 1 << 30 => (address.base, offset),
+            _ => (self.resolve(address), 0),
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! The emitter's footing in Cranelift: the builder, the module, and folding arithmetic.
+
+mod codegen;
+mod emitter;
+mod index;
+mod memory;
+mod symbols;
+mod target;
+
+pub use codegen::{Codegen, Route};
+pub use emitter::Emitter;
+pub use index::Index;
+
+pub(crate) use index::Flag;
+pub(crate) use memory::{Address, DATA, OWN};
+pub(crate) use target::{float_type, integer_type};

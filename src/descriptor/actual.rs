@@ -1,0 +1,54 @@
+//! Actual arguments of runtime entries and Fortran procedures.
+
+use cranelift_codegen::ir::Value;
+
+use super::{Descriptor, Scalar, Temporary, View};
+use crate::call::CValue;
+use crate::clif::Index;
+
+/// An actual argument. The callee's description decides how it is passed, so `.into()` is enough.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Actual<'a> {
+    /// An absent optional argument, or one left to its default.
+    Absent,
+    /// A constant, for a parameter of any integer or logical type that can hold it.
+    Constant(i64),
+    /// A value of exactly the parameter's C type.
+    C(CValue),
+    /// A number or logical value.
+    Scalar(Scalar),
+    /// A data object.
+    View(&'a View),
+    /// A descriptor in memory: a pointer, an allocatable or an assumed-rank array.
+    Descriptor(Descriptor),
+    /// A character constant.
+    Text(&'a str),
+}
+
+macro_rules! conversions {
+    ($($name:ident: $ty:ty => $actual:expr,)*) => {$(
+        impl<'a> From<$ty> for Actual<'a> {
+            fn from($name: $ty) -> Self {
+                $actual
+            }
+        }
+    )*};
+}
+
+conversions! {
+    number: i32 => Self::Constant(number.into()),
+    number: i64 => Self::Constant(number),
+    truth: bool => Self::Constant(truth.into()),
+    value: Value => Self::C(value.into()),
+    value: CValue => Self::C(value),
+    scalar: Scalar => Self::Scalar(scalar),
+    view: &'a View => Self::View(view),
+    temporary: &'a Temporary => Self::View(temporary),
+    descriptor: Descriptor => Self::Descriptor(descriptor),
+    text: &'a str => Self::Text(text),
+    index: Index => match index {
+        Index::Constant(number) => Self::Constant(number),
+        Index::Value(value) => value.into(),
+    },
+}

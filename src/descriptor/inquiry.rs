@@ -1,0 +1,107 @@
+//! What can be asked of a view without touching its data.
+
+use cranelift_codegen::ir::Value;
+use cranelift_codegen::ir::condcodes::IntCC;
+
+use super::view::Extents;
+use super::{Dimension, View};
+use crate::clif::{Emitter, Flag, Index};
+use crate::error::{Result, ensure, error};
+use crate::types::Category;
+
+impl Emitter<'_, '_> {
+    /// The address of the first element, as `C_LOC` gives it.
+    pub fn address(&mut self, view: &View) -> Result<Value> {
+        self.require_view(view)?;
+        Ok(self.resolve(view.base))
+    }
+
+    /// `SIZE`.
+    pub fn size(&mut self, view: &View) -> Result<Index> {
+        self.require_view(view)?;
+        view.require_shape("SIZE")?;
+        Ok(self.element_count(view))
+    }
+
+    /// `LEN`, in characters.
+    pub fn len(&mut self, view: &View) -> Result<Index> {
+        self.require_view(view)?;
+        ensure!(
+            view.category() == Category::Character,
+            ArgumentType,
+            "LEN: {} has no length",
+            view.ty()
+        );
+        Ok(self.divide(view.element_size(), i64::from(view.ty().kind())))
+    }
+
+    /// `UBOUND(view, dim)`, where `dim` counts from 1. [`View::dimensions`] has the lower bounds.
+    pub fn upper_bound(&mut self, view: &View, dim: usize) -> Result<Index> {
+        self.require_view(view)?;
+        let rank = view.rank();
+        let dimension = (dim.checked_sub(1).and_then(|position| view.dimensions.get(position)))
+            .ok_or_else(|| {
+                error!(OutOfBounds, "UBOUND: DIM={dim} is out of range for an array of rank {rank}")
+            })?;
+        if dim == rank {
+            view.require_shape("UBOUND")?;
+        }
+        let lower_bound = match view.extents {
+            Extents::Unchecked => self.lower_bound_for(dimension.lower_bound, dimension.extent),
+            _ => dimension.lower_bound,
+        };
+        Ok(self.upper_bound_of(&Dimension { lower_bound, ..*dimension }))
+    }
+
+    /// `IS_CONTIGUOUS`, as an `i8` that is 0 or 1.
+    pub fn is_contiguous(&mut self, view: &View) -> Result<Value> {
+        self.require_view(view)?;
+        let contiguous = self.contiguity(view);
+        Ok(self.truth(contiguous))
+    }
+
+    pub(crate) fn element_count(&mut self, view: &View) -> Index {
+        view.shape().fold(1.into(), |size, extent| self.multiply(size, extent))
+    }
+
+    pub(crate) fn upper_bound_of(&mut self, dimension: &Dimension) -> Index {
+        let before = self.subtract(dimension.lower_bound, 1);
+        self.add(before, dimension.extent)
+    }
+
+    /// A dimension of one element is contiguous whatever its stride, and so is an object of no bytes.
+    pub(crate) fn contiguity(&mut self, view: &View) -> Flag {
+        if let Some(known) = view.constant_contiguity() {
+            return Flag::Known(known);
+        }
+        let (known, mut expected) = (view.contiguous_dimensions(), view.element_size());
+        let mut adjacent = Flag::Known(true);
+        for (position, dimension) in view.dimensions.iter().enumerate() {
+            if position >= known {
+                let in_step = self.compare(IntCC::Equal, dimension.stride, expected);
+                let single = self.compare(IntCC::Equal, dimension.extent, 1);
+                let here = self.or(in_step, single);
+                adjacent = self.and(adjacent, here);
+            }
+            expected = self.multiply(expected, dimension.extent);
+        }
+        let empty = self.compare(IntCC::Equal, expected, 0);
+        self.or(adjacent, empty)
+    }
+}
+
+impl View {
+    /// Whether the view is contiguous, if that can be told while emitting.
+    pub(crate) fn constant_contiguity(&self) -> Option<bool> {
+        if self.is_known_contiguous() || self.constant_size() == Some(0) {
+            return Some(true);
+        }
+        let (mut expected, mut adjacent) = (self.element_size().constant()?, true);
+        for dimension in &self.dimensions {
+            let extent = dimension.extent.constant()?;
+            adjacent &= extent == 1 || dimension.stride.constant()? == expected;
+            expected = expected.checked_mul(extent)?;
+        }
+        Some(adjacent || expected == 0)
+    }
+}

@@ -1,0 +1,220 @@
+//! Rebox by subscripts: sections, and the address of an element.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{InstBuilder, Value};
+use smallvec::SmallVec;
+
+use super::view::{Dimensions, Extents, per_dimension};
+use super::{Dimension, View};
+use crate::clif::{Emitter, Flag, Index};
+use crate::error::{Result, ensure};
+
+/// One subscript of a section, in terms of the view's own bounds.
+///
+/// A lone number or value converts to a scalar subscript.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Subscript(Form);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Form {
+    Scalar(Index),
+    Triplet { first: Index, last: Index, step: Index },
+    All,
+}
+
+impl Subscript {
+    /// `:`.
+    pub const ALL: Self = Self(Form::All);
+
+    /// A scalar subscript, which takes its dimension away.
+    pub fn index(index: impl Into<Index>) -> Self {
+        Self(Form::Scalar(index.into()))
+    }
+
+    /// `first:last:step`.
+    pub fn triplet(
+        first: impl Into<Index>,
+        last: impl Into<Index>,
+        step: impl Into<Index>,
+    ) -> Self {
+        Self(Form::Triplet { first: first.into(), last: last.into(), step: step.into() })
+    }
+}
+
+impl<T: Into<Index>> From<T> for Subscript {
+    fn from(index: T) -> Self {
+        Self::index(index)
+    }
+}
+
+impl Emitter<'_, '_> {
+    /// The section `view(subscripts...)`. Its lower bounds are 1.
+    pub fn section(
+        &mut self,
+        view: &View,
+        subscripts: impl IntoIterator<Item = impl Into<Subscript>>,
+    ) -> Result<View> {
+        self.section_of(view, per_dimension(subscripts)?)
+    }
+
+    /// The address of `view(subscripts...)`.
+    pub fn element_address(
+        &mut self,
+        view: &View,
+        subscripts: impl IntoIterator<Item = impl Into<Index>>,
+    ) -> Result<Value> {
+        let element = self.section(view, subscripts.into_iter().map(Subscript::index))?;
+        Ok(self.resolve(element.base))
+    }
+
+    fn section_of(
+        &mut self,
+        view: &View,
+        mut subscripts: SmallVec<[Subscript; 4]>,
+    ) -> Result<View> {
+        self.require_view(view)?;
+        let (given, rank) = (subscripts.len(), view.rank());
+        ensure!(
+            given == rank,
+            SubscriptCount,
+            "{given} subscripts were given for an array of rank {rank}"
+        );
+        for (position, Subscript(form)) in subscripts.iter_mut().enumerate() {
+            *form = self.require_subscript(view, position, *form)?;
+        }
+
+        let (mut base, mut dimensions, mut contiguous) = (view.base, Dimensions::new(), 0);
+        let (adjacent, mut all_whole) = (view.contiguous_dimensions(), true);
+        for (position, (Subscript(form), source)) in
+            subscripts.iter().zip(&view.dimensions).enumerate()
+        {
+            let (first, kept) = match *form {
+                Form::All => (source.lower_bound, Some((source.extent, 1.into()))),
+                Form::Scalar(index) => (self.widen(index), None),
+                Form::Triplet { first, last, step } => {
+                    let (first, step) = (self.widen(first), self.widen(step));
+                    let zero = self.compare(IntCC::Equal, step, 0);
+                    self.report(
+                        zero,
+                        &format!("the step in dimension {} of a section is zero", position + 1),
+                        &[],
+                    )?;
+                    (first, Some((self.count(first, last, step), step)))
+                }
+            };
+            if self.codegen.checks && *form != Form::All {
+                self.check_subscript(source, position, first, kept)?;
+            }
+            let skipped = self.subtract(first, source.lower_bound);
+            let bytes = self.multiply(skipped, source.stride);
+            base = self.advance(base, bytes);
+            if let Some((extent, step)) = kept {
+                let stride = self.multiply(source.stride, step);
+                dimensions.push(Dimension { lower_bound: 1.into(), extent, stride });
+                contiguous += usize::from(all_whole && position < adjacent && step == 1.into());
+            }
+            all_whole &= kept == Some((source.extent, 1.into()));
+        }
+        let inherits = view.extents == Extents::Unchecked && subscripts.contains(&Subscript::ALL);
+        let extents = if inherits { Extents::Unchecked } else { Extents::NotNegative };
+        Ok(View { base, contents: view.contents, dimensions, contiguous, extents })
+    }
+
+    fn require_subscript(&self, view: &View, position: usize, form: Form) -> Result<Form> {
+        let (source, number) = (view.dimensions[position], position + 1);
+        let assumed = view.extents == Extents::AssumedSize && number == view.rank();
+        let require = |index| self.require_index("a subscript", index);
+        let wide = |index: Index| index.constant().map(i128::from);
+        let (form, reached) = match form {
+            Form::All => {
+                ensure!(
+                    !assumed,
+                    Shape,
+                    "the last dimension of an assumed-size array needs an upper bound"
+                );
+                (form, [None, None])
+            }
+            Form::Scalar(index) => {
+                let index = require(index)?;
+                (Form::Scalar(index), [wide(index), None])
+            }
+            Form::Triplet { first, last, step } => {
+                let (first, last, step) = (require(first)?, require(last)?, require(step)?);
+                ensure!(
+                    step != 0.into(),
+                    ZeroStep,
+                    "the step in dimension {number} of a section is zero"
+                );
+                let reached = match (wide(first), wide(last), wide(step)) {
+                    (Some(first), Some(last), Some(step))
+                        if (last - first) * step.signum() >= 0 =>
+                    {
+                        [Some(first), Some(last - (last - first) % step)]
+                    }
+                    _ => [None, None],
+                };
+                (Form::Triplet { first, last, step }, reached)
+            }
+        };
+        let Some(lower) = wide(source.lower_bound) else { return Ok(form) };
+        let upper = wide(source.extent).filter(|_| !assumed).map(|extent| lower + extent - 1);
+        for subscript in reached.into_iter().flatten() {
+            ensure!(
+                subscript >= lower && upper.is_none_or(|upper| subscript <= upper),
+                OutOfBounds,
+                "subscript {subscript} is outside the bounds {lower}:{} of dimension {number}",
+                upper.map_or("*".into(), |upper| upper.to_string())
+            );
+        }
+        Ok(form)
+    }
+
+    /// The length of the sequence `first:last:step`. Unlike `(last - first + step) / step`, this
+    /// neither overflows nor traps, whatever the step is but zero.
+    pub(crate) fn count(&mut self, first: Index, last: Index, step: Index) -> Index {
+        if (first, step) == (1.into(), 1.into()) {
+            return self.max(last, 0);
+        }
+        let (last, forward) = (self.widen(last), self.compare(IntCC::SignedGreaterThan, step, 0));
+        let (low, high) = (self.select(forward, first, last), self.select(forward, last, first));
+        let magnitude: Index = match step {
+            Index::Constant(step) => step.wrapping_abs().into(),
+            Index::Value(step) => self.ins().iabs(step).into(),
+        };
+        let distance = self.subtract(high, low);
+        let steps = self.divide(distance, magnitude);
+        let (count, empty) = (self.add(steps, 1), self.compare(IntCC::SignedLessThan, high, low));
+        self.select(empty, 0, count)
+    }
+
+    fn check_subscript(
+        &mut self,
+        source: &Dimension,
+        position: usize,
+        first: Index,
+        kept: Option<(Index, Index)>,
+    ) -> Result<()> {
+        let mut reached = vec![first];
+        let mut populated = Flag::Known(true);
+        if let Some((extent, step)) = kept {
+            populated = self.compare(IntCC::NotEqual, extent, 0);
+            let steps = self.subtract(extent, 1);
+            let distance = self.multiply(steps, step);
+            reached.push(self.add(first, distance));
+        }
+        let upper = self.upper_bound_of(source);
+        let bounds = if source.extent == (-1).into() { "{}:*" } else { "{}:{}" };
+        let message =
+            format!("subscript {{}} is outside the bounds {bounds} of dimension {}", position + 1);
+        for subscript in reached {
+            // Unsigned, an assumed size of -1 sets no limit.
+            let skipped = self.subtract(subscript, source.lower_bound);
+            let above = self.compare(IntCC::UnsignedGreaterThanOrEqual, skipped, source.extent);
+            let below = self.compare(IntCC::SignedLessThan, subscript, source.lower_bound);
+            let outside = self.or(above, below);
+            let failed = self.and(outside, populated);
+            self.report(failed, &message, &[subscript, source.lower_bound, upper])?;
+        }
+        Ok(())
+    }
+}
