@@ -13,6 +13,7 @@ mod clif;
 
 mod call;
 mod descriptor;
+mod kernels;
 
 pub mod host;
 
