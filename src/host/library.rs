@@ -10,7 +10,8 @@ use std::{
 
 use cranelift_jit::JITBuilder;
 
-use crate::error::{Result, error};
+use super::inspect;
+use crate::error::{Result, ensure, error};
 
 /// A shared library whose procedures generated code can call. Clones share it.
 ///
@@ -43,8 +44,22 @@ impl Library {
     ///
     /// Loading runs the library's initialisers.
     pub unsafe fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        ensure!(path.file_name().is_some(), Load, "cannot load {path:?}: it names no file");
+        if path.components().count() > 1 {
+            inspect::require_whole(path)?;
+        }
         // SAFETY: the caller's promise.
-        unsafe { Self::open_in(path.as_ref(), Scope::Local) }
+        unsafe { Self::open_in(path, Scope::Local) }
+    }
+
+    /// The program itself, with every library whose symbols are global.
+    pub(super) fn process() -> Option<Self> {
+        let handle = cfg_select! {
+            unix => { libloading::os::unix::Library::this() }
+            _ => { libloading::os::windows::Library::this().ok()? }
+        };
+        Some(Self { handle: Arc::new(ManuallyDrop::new(handle.into())), path: PathBuf::new() })
     }
 
     /// # Safety
@@ -72,10 +87,18 @@ impl Library {
     }
 
     /// Makes its symbols visible to a module. The library installed last is searched first.
+    ///
+    /// A copy of Flang's runtime inside it stays hidden.
     pub fn install(&self, builder: &mut JITBuilder) {
         let library = self.clone();
-        builder.symbol_lookup_fn(Box::new(move |name| library.symbol(name)));
+        builder.symbol_lookup_fn(Box::new(move |name| {
+            library.symbol(name).filter(|_| !is_runtime_entry(name))
+        }));
     }
+}
+
+pub(super) fn is_runtime_entry(symbol: &str) -> bool {
+    symbol.starts_with(crate::table::PREFIX)
 }
 
 #[cfg(unix)]

@@ -1,20 +1,33 @@
-//! This process: the JIT, Flang's runtime, and arrays shared with Rust.
+//! This process: the JIT, Flang's runtime, and arrays shared with Rust. Also object files.
 #![allow(unsafe_code)]
 
+mod arrays;
+#[cfg(any(feature = "jit", feature = "object"))]
+mod define;
 #[cfg(feature = "jit")]
 mod guard;
 #[cfg(feature = "jit")]
 mod hooks;
 #[cfg(feature = "jit")]
+mod inspect;
+#[cfg(feature = "jit")]
+mod jit;
+#[cfg(feature = "jit")]
 mod library;
+#[cfg(feature = "object")]
+mod object;
 #[cfg(feature = "runtime")]
 mod runtime;
 
+pub use arrays::{ArrayElement, BorrowedArray, Logical, Order, OwnedArray};
+#[cfg(feature = "object")]
+pub use object::Object;
 #[cfg(feature = "runtime")]
 pub use runtime::FlangRuntime;
 #[cfg(feature = "jit")]
 pub use {
     guard::{Failure, FailureKind, guard},
     hooks::install,
+    jit::{CCompatible, Callable, FunctionType, Jit},
     library::Library,
 };

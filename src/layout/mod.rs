@@ -73,6 +73,16 @@ impl DescriptorLayout {
         }
     }
 
+    /// The descriptors of this process, even on a machine that has no classifier.
+    pub fn host(runtime: Option<&Runtime>) -> Self {
+        Self {
+            word: size_of::<usize>() as i32,
+            big_endian: cfg!(target_endian = "big"),
+            long_is_a_word: !cfg!(windows),
+            release: runtime.map_or(22, Runtime::version),
+        }
+    }
+
     pub fn offset(self, field: Field) -> i32 {
         let header = 2 * self.word;
         let after =

@@ -8,9 +8,11 @@ use std::{
 
 use tempfile::TempDir;
 
-use super::{front, link::Sources};
+use super::link::{self, Sources};
 use crate::error::{Result, error};
-use crate::host::library::{Library, Scope};
+use crate::host::library::Library;
+
+const SCRATCH: &str = "fortlift-linking-";
 
 /// A runtime in memory.
 pub(super) struct Linked {
@@ -34,12 +36,13 @@ pub(super) fn load(sources: &Sources) -> Result<Linked> {
 
 /// A fault that is not the cache's recurs in the temporary directory, and is reported from there.
 fn load_cached(sources: &Sources, root: &Path) -> Option<Linked> {
-    let inputs = (front::SOURCE, env!("CARGO_PKG_VERSION"), std::env::consts::ARCH, &sources.main);
-    let key = hash((inputs, stamp([&sources.main].into_iter().chain(&sources.archives))?));
+    let key =
+        hash((link::C_SOURCES, env!("CARGO_PKG_VERSION"), std::env::consts::ARCH, &sources.main));
     let directory = root.join(format!("runtime-{key}"));
     // Loading a truncated library raises SIGBUS, and reading all of it to check takes too long.
-    // The seal holds each product's size and time, which any later write changes.
-    let seal = |directory: &Path| stamp(&sources.products(directory));
+    // The seal holds the size and time of each source and product, which any later write changes.
+    let origin = stamp([&sources.main].into_iter().chain(&sources.archives))?;
+    let seal = |directory: &Path| Some(stamp(&sources.products(directory))? + &origin);
     let open_sealed = || {
         let intact = fs::read_to_string(directory.join("seal")).ok()? == seal(&directory)?;
         intact.then(|| open(sources, &directory).ok())?
@@ -51,7 +54,9 @@ fn load_cached(sources: &Sources, root: &Path) -> Option<Linked> {
     fs::create_dir_all(root).ok()?;
     // The lock only saves linking twice: the rename is what keeps readers safe.
     let lock = File::create(root.join("lock")).ok()?;
-    _ = lock.lock();
+    if lock.lock().is_ok() {
+        remove_leftovers(root);
+    }
     open_sealed().or_else(|| {
         let scratch = scratch_in(root).ok()?;
         sources.build(scratch.path()).ok()?;
@@ -65,16 +70,24 @@ fn load_cached(sources: &Sources, root: &Path) -> Option<Linked> {
     })
 }
 
+/// Those of a process that was killed while it linked.
+fn remove_leftovers(root: &Path) {
+    for entry in fs::read_dir(root).into_iter().flatten().flatten() {
+        if entry.file_name().as_encoded_bytes().starts_with(SCRATCH.as_bytes()) {
+            _ = fs::remove_dir_all(entry.path());
+        }
+    }
+}
+
 fn open(sources: &Sources, directory: &Path) -> Result<Linked> {
     // SAFETY: these are the runtime that the user installed or named, and `front.c`.
-    let [runtime, front] =
-        sources.products(directory).map(|path| unsafe { Library::open_in(&path, Scope::Local) });
+    let [runtime, front] = sources.products(directory).map(|path| unsafe { Library::open(path) });
     Ok(Linked { runtime: runtime?, front: front?, directory: Some(directory.into()) })
 }
 
 fn scratch_in(parent: &Path) -> Result<TempDir> {
     std::path::absolute(parent)
-        .and_then(|parent| tempfile::Builder::new().prefix("fortlift-").tempdir_in(parent))
+        .and_then(|parent| tempfile::Builder::new().prefix(SCRATCH).tempdir_in(parent))
         .map_err(|cause| error!(Load, "neither the cache nor TMPDIR can be written: {cause}"))
 }
 

@@ -5,6 +5,7 @@
 
 typedef __SIZE_TYPE__ size;
 typedef __UINTPTR_TYPE__ word;
+int snprintf(char *, size, const char *, ...);
 int vsnprintf(char *, size, const char *, __builtin_va_list);
 
 /* These two mirror front.rs. */
@@ -29,7 +30,7 @@ static struct host {
 
 #define OTHERS(X)                                                                                 \
   X(StopStatement) X(StopStatementText) X(ProgramEndStatement) X(FailImageStatement) X(Exit)      \
-  X(Abort) X(ReportFatalUserError) X(ioEndIoStatement) X(ioEnableHandlers)
+  X(Abort) X(ioEndIoStatement) X(ioEnableHandlers) X(ioSetDecimal) X(ioSetFile) X(ioSetStatus)
 
 #define FIELD(name) void *name;
 static struct { BEGINNINGS(FIELD) OTHERS(FIELD) } real;
@@ -65,12 +66,6 @@ void _FortranAAbort(void) {
   REAL(Abort)();
 }
 
-/* The crash handler would see this too, but would take the message for a format. */
-void _FortranAReportFatalUserError(const char *message, const char *file, int line) {
-  host.report(message, file, line);
-  REAL(ReportFatalUserError)(message, file, line);
-}
-
 static void crashed(const char *file, int line, const char *format, __builtin_va_list *arguments) {
   char message[4096];
   __builtin_va_list copy;
@@ -80,29 +75,64 @@ static void crashed(const char *file, int line, const char *format, __builtin_va
   host.report(message, file, line);
 }
 
+static _Thread_local void *closing;
+
 int _FortranAioEndIoStatement(void *cookie) {
-  /* Errors are raised before the unit is released, so until this returns the statement is open. */
+  /* CLOSE releases its unit and then may fail; every other statement fails first. */
+  _Bool releases_first = cookie == closing;
+  if (releases_first) closing = 0, host.ended(cookie);
   int status = REAL(ioEndIoStatement)(cookie);
-  host.ended(cookie);
+  if (!releases_first) host.ended(cookie);
   return status;
 }
 
 void _FortranAioEnableHandlers(void *, _Bool iostat, _Bool err, _Bool end, _Bool eor, _Bool iomsg);
+_Bool _FortranAioSetDecimal(void *, const char *, size);
+_Bool _FortranAioSetFile(void *, const char *, size);
+_Bool _FortranAioSetStatus(void *, const char *, size);
 
 static void abandon(void *cookie) {
+  if (cookie == closing) closing = 0;
   REAL(ioEnableHandlers)(cookie, 1, 1, 1, 1, 0);
+  /* A bad keyword marks the statement as failed, so that ending it transfers nothing more. */
+  REAL(ioSetDecimal)(cookie, "?", 1);
   REAL(ioEndIoStatement)(cookie);
 }
+
+/* Ending an OPEN opens its file, and if the statement has failed the runtime then deletes that
+ * file. So it is given one that cannot exist, and that no other thread is opening. */
+static void abandon_open(void *cookie) {
+  char path[48];
+  REAL(ioEnableHandlers)(cookie, 1, 1, 1, 1, 0);
+  REAL(ioSetFile)(cookie, path, snprintf(path, sizeof path, "/dev/null/%p", cookie));
+  REAL(ioSetStatus)(cookie, "OLD", 3);
+  abandon(cookie);
+}
+
+#define ENUMERATOR(name) name,
+enum statement { BEGINNINGS(ENUMERATOR) };
 
 /* Each takes at most nine integers and pointers, and ignores the surplus. */
 #define BEGIN(name)                                                                               \
   void *_FortranAioBegin##name(word a, word b, word c, word d, word e, word f, word g, word h,    \
                                word i) {                                                          \
     void *cookie = ((__typeof__(&_FortranAioBegin##name))real.name)(a, b, c, d, e, f, g, h, i);   \
-    host.began(cookie, abandon);                                                                  \
-    return cookie;                                                                                \
+    return began(cookie, name);                                                                   \
   }
+
+static void *began(void *cookie, enum statement statement) {
+  if (statement == Close) closing = cookie;
+  host.began(cookie, statement == OpenUnit || statement == OpenNewUnit ? abandon_open : abandon);
+  return cookie;
+}
+
 BEGINNINGS(BEGIN)
+
+void fortlift_flush(void) {
+  void *cookie = ((void *(*)(int unit, const char *file, int line))real.Flush)(6, 0, 0);
+  REAL(ioEnableHandlers)(cookie, 1, 0, 0, 0, 0);
+  REAL(ioEndIoStatement)(cookie);
+}
 
 /* Returns the first entry that the runtime lacks, or null. */
 const char *fortlift_attach(const struct host *given, void (*register_crash_handler)(void *)) {

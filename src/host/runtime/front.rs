@@ -6,8 +6,6 @@ use crate::error::{Result, ensure, error};
 use crate::host::guard::{self, FailureKind, statements};
 use crate::host::library::Library;
 
-pub(super) const SOURCE: &str = include_str!("front.c");
-
 /// `struct host`.
 #[repr(C)]
 struct Host {
@@ -19,13 +17,13 @@ struct Host {
     ended: extern "C" fn(*mut c_void),
 }
 
-/// `Terminator::RegisterCrashHandler` has only a C++ name, which spells out the target's `va_list`.
-fn register_crash_handler(runtime: &Library) -> Option<*const u8> {
-    ["A1_13__va_list_tag", "St9__va_list", "Pc", "Pv"].iter().find_map(|va_list| {
-        let name = "_ZN7Fortran7runtime10Terminator20RegisterCrashHandlerEPFvPKciS3_R";
-        runtime.symbol(&format!("{name}{va_list}E"))
-    })
-}
+/// How C++ names spell the target's `va_list`.
+pub(super) const VA_LIST: &str = cfg_select! {
+    any(target_arch = "x86_64", target_arch = "s390x") => { "A1_13__va_list_tag" }
+    all(target_arch = "aarch64", not(target_vendor = "apple")) => { "St9__va_list" }
+    target_arch = "riscv64" => { "Pv" }
+    _ => { "Pc" }
+};
 
 /// Points the front at the runtime, and both at the guards.
 pub(super) fn attach(front: &Library, runtime: &Library) -> Result<()> {
@@ -35,7 +33,8 @@ pub(super) fn attach(front: &Library, runtime: &Library) -> Result<()> {
         .ok_or_else(|| error!(Load, "{} is not what was linked", front.path().display()))?;
     let (began, ended) = (statements::began, statements::ended);
     let host = Host { runtime, find, fail, report: guard::report, began, ended };
-    let register = register_crash_handler(runtime).unwrap_or_default();
+    let register = "_ZN7Fortran7runtime10Terminator20RegisterCrashHandlerEPFvPKciS3_R";
+    let register = runtime.symbol(&format!("{register}{VA_LIST}E")).unwrap_or_default();
     // SAFETY: the type is that of `front.c`, which uses `runtime` only during the call, and
     // returns null or a literal.
     let missing =
@@ -43,6 +42,17 @@ pub(super) fn attach(front: &Library, runtime: &Library) -> Result<()> {
     let missing = String::from_utf8_lossy(missing.unwrap_or_default());
     ensure!(missing.is_empty(), Load, "the runtime is incomplete: it lacks {missing}");
     Ok(())
+}
+
+pub(super) fn flush(front: &Library) {
+    if let Some(flush) = front.symbol("fortlift_flush") {
+        // SAFETY: the type is that of `front.c`, and the closure owns nothing. The only failure
+        // is that this thread is in the middle of printing, when there is nothing to be done.
+        _ = unsafe {
+            let flush = std::mem::transmute::<*const u8, unsafe extern "C" fn()>(flush);
+            guard::guard(|| flush())
+        };
+    }
 }
 
 unsafe extern "C" fn find(runtime: &Library, symbol: *const c_char) -> *const u8 {

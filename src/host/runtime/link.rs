@@ -2,7 +2,7 @@
 
 use std::{
     env::{self, consts::DLL_EXTENSION},
-    ffi::{OsStr, OsString},
+    ffi::OsString,
     fs::{self, File},
     io::{self, Read},
     path::{Path, PathBuf},
@@ -11,6 +11,9 @@ use std::{
 
 use super::front;
 use crate::error::{Result, ensure, error};
+
+pub(super) const C_SOURCES: [(&str, &str); 2] =
+    [("front.c", include_str!("front.c")), ("crash.c", include_str!("crash.c"))];
 
 /// The files that a runtime is made from.
 pub(super) struct Sources {
@@ -54,24 +57,34 @@ impl Sources {
 
     pub fn build(&self, directory: &Path) -> Result<()> {
         let [runtime, front] = self.products(directory);
-        let source = directory.join("front.c");
-        fs::write(&source, front::SOURCE)
-            .map_err(|cause| error!(Load, "cannot write {}: {cause}", source.display()))?;
-        link(&front, &["-O1".as_ref(), "-fPIC".as_ref(), source.as_ref()], directory)?;
+        let [front_source, crash_source] = C_SOURCES.map(|(name, text)| {
+            let path = directory.join(name);
+            let written = fs::write(&path, text);
+            written
+                .map_err(|cause| error!(Load, "cannot write {}: {cause}", path.display()))
+                .map(|()| path)
+        });
+        link(&front, &[front_source?.into()], directory)?;
         if self.archives.is_empty() {
             return Ok(());
         }
-        // The runtime's calls to itself must stay inside it when another release is loaded too.
-        let (before, after): (&[&str], &[&str]) = match cfg!(target_vendor = "apple") {
-            true => (&["-Wl,-all_load"], &[]),
-            false => {
-                (&["-Wl,-Bsymbolic", "-Wl,--whole-archive"], &["-Wl,--no-whole-archive", "-lm"])
-            }
-        };
-        let archives = self.archives.iter().map(|archive| archive.as_os_str());
-        let arguments =
-            before.iter().map(OsStr::new).chain(archives).chain(after.iter().map(OsStr::new));
-        link(&runtime, &arguments.collect::<Vec<_>>(), directory)
+        let archives = self.archives.iter().map(OsString::from);
+        if cfg!(target_vendor = "apple") {
+            let arguments: Vec<_> = ["-Wl,-all_load".into()].into_iter().chain(archives).collect();
+            return link(&runtime, &arguments, directory);
+        }
+        let crash_args =
+            format!("_ZNK7Fortran7runtime10Terminator9CrashArgsEPKcR{}", front::VA_LIST);
+        let mut arguments: Vec<OsString> = vec![
+            crash_source?.into(),
+            format!("-DCRASH_ARGS={crash_args}").into(),
+            format!("-Wl,--wrap={crash_args}").into(),
+            // The runtime's calls to itself must stay inside it when another release is loaded too.
+            "-Wl,-Bsymbolic".into(),
+            "-Wl,--whole-archive".into(),
+        ];
+        arguments.extend(archives.chain(["-Wl,--no-whole-archive", "-lm"].map(Into::into)));
+        link(&runtime, &arguments, directory)
     }
 }
 
@@ -86,11 +99,11 @@ fn compilers() -> impl Iterator<Item = Vec<OsString>> {
     chosen.into_iter().chain(["cc", "gcc", "clang"].map(|name| vec![name.into()]))
 }
 
-fn link(product: &Path, arguments: &[&OsStr], scratch: &Path) -> Result<()> {
+fn link(product: &Path, arguments: &[OsString], scratch: &Path) -> Result<()> {
     for words in compilers() {
         let Some((program, options)) = words.split_first() else { continue };
         let mut command = Command::new(program);
-        command.args(options).args(["-shared", "-o"]).arg(product).args(arguments);
+        command.args(options).args(["-shared", "-fPIC", "-O1", "-o"]).arg(product).args(arguments);
         let name = program.display();
         let output = match command.env("TMPDIR", scratch).stdin(Stdio::null()).output() {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => continue,

@@ -13,7 +13,8 @@ use std::{
 
 use cranelift_jit::JITBuilder;
 
-use super::library::{Library, Scope};
+use super::inspect::Origin;
+use super::library::{Library, Scope, is_runtime_entry};
 use crate::error::{Error, Result, ensure, error};
 use crate::table::Runtime;
 
@@ -156,7 +157,7 @@ impl FlangRuntime {
     pub fn symbol(&self, name: &str) -> Option<*const u8> {
         let cache::Linked { runtime, front, .. } = &self.0.linked;
         let address = runtime.symbol(name)?;
-        Some(name.starts_with("_FortranA").then(|| front.symbol(name)).flatten().unwrap_or(address))
+        Some(is_runtime_entry(name).then(|| front.symbol(name)).flatten().unwrap_or(address))
     }
 
     /// Makes its symbols visible to a module, and calls [`install`](super::install).
@@ -166,11 +167,19 @@ impl FlangRuntime {
         builder.symbol_lookup_fn(Box::new(move |name| runtime.symbol(name)));
     }
 
+    /// Writes out what Fortran has printed. The runtime holds that back unless standard output is
+    /// a terminal, so flush before printing from Rust.
+    pub fn flush(&self) {
+        front::flush(&self.0.linked.front);
+    }
+
     /// Loads a library that Flang compiled, and binds it to this runtime. It then shares I/O units
     /// with generated code, and a [`guard`](super::guard()) catches its errors and its `STOP`.
     ///
-    /// Build it with `flang -c -fPIC` and `cc -shared`, which leaves the runtime out. The system's
-    /// loader has one name space, so all libraries in a process must use the same runtime.
+    /// Build it with `flang -c -fPIC` and `cc -shared`, which leaves the runtime out. The second
+    /// runtime that `flang -shared` puts in is bypassed. A library is refused if it was linked so
+    /// that this cannot be done, or if it records that another release of Flang compiled it. The
+    /// system's loader has one name space, so all libraries in a process use the same runtime.
     ///
     /// # Safety
     ///
@@ -178,6 +187,11 @@ impl FlangRuntime {
     pub unsafe fn load_library(&self, path: impl AsRef<Path>) -> Result<Library> {
         static SHARED: OnceLock<FlangRuntime> = OnceLock::new();
 
+        let path = path.as_ref();
+        // The loader would search the system's directories for a bare name.
+        let path = &std::path::absolute(path)
+            .map_err(|cause| error!(Load, "cannot load {path:?}: {cause}"))?;
+        self.require_compatible(&Origin::of(path)).map_err(|error| error.within(path.display()))?;
         let shared = SHARED.get_or_init(|| self.clone());
         ensure!(
             Arc::ptr_eq(&shared.0, &self.0),
@@ -192,6 +206,25 @@ impl FlangRuntime {
             Library::open_in(self.0.linked.runtime.path(), Scope::Global)?;
             Library::open(path)
         }
+    }
+
+    fn require_compatible(&self, library: &Origin) -> Result<()> {
+        let version = self.version();
+        let compiler = library.flang.unwrap_or(version);
+        ensure!(
+            compiler == version,
+            RuntimeVersion,
+            "Flang {compiler} compiled it, but the runtime is that of Flang {version}, and entries \
+             change between releases; set FORTLIFT_RUNTIME={compiler}, or compile it again"
+        );
+        ensure!(
+            !library.carries_runtime || library.binds_late,
+            Load,
+            "it carries a second copy of Flang's runtime and is bound to that, so it would have \
+             I/O units of its own, and its errors would end the process; build it with \
+             `flang -c -fPIC` and `cc -shared`"
+        );
+        Ok(())
     }
 }
 

@@ -1,0 +1,101 @@
+//! What [`Jit`](super::Jit) and [`Object`](super::Object) share: an ISA, and defining a function.
+
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::ir::{Function, Signature};
+use cranelift_codegen::isa::{self, OwnedTargetIsa};
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_codegen::{CodegenError, Context};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use cranelift_module::{FuncId, Linkage, Module, ModuleError, ModuleReloc};
+
+use crate::abi::CallPlan;
+use crate::error::{Result, ensure, error};
+use crate::{CValue, Codegen, Emitter};
+
+/// An ISA that optimises and probes large frames, unless `flags` say otherwise. A flag may be
+/// Cranelift's or the back end's.
+pub(super) fn isa(mut backend: isa::Builder, flags: &[(&str, &str)]) -> Result<OwnedTargetIsa> {
+    // Unprobed, a frame with a large array could step over the guard page into other memory.
+    let defaults =
+        [("opt_level", "speed"), ("enable_probestack", "true"), ("probestack_strategy", "inline")];
+    let mut shared = settings::builder();
+    for (name, value) in defaults.iter().chain(flags) {
+        let outcome = match shared.set(name, value) {
+            Err(settings::SetError::BadName(_)) => backend.set(name, value),
+            outcome => outcome,
+        };
+        outcome.map_err(|cause| error!(ArgumentValue, "flag {name}={value}: {cause}"))?;
+    }
+    Ok(backend.finish(settings::Flags::new(shared)).map_err(ModuleError::from)?)
+}
+
+/// Builds, compiles and exports a function. Its name is declared last, so a failure leaves it free.
+pub(super) fn function(
+    module: &mut dyn Module,
+    codegen: &Codegen,
+    name: &str,
+    plan: &CallPlan,
+    body: impl FnOnce(&mut Emitter, &[CValue]) -> Result<Option<CValue>>,
+) -> Result<FuncId> {
+    ensure!(!name.is_empty() && !name.contains('\0'), ArgumentValue, "{name:?} is not a symbol");
+    let (mut context, mut scratch) = (module.make_context(), FunctionBuilderContext::new());
+    let signature: Signature = plan.signature();
+    context.func.signature = signature.clone();
+    let mut builder = FunctionBuilder::new(&mut context.func, &mut scratch);
+    let mut emitter = codegen.emitter(module, &mut builder);
+    let arguments = emitter.enter(plan)?;
+    let result = body(&mut emitter, &arguments)?;
+    if result.is_some() || emitter.require_open_block().is_ok() {
+        emitter.leave(plan, result).map_err(|error| error.within(name))?;
+    }
+    require_finished(builder.func).map_err(|error| error.within(name))?;
+    builder.seal_all_blocks();
+    builder.finalize(module.target_config());
+
+    compile(module, &mut context, &mut ControlPlane::default())?;
+    let id = module.declare_function(name, Linkage::Export, &signature)?;
+    define_compiled(module, id, &context)?;
+    Ok(id)
+}
+
+/// Finalizing a builder asserts this.
+fn require_finished(function: &Function) -> Result<()> {
+    function.layout.blocks().try_for_each(|block| {
+        let last = function.layout.last_inst(block).map(|last| function.dfg.insts[last].opcode());
+        let finished = last.is_some_and(|last| last.is_terminator());
+        ensure!(finished, Builder, "{block} does not end in a branch or return");
+        Ok(())
+    })
+}
+
+#[expect(clippy::result_large_err, reason = "the error is Cranelift's")]
+pub(super) fn compile(
+    module: &dyn Module,
+    context: &mut Context,
+    control: &mut ControlPlane,
+) -> Result<(), ModuleError> {
+    if !module.isa().flags().is_pic() {
+        // A JIT may map its parts further apart than a relative reference reaches.
+        context.func.dfg.ext_funcs.values_mut().for_each(|callee| callee.colocated = false);
+        for value in context.func.global_values.values_mut() {
+            if let cranelift_codegen::ir::GlobalValueData::Symbol { colocated, .. } = value {
+                *colocated = false;
+            }
+        }
+    }
+    context.compile(module.isa(), control)?;
+    Ok(())
+}
+
+#[expect(clippy::result_large_err, reason = "the error is Cranelift's")]
+pub(super) fn define_compiled(
+    module: &mut dyn Module,
+    id: FuncId,
+    context: &Context,
+) -> Result<(), ModuleError> {
+    let uncompiled = || CodegenError::Unsupported("the function was not compiled".into());
+    let code = &context.compiled_code().ok_or_else(uncompiled)?.buffer;
+    let convert = |relocation| ModuleReloc::from_mach_reloc(relocation, &context.func, id);
+    let relocations: Vec<_> = code.relocs().iter().map(convert).collect();
+    module.define_function_bytes(id, code.alignment.into(), code.data(), &relocations)
+}

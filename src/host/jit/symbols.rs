@@ -1,0 +1,47 @@
+//! Where a [`Jit`](super::Jit) finds the symbols that it does not define.
+
+use std::{collections::HashMap, sync::OnceLock};
+
+use crate::host::{Library, hooks, library::is_runtime_entry};
+
+#[derive(Default)]
+pub(super) struct Symbols {
+    pub given: HashMap<String, usize>,
+    pub libraries: Vec<Library>,
+    #[cfg(feature = "runtime")]
+    pub runtime: Option<crate::host::FlangRuntime>,
+}
+
+impl Symbols {
+    pub fn find(&self, name: &str) -> Option<*const u8> {
+        let given = self.given.get(name).map(|&address| std::ptr::with_exposed_provenance(address));
+        let from_runtime = || {
+            cfg_select! {
+                feature = "runtime" => { self.runtime.as_ref()?.symbol(name) }
+                _ => { None }
+            }
+        };
+        if is_runtime_entry(name) {
+            // A library or the process may hold another release, whose entry would be a wrong call.
+            return given.or_else(from_runtime);
+        }
+        let in_libraries = || self.libraries.iter().rev().find_map(|library| library.symbol(name));
+        (given.or_else(|| hooks::find(name)))
+            // A gfortran library has these too, for descriptors of its own layout.
+            .or_else(|| name.starts_with("CFI_").then(from_runtime)?)
+            .or_else(in_libraries)
+            .or_else(from_runtime)
+            .or_else(|| system().iter().find_map(|library| library.symbol(name)))
+    }
+}
+
+/// The process, and the mathematical library, which a Rust program need not have loaded.
+fn system() -> &'static [Library] {
+    static SYSTEM: OnceLock<Vec<Library>> = OnceLock::new();
+    SYSTEM.get_or_init(|| {
+        let name = if cfg!(windows) { "ucrtbase.dll" } else { "libm.so.6" };
+        // SAFETY: part of the C library.
+        let mathematics = unsafe { Library::open(name) };
+        Library::process().into_iter().chain(mathematics).collect()
+    })
+}

@@ -1,0 +1,138 @@
+//! A ready-made object file: the same emitting code as for a JIT, for any machine.
+
+use std::fmt;
+
+use cranelift_module::{
+    DataDescription, FuncId, Linkage, Module, ModuleError, ModuleResult, default_libcall_names,
+};
+use cranelift_object::{ObjectBuilder, ObjectModule};
+
+use super::define;
+use crate::abi::{CallPlan, Prototype};
+use crate::error::{Result, ensure, error};
+use crate::{CValue, Codegen, Emitter, Target};
+
+/// Compiles functions into an object file that is position-independent and needs no executable
+/// stack. Use it unless you have an `ObjectModule` already.
+///
+/// Other machines than the host need the `cross` feature. To call Flang's runtime, name its
+/// release: `.configure(|codegen| codegen.with_runtime(release))`.
+pub struct Object {
+    module: ObjectModule,
+    codegen: Codegen,
+}
+
+impl Object {
+    /// An object file that is optimised for the oldest processor of the target, with stack probes
+    /// and Cranelift's verifier on.
+    pub fn new(target: &Target) -> Result<Self> {
+        Self::with_flags(target, &[])
+    }
+
+    /// The same with some of Cranelift's settings changed, such as `("has_avx2", "true")`.
+    pub fn with_flags(target: &Target, flags: &[(&str, &str)]) -> Result<Self> {
+        let isa = define::isa(target.isa()?, &[&[("is_pic", "true")], flags].concat())?;
+        ensure!(isa.flags().is_pic(), ArgumentValue, "an `Object` needs is_pic on");
+        let module =
+            ObjectModule::new(ObjectBuilder::new(isa, "fortlift", default_libcall_names())?);
+        Ok(Self { module, codegen: Codegen::for_target(target.clone()) })
+    }
+
+    /// Changes the settings that later functions are generated under.
+    #[must_use]
+    pub fn configure(self, change: impl FnOnce(Codegen) -> Codegen) -> Self {
+        Self { codegen: change(self.codegen), ..self }
+    }
+
+    /// The settings.
+    pub fn codegen(&self) -> &Codegen {
+        &self.codegen
+    }
+
+    /// The module, for functions and data that you declare and define yourself.
+    pub fn module(&mut self) -> &mut dyn Module {
+        &mut self.module
+    }
+
+    /// Compiles and exports a C function. `body` gets the arguments and gives the result, or else
+    /// ends every block itself. After an error the name is still free.
+    pub fn define(
+        &mut self,
+        name: &str,
+        prototype: &Prototype,
+        body: impl FnOnce(&mut Emitter, &[CValue]) -> Result<Option<CValue>>,
+    ) -> Result<FuncId> {
+        self.define_planned(name, &self.codegen.plan(prototype)?, body)
+    }
+
+    /// [`define`](Self::define) for a plan of any convention.
+    pub fn define_planned(
+        &mut self,
+        name: &str,
+        plan: &CallPlan,
+        body: impl FnOnce(&mut Emitter, &[CValue]) -> Result<Option<CValue>>,
+    ) -> Result<FuncId> {
+        define::function(&mut self.module, &self.codegen, name, plan, body)
+    }
+
+    /// What a C compiler needs after the object's name to link the code defined so far, besides a
+    /// `-L` for the runtime's directory and the libraries of your own procedures.
+    pub fn link_arguments(&self) -> Vec<&'static str> {
+        let calls_runtime = self.module.declarations().get_functions().any(|(_, function)| {
+            let name = function.name.as_deref().unwrap_or_default();
+            function.linkage == Linkage::Import
+                && (name.starts_with("_Fortran") || name.starts_with("CFI_"))
+        });
+        let runtime: &[_] = match self.codegen.runtime().map(|runtime| runtime.version()) {
+            _ if !calls_runtime => &[],
+            Some(..=20) => &["-lFortranRuntime", "-lFortranDecimal"],
+            _ => &["-lflang_rt.runtime"],
+        };
+        let mathematics = (!self.codegen.target().is_windows()).then_some("-lm");
+        runtime.iter().copied().chain(mathematics).collect()
+    }
+
+    /// The bytes of the file.
+    pub fn finish(mut self) -> Result<Vec<u8>> {
+        self.require_definitions()?;
+        (self.module.finish().emit())
+            .map_err(|cause| error!(Module, "cannot write the object: {cause}"))
+    }
+
+    /// Cranelift asserts this. It tells whether something is defined only by refusing a second
+    /// definition.
+    fn require_definitions(&mut self) -> Result<()> {
+        let all = self.module.declarations();
+        let functions: Vec<_> = (all.get_functions())
+            .filter(|(_, function)| function.linkage.requires_definition())
+            .map(|(id, function)| (id, function.linkage_name(id).into_owned()))
+            .collect();
+        let objects: Vec<_> = (all.get_data_objects())
+            .filter(|(_, object)| object.linkage.requires_definition())
+            .map(|(id, object)| (id, object.linkage_name(id).into_owned()))
+            .collect();
+        let require = |name: &str, again: ModuleResult<()>| {
+            let defined = matches!(again, Err(ModuleError::DuplicateDefinition(_)));
+            ensure!(
+                defined,
+                UnresolvedSymbol,
+                "`{name}` is declared as part of this object, but never defined"
+            );
+            Ok(())
+        };
+        for (id, name) in functions {
+            require(&name, self.module.define_function_bytes(id, 1, &[], &[]))?;
+        }
+        let mut filler = DataDescription::new();
+        filler.define_zeroinit(1);
+        objects
+            .iter()
+            .try_for_each(|(id, name)| require(name, self.module.define_data(*id, &filler)))
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Object").field("codegen", &self.codegen).finish_non_exhaustive()
+    }
+}
