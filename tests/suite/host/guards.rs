@@ -93,7 +93,7 @@ fn a_panic_passes_through() -> Outcome {
 
 fn a_failure_under_a_runtime_has_its_position() -> Outcome {
     for version in [22, 19] {
-        let mut jit = Jit::new()?.with_runtime(&runtime(version)?);
+        let mut jit = jit_on(version)?;
         let sum = jit.define("sum", &sum_prototype(), sum_body)?;
         let check = jit.define("check", &unary(), check_body)?;
         let sum = jit.function::<fn(*const i32, i32) -> i32>(sum)?;

@@ -2,13 +2,19 @@
 
 use std::{fs, path::Path};
 
-use fortlift::host::{FlangRuntime, Library};
+use fortlift::host::{FlangRuntime, Jit, Library};
 
 use super::{FLANG, GCC, Outcome, output};
 
 /// The runtime of Flang 22 (list `RUNTIME` among the test's tools) or 19 (`RUNTIME_19`).
 pub fn runtime(version: u32) -> Outcome<FlangRuntime> {
     Ok(FlangRuntime::discover_version(version)?)
+}
+
+/// A JIT on the runtime of that release, or on none.
+pub fn jit_on(version: impl Into<Option<u32>>) -> Outcome<Jit> {
+    let runtime = version.into().map(runtime).transpose()?;
+    Ok(runtime.iter().fold(Jit::new()?, Jit::with_runtime))
 }
 
 /// Compiles Fortran as `case.f90` with `flang -O0`, and loads it on runtime 22.
