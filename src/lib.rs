@@ -13,6 +13,8 @@ mod clif;
 
 mod call;
 mod descriptor;
+
+mod intrinsics;
 mod kernels;
 
 pub mod host;

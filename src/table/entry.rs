@@ -68,6 +68,11 @@ impl Entry {
         &self.symbol
     }
 
+    /// The symbol without `_FortranA`.
+    pub(crate) fn name(&self) -> &str {
+        self.symbol.strip_prefix(PREFIX).unwrap_or(&self.symbol)
+    }
+
     /// The parameters, in the order of the call.
     pub fn parameters(&self) -> &[Parameter] {
         &self.parameters

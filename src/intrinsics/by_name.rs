@@ -1,0 +1,172 @@
+//! Calls to table entries: each parameter is filled in as its role says.
+
+use cranelift_codegen::ir::{InstBuilder, Value, types};
+
+use super::passing::Passing;
+use crate::abi::{CType, CallPlan, Float};
+use crate::call::CValue;
+use crate::clif::Emitter;
+use crate::descriptor::Actual;
+use crate::error::{Result, ensure};
+use crate::table::{Entry, Parameter, Role};
+
+/// A call that has been checked, and of which nothing has been emitted.
+pub(crate) struct EntryCall<'v> {
+    entry: Entry,
+    plan: CallPlan,
+    arguments: Vec<Passing<'v>>,
+}
+
+/// Whether the caller gives the argument, rather than the emitter.
+fn is_given(parameter: &Parameter) -> bool {
+    !matches!(parameter.role(), Role::SourceFile | Role::SourceLine | Role::ResultPointer(_))
+}
+
+impl Emitter<'_, '_> {
+    /// Calls an entry of Flang's runtime, or of [your table](crate::Codegen::with_table), by name.
+    ///
+    /// Give the arguments in the table's order, without the source file, the line and an `out`
+    /// pointer. One that is [`Absent`](Actual::Absent) or left off the end takes its default.
+    ///
+    /// | Parameter | Takes, besides a value of its C type |
+    /// |---|---|
+    /// | integer | a constant that it holds; for an `enum`, also a name as text |
+    /// | `bool` | `true`, `false`, a logical [`Scalar`](crate::Scalar) of any kind |
+    /// | number | a `Scalar` of that type |
+    /// | `ptr` | text, ended by a zero byte; a contiguous view, for its data; 0 |
+    /// | `box`, `box?` | a view, a descriptor, a `Scalar`, text |
+    /// | `mut box` | a descriptor |
+    /// | `result_box` | an unallocated allocatable's descriptor, with room for an addendum; or `Absent` |
+    ///
+    /// The result is the entry's, or what it stored through `out`. For an absent `result_box` it is
+    /// the address of a new allocatable's descriptor, whose data you must deallocate. The block
+    /// stays open even after an entry that never returns.
+    pub fn call_runtime<'v>(
+        &mut self,
+        name: &str,
+        arguments: impl IntoIterator<Item = Actual<'v>>,
+    ) -> Result<Option<CValue>> {
+        let call = self.prepare_in_order(self.codegen.entry(name)?, arguments)?;
+        self.emit_entry(call)
+    }
+
+    /// Checks a call whose arguments come as for [`call_runtime`](Self::call_runtime).
+    pub(crate) fn prepare_in_order<'v>(
+        &self,
+        entry: Entry,
+        arguments: impl IntoIterator<Item = Actual<'v>>,
+    ) -> Result<EntryCall<'v>> {
+        let mut arguments = arguments.into_iter().fuse();
+        let call = self.prepare_entry(entry, |_| arguments.next().unwrap_or(Actual::Absent))?;
+        ensure!(
+            arguments.next().is_none(),
+            ArgumentCount,
+            "too many arguments: {} takes {}, since the emitter supplies the source position and \
+             any `out` pointer",
+            call.entry,
+            call.entry.parameters().iter().filter(|parameter| is_given(parameter)).count()
+        );
+        Ok(call)
+    }
+
+    /// Checks a call, asking for the argument of each parameter that the caller gives.
+    pub(crate) fn prepare_entry<'v>(
+        &self,
+        entry: Entry,
+        mut argument: impl FnMut(&Parameter) -> Actual<'v>,
+    ) -> Result<EntryCall<'v>> {
+        self.require_open_block()?;
+        self.require_machine(self.target())?;
+        let (name, prototype) = (entry.name(), entry.prototype());
+        ensure!(
+            prototype.result() != Some(&CType::Character),
+            Unsupported,
+            "{name} returns a character, which needs a buffer; use `Emitter::call`"
+        );
+        let plan = self.codegen.plan(&prototype).map_err(|error| error.within(name))?;
+        let mut arguments = Vec::with_capacity(entry.parameters().len());
+        let mut has_result = prototype.result().is_some()
+            || entry.parameters().iter().any(|p| matches!(p.role(), Role::ResultPointer(_)));
+        for (position, parameter) in (1..).zip(entry.parameters()) {
+            let actual = if is_given(parameter) { argument(parameter) } else { Actual::Absent };
+            let passing = self.passing(parameter, actual).and_then(|passing| {
+                let second = matches!(passing, Passing::NewDescriptor)
+                    && std::mem::replace(&mut has_result, true);
+                ensure!(!second, ArgumentCount, "give a descriptor: the call has another result");
+                Ok(passing)
+            });
+            arguments.push(passing.map_err(|error| {
+                error.within(format_args!("{name}: parameter {position} ({parameter})"))
+            })?);
+        }
+        self.require_operands(&entry, &arguments).map_err(|error| error.within(name))?;
+        Ok(EntryCall { entry, plan, arguments })
+    }
+
+    /// Catches, where the types are known, what would abort in the runtime, loop for ever or
+    /// silently give a wrong result.
+    fn require_operands(&self, entry: &Entry, arguments: &[Passing]) -> Result<()> {
+        let operands = || entry.parameters().iter().zip(arguments);
+        for (parameter, argument) in operands().filter(|_| entry.needs_shapes()) {
+            if let Passing::View(view) = argument {
+                view.require_shape(parameter.name())?;
+            }
+        }
+        entry.check_operands(|name| {
+            operands().find(|(parameter, _)| parameter.name() == name)?.1.element_type()
+        })
+    }
+
+    /// Emits a call that has been checked.
+    pub(crate) fn emit_entry(&mut self, call: EntryCall) -> Result<Option<CValue>> {
+        let EntryCall { entry, plan, arguments } = call;
+        // The module may refuse the name, so this comes before any instruction.
+        if self.find_function(entry.symbol()).is_none() {
+            self.import(entry.symbol(), &plan.signature())?;
+        }
+        let (mut values, mut stored) = (Vec::with_capacity(arguments.len()), None);
+        for (parameter, passing) in entry.parameters().iter().zip(arguments) {
+            if let (Passing::View(view), true) =
+                (passing, self.codegen.checks && entry.needs_shapes())
+            {
+                self.check_extents(entry.name(), view)?;
+            }
+            let value = self.pass(parameter.role(), passing)?;
+            if matches!(passing, Passing::NewDescriptor | Passing::Place(_)) {
+                stored = Some((parameter.role(), value.scalar()?));
+            }
+            values.push(value);
+        }
+        let returned = self.call(entry.symbol(), &plan, &values)?;
+        Ok(match stored {
+            Some((Role::ResultPointer(ty), place)) => Some(self.read_result(ty, place)?),
+            Some((_, descriptor)) => Some(descriptor.into()),
+            None => returned,
+        })
+    }
+
+    fn read_result(&mut self, ty: &CType, place: Value) -> Result<CValue> {
+        let parts = self.target().part_types(ty)?;
+        let is_x87 = match ty {
+            CType::Float(float) | CType::Complex(float) => {
+                self.target().float_format(*float)? == Float::F80
+            }
+            _ => false,
+        };
+        Ok(match self.read_c_value(&parts, place) {
+            CValue::Scalar(value) if is_x87 => self.clear_x87_padding(value).into(),
+            CValue::Pair(real, imaginary) if is_x87 => {
+                CValue::Pair(self.clear_x87_padding(real), self.clear_x87_padding(imaginary))
+            }
+            value => value,
+        })
+    }
+
+    /// So that equal numbers have equal bits, as those returned on the x87 stack do.
+    fn clear_x87_padding(&mut self, number: Value) -> Value {
+        let (digits, rest) = self.ins().isplit(number);
+        let exponent = self.ins().ireduce(types::I16, rest);
+        let exponent = self.ins().uextend(types::I64, exponent);
+        self.ins().iconcat(digits, exponent)
+    }
+}

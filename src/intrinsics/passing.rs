@@ -1,0 +1,206 @@
+//! How an actual argument becomes the C value that a table entry's parameter takes.
+
+use cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC};
+
+use crate::abi::CType;
+use crate::call::CValue;
+use crate::clif::{Emitter, integer_type};
+use crate::descriptor::{Actual, Descriptor, Element, Scalar, View};
+use crate::error::{Error, Result, ensure, error};
+use crate::layout::{Attribute, MAX_RANK};
+use crate::table::{Parameter, Role};
+use crate::types::{Category, ElementType};
+
+/// An argument that suits its parameter, and what is left to emit for it.
+#[derive(Clone, Copy)]
+pub(super) enum Passing<'v> {
+    Ready(CValue),
+    /// An integer, a truth value or a null pointer.
+    Constant(i64),
+    /// A logical value of any kind, as 0 or 1.
+    Truth(Value),
+    /// The address of a view's data.
+    Data(&'v View),
+    Text(&'v str),
+    View(&'v View),
+    Descriptor(Descriptor),
+    /// A descriptor of a copy of the value.
+    Scalar(Scalar),
+    NewDescriptor,
+    /// This many bytes for the entry to store its result in.
+    Place(u32),
+    SourceFile,
+}
+
+impl Passing<'_> {
+    /// The declared type of the object that a descriptor argument describes.
+    pub fn element_type(&self) -> Option<ElementType> {
+        let ty = match self {
+            Self::View(view) => view.ty(),
+            Self::Descriptor(descriptor) => descriptor.element().ty(),
+            Self::Scalar(scalar) => scalar.ty(),
+            Self::Text(_) => ElementType::CHARACTER1,
+            _ => return None,
+        };
+        (ty != ElementType::UNLIMITED).then_some(ty)
+    }
+}
+
+fn mismatch(actual: Actual) -> Error {
+    let given = match actual {
+        Actual::Absent => return error!(ArgumentCount, "it has no default, and needs an argument"),
+        Actual::Constant(number) => format!("the constant {number}"),
+        Actual::C(value) => format!("{value:?}"),
+        Actual::Scalar(scalar) => format!("a scalar of type {}", scalar.ty()),
+        Actual::View(view) => format!("a view of {}", view.ty()),
+        Actual::Descriptor(_) => "a descriptor".into(),
+        Actual::Text(_) => "text".into(),
+    };
+    error!(ArgumentType, "it cannot take {given}")
+}
+
+impl Emitter<'_, '_> {
+    /// Checks an argument against its parameter. Emits nothing.
+    pub(super) fn passing<'v>(
+        &self,
+        parameter: &Parameter,
+        actual: Actual<'v>,
+    ) -> Result<Passing<'v>> {
+        let role = parameter.role();
+        let reads = matches!(role, Role::Descriptor | Role::OptionalDescriptor);
+        Ok(match (role, actual) {
+            (Role::SourceFile, _) => Passing::SourceFile,
+            (Role::SourceLine, _) => Passing::Constant(self.line.min(i32::MAX as u32).into()),
+            (Role::ResultPointer(ty), _) => Passing::Place(self.target().layout(ty)?.size),
+            (Role::OptionalDescriptor, Actual::Absent) => Passing::Constant(0),
+            (Role::ResultDescriptor, Actual::Absent) => Passing::NewDescriptor,
+            (_, Actual::C(value)) => {
+                self.require_c_value(self.target(), &role.c_type(), value)?;
+                Passing::Ready(value)
+            }
+            (Role::Value(ty), _) => self.passing_value(parameter, ty, actual)?,
+            (_, Actual::Descriptor(descriptor)) => {
+                ensure!(
+                    *role != Role::ResultDescriptor
+                        || descriptor.attribute() == Attribute::Allocatable,
+                    ArgumentType,
+                    "the entry allocates its result, so the descriptor must be an allocatable's"
+                );
+                Passing::Descriptor(self.require_descriptor(&descriptor)?)
+            }
+            (_, Actual::View(view)) => {
+                ensure!(
+                    reads,
+                    ArgumentType,
+                    "the entry changes the descriptor, and a view cannot change; pass the \
+                     descriptor that `Emitter::store` gives"
+                );
+                self.require_view(view).map(|()| Passing::View(view))?
+            }
+            (_, Actual::Scalar(scalar)) if reads => {
+                self.require_scalar(scalar).map(|()| Passing::Scalar(scalar))?
+            }
+            (_, Actual::Text(text)) if reads => Passing::Text(text),
+            _ => return Err(mismatch(actual)),
+        })
+    }
+
+    fn passing_value<'v>(
+        &self,
+        parameter: &Parameter,
+        ty: &CType,
+        actual: Actual<'v>,
+    ) -> Result<Passing<'v>> {
+        Ok(match (ty, actual) {
+            (_, Actual::Absent) => {
+                let default = parameter.default().ok_or_else(|| mismatch(actual))?;
+                self.passing_value(parameter, ty, default.into())?
+            }
+            (CType::Pointer, Actual::Constant(0)) => Passing::Constant(0),
+            (CType::Pointer | CType::Character, Actual::Text(text)) => Passing::Text(text),
+            (CType::Pointer, Actual::View(view)) => {
+                self.require_view(view)?;
+                ensure!(
+                    view.is_known_contiguous(),
+                    ArgumentType,
+                    "the view is not known to be contiguous"
+                );
+                Passing::Data(view)
+            }
+            (_, Actual::Text(name)) => {
+                Passing::Constant(parameter.enumerator(name).ok_or_else(|| mismatch(actual))?)
+            }
+            (_, Actual::Constant(number)) => {
+                let signed = ty.signed().ok_or_else(|| mismatch(actual))?;
+                let bits = if *ty == CType::Bool { 1 } else { 8 * self.target().layout(ty)?.size };
+                let rest = i128::from(number) >> (bits - u32::from(signed)).min(64);
+                ensure!(
+                    rest == 0 || (signed && rest == -1),
+                    ArgumentValue,
+                    "{ty} cannot hold {number}"
+                );
+                Passing::Constant(number)
+            }
+            (_, Actual::Scalar(scalar)) => {
+                self.require_scalar(scalar)?;
+                let suits = match (scalar.ty().category(), ty) {
+                    (Category::Logical, CType::Bool) => return Ok(Passing::Truth(scalar.value())),
+                    (Category::Logical, _) => false,
+                    (Category::Integer, CType::Isize | CType::Usize) => {
+                        u32::from(scalar.ty().kind()) == self.target().pointer_bytes()
+                    }
+                    _ => scalar.ty().c_type()? == self.with_format(ty)?,
+                };
+                if suits { Passing::Ready(scalar.into()) } else { return Err(mismatch(actual)) }
+            }
+            _ => return Err(mismatch(actual)),
+        })
+    }
+
+    /// The type with `long double` replaced by what it is here.
+    fn with_format(&self, ty: &CType) -> Result<CType> {
+        match ty {
+            CType::Float(float) => self.target().float_format(*float).map(CType::Float),
+            CType::Complex(float) => self.target().float_format(*float).map(CType::Complex),
+            _ => Ok(ty.clone()),
+        }
+    }
+
+    pub(super) fn pass(&mut self, role: &Role, passing: Passing) -> Result<CValue> {
+        let value = match passing {
+            Passing::Ready(value) => return Ok(value),
+            Passing::Constant(number) => {
+                let size = self.target().layout(&role.c_type())?.size;
+                self.integer(number.into(), integer_type(size))
+            }
+            Passing::Truth(value) => self.ins().icmp_imm_s(IntCC::NotEqual, value, 0),
+            Passing::Data(view) => self.resolve(view.base),
+            Passing::Text(text) => return self.pass_text(role, text),
+            Passing::View(view) => self.store(view, Attribute::Other)?.address(),
+            Passing::Descriptor(descriptor) => descriptor.address(),
+            Passing::Scalar(scalar) => {
+                let view = self.spill(scalar)?;
+                return self.pass(role, Passing::View(&view));
+            }
+            Passing::NewDescriptor => self.descriptor_slot(MAX_RANK),
+            Passing::Place(size) => self.stack(size, 16),
+            Passing::SourceFile => self.source_file()?,
+        };
+        Ok(value.into())
+    }
+
+    fn pass_text(&mut self, role: &Role, text: &str) -> Result<CValue> {
+        let (address, length) = (self.text(text)?, text.len() as i64);
+        match role {
+            Role::Value(CType::Character) => {
+                Ok(CValue::Pair(address, self.materialize(length.into())))
+            }
+            Role::Value(_) => Ok(address.into()),
+            _ => {
+                let view = self
+                    .embox_scalar(address, Element::character(ElementType::CHARACTER1, length))?;
+                self.pass(role, Passing::View(&view))
+            }
+        }
+    }
+}
