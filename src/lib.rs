@@ -24,6 +24,7 @@ pub use clif::{Codegen, Emitter, Index, Route};
 pub use descriptor::{
     Actual, Bounds, Descriptor, Dimension, Element, Scalar, Subscript, Temporary, View,
 };
+pub use descriptor::{CharacterBox, Header, Intent, LowerBounds, Packed};
 pub use error::{Error, ErrorKind, Result};
 pub use layout::{Attribute, MAX_RANK};
 pub use target::{Abi, Target};

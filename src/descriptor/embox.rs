@@ -211,7 +211,7 @@ impl Emitter<'_, '_> {
         self.and(overflows, populated)
     }
 
-    fn overflows(&mut self, a: Index, b: Index) -> Flag {
+    pub(crate) fn overflows(&mut self, a: Index, b: Index) -> Flag {
         if let (Some(a), Some(b)) = (a.constant(), b.constant()) {
             return Flag::Known(!a.checked_mul(b).is_some_and(|product| self.fits(product)));
         }

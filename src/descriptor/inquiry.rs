@@ -78,15 +78,30 @@ impl Emitter<'_, '_> {
         let mut adjacent = Flag::Known(true);
         for (position, dimension) in view.dimensions.iter().enumerate() {
             if position >= known {
-                let in_step = self.compare(IntCC::Equal, dimension.stride, expected);
-                let single = self.compare(IntCC::Equal, dimension.extent, 1);
-                let here = self.or(in_step, single);
+                let here = self.is_adjacent(dimension, expected);
                 adjacent = self.and(adjacent, here);
             }
             expected = self.multiply(expected, dimension.extent);
         }
         let empty = self.compare(IntCC::Equal, expected, 0);
         self.or(adjacent, empty)
+    }
+
+    /// Whether a dimension leaves no gap after the `bytes` that the earlier ones span.
+    pub(crate) fn is_adjacent(&mut self, dimension: &Dimension, bytes: Index) -> Flag {
+        let in_step = self.compare(IntCC::Equal, dimension.stride, bytes);
+        let single = self.compare(IntCC::Equal, dimension.extent, 1);
+        self.or(in_step, single)
+    }
+
+    /// With checks on, reports a view that is not contiguous.
+    pub(crate) fn check_contiguous(&mut self, view: &View, message: &str) -> Result<()> {
+        if !self.codegen.checks {
+            return Ok(());
+        }
+        let contiguous = self.contiguity(view);
+        let scattered = self.not(contiguous);
+        self.report(scattered, message, &[])
     }
 }
 

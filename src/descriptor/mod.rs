@@ -1,9 +1,12 @@
 //! Descriptors as IR: views that exist only while emitting, and descriptors in memory.
 
 mod actual;
+mod any_rank;
+mod character;
 mod element;
 mod embox;
 mod inquiry;
+mod packed;
 mod rebox;
 mod scalar;
 mod section;
@@ -12,8 +15,11 @@ mod temporary;
 mod view;
 
 pub use actual::Actual;
+pub use any_rank::{Header, LowerBounds};
+pub use character::CharacterBox;
 pub use element::Element;
 pub use embox::Bounds;
+pub use packed::{Intent, Packed};
 pub use scalar::Scalar;
 pub use section::Subscript;
 pub use stored::Descriptor;

@@ -73,10 +73,8 @@ impl Emitter<'_, '_> {
         let adjacent = view.rank() != 1 || view.is_known_contiguous();
         let contiguous = if adjacent { dimensions.len() } else { 0 };
         let remapped = View { dimensions, contiguous, extents, ..view.clone() };
-        if self.codegen.checks && view.rank() > 1 {
-            let contiguous = self.contiguity(view);
-            let scattered = self.not(contiguous);
-            self.report(scattered, SCATTERED, &[])?;
+        if view.rank() > 1 {
+            self.check_contiguous(view, SCATTERED)?;
         }
         if self.codegen.checks && extents != Extents::AssumedSize {
             // Unsigned, an assumed size is negative and so sets no limit.

@@ -159,14 +159,22 @@ impl Emitter<'_, '_> {
             self.write_field(address, Field::TypeCode, code);
         }
         for (position, dimension) in view.dimensions.iter().enumerate() {
-            self.write_field(address, Field::LowerBound(position), dimension.lower_bound);
-            self.write_field(address, Field::Extent(position), dimension.extent);
-            self.write_field(address, Field::Stride(position), dimension.stride);
+            self.write_dimension(address, position, dimension);
         }
         if let Some(type_info) = addendum {
-            self.write_field(address, Field::TypeInfo(rank), type_info);
-            self.write_field(address, Field::LengthParameter(rank), 0);
+            self.write_addendum(address, rank, type_info);
         }
+    }
+
+    pub(crate) fn write_dimension(&mut self, address: Value, position: usize, from: &Dimension) {
+        self.write_field(address, Field::LowerBound(position), from.lower_bound);
+        self.write_field(address, Field::Extent(position), from.extent);
+        self.write_field(address, Field::Stride(position), from.stride);
+    }
+
+    pub(crate) fn write_addendum(&mut self, address: Value, rank: usize, type_info: Index) {
+        self.write_field(address, Field::TypeInfo(rank), type_info);
+        self.write_field(address, Field::LengthParameter(rank), 0);
     }
 
     /// [`load`](Self::load) with no checks. Cranelift drops the loads that nothing uses.
@@ -175,27 +183,24 @@ impl Emitter<'_, '_> {
         let mut contents = self.refine(
             &element,
             |f| f.read_field(address, Field::ElementLength).into(),
-            |f| f.read_type_info(address, rank).into(),
+            |f| f.read_type_info(address, (rank as i64).into()).into(),
         );
         if element.ty.category() == Category::Unlimited {
             contents.type_code = Some(self.read_field(address, Field::TypeCode).into());
         }
-        let dimension = |position| Dimension {
-            lower_bound: self.read_field(address, Field::LowerBound(position)).into(),
-            extent: self.read_field(address, Field::Extent(position)).into(),
-            stride: self.read_field(address, Field::Stride(position)).into(),
-        };
-        let dimensions = (0..rank).map(dimension).collect();
+        let dimensions =
+            (0..rank as i64).map(|at| self.read_dimension(address, at.into())).collect();
         let contiguous = if attribute == Attribute::Allocatable { rank } else { 0 };
         let base = self.read_field(address, Field::Base).into();
         View { base, contents, dimensions, contiguous, extents: Extents::Unchecked }
     }
 
     /// A descriptor made by C has no addendum to read, even for a struct.
-    fn read_type_info(&mut self, address: Value, rank: usize) -> Value {
+    pub(crate) fn read_type_info(&mut self, address: Value, rank: Index) -> Value {
         let extra = self.read_field(address, Field::Extra);
         let present = self.ins().band_imm_u(extra, 1);
-        let place = self.add(address, self.codegen.layout().offset(Field::TypeInfo(rank)));
+        let (place, rank) = self.skip_dimensions(address, rank);
+        let place = self.add(place, self.codegen.layout().offset(Field::TypeInfo(rank)));
         let place = self.select(Flag::Value(present), place, address);
         let (place, pointer) = (self.materialize(place), self.pointer);
         let word = self.ins().load(pointer, OWN, place, 0);
