@@ -9,8 +9,8 @@ using Complex8 = double _Complex;
 using Complex10 = long double _Complex;
 struct Complex16 {}; // The generator maps this name: C++ has no portable spelling for the type.
 
-// The DOT_PRODUCT wrappers take two more arguments and drop them. The REDUCE wrappers forward
-// nine arguments, under the wrong types, to an entry that takes the first eight.
+// The DOT_PRODUCT wrappers take two more arguments and drop them. Some of these wrappers are
+// faulty: facts.txt refuses them.
 #define BY_VALUE(K) \
   Complex##K _FortranASumComplex##K(const Descriptor &array, const char *source, int line, \
       int dim = 0, const Descriptor *mask = nullptr); \

@@ -49,8 +49,8 @@ fn regenerates(version: u32, text: &str) -> Outcome {
     Ok(())
 }
 
-/// Exported, but in no installed header: `undeclared.rs` calls these.
-pub fn is_undeclared(entry: &Entry) -> bool {
+/// Exported, but in no installed header: `by_name.rs` and `reductions.rs` call these.
+fn is_undeclared(entry: &Entry) -> bool {
     let name = entry.symbol().trim_start_matches("_FortranA");
     let families = [
         "SumComplex",

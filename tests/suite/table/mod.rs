@@ -1,11 +1,15 @@
 //! The signature table: its facts against clang and the archives, its grammar, and calls by name.
 
+mod by_name;
+mod calls;
 mod grammar;
 mod headers;
 mod limits;
+mod numbers;
+mod reductions;
 mod versions;
 
-use crate::support::{RUNTIME, RUNTIME_19, Suite, Tool};
+use crate::support::{GCC, Outcome, RUNTIME, RUNTIME_19, Suite, Tool};
 
 /// Each release that has a built-in table, with its archive and the table's text.
 const RELEASES: [(u32, Tool, &str); 2] = [
@@ -14,8 +18,21 @@ const RELEASES: [(u32, Tool, &str); 2] = [
 ];
 
 pub fn register(suite: &mut Suite) {
+    by_name::register(suite);
     grammar::register(suite);
     headers::register(suite);
     limits::register(suite);
+    reductions::register(suite);
     versions::register(suite);
+}
+
+type ReleaseTest = (&'static str, fn(u32) -> Outcome);
+
+/// Registers each test once for each runtime.
+fn on_each_release(suite: &mut Suite, module: &str, tests: &[ReleaseTest]) {
+    for (version, archive, _) in RELEASES {
+        for &(name, test) in tests {
+            suite.add(module, &format!("{name}_{version}"), &[GCC, archive], move || test(version));
+        }
+    }
 }

@@ -29,7 +29,10 @@ impl Buffer {
     pub fn first(&self, ty: ElementType) -> Vec<u128> {
         let count = if ty.category() == Category::Complex { 2 } else { 1 };
         let bits = |place: &[u8]| {
-            place[..ty.kind().into()].iter().rev().fold(0, |bits, byte| bits << 8 | u128::from(*byte))
+            place[..ty.kind().into()]
+                .iter()
+                .rev()
+                .fold(0, |bits, byte| bits << 8 | u128::from(*byte))
         };
         self.0.chunks(stride(ty)).take(count).map(bits).collect()
     }
@@ -41,10 +44,13 @@ fn stride(ty: ElementType) -> usize {
 
 fn parts(ty: ElementType, numbers: &[Number]) -> Vec<i128> {
     let count = if ty.category() == Category::Complex { 2 } else { 1 };
-    numbers.iter().flat_map(|&(real, imaginary)| [real, imaginary].into_iter().take(count)).collect()
+    numbers
+        .iter()
+        .flat_map(|&(real, imaginary)| [real, imaginary].into_iter().take(count))
+        .collect()
 }
 
-pub fn is_floating(ty: ElementType) -> bool {
+fn is_floating(ty: ElementType) -> bool {
     matches!(ty.category(), Category::Real | Category::Complex)
 }
 
