@@ -1,0 +1,165 @@
+//! FIR's types, each stored once.
+
+use std::{collections::HashMap, ops::Index};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TypeId(u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Real {
+    Half,
+    Brain,
+    Single,
+    Double,
+    Extended,
+    Quad,
+}
+
+/// An extent or a character length; `None` if it is known only at run time.
+pub type Extent = Option<u64>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Type<'a> {
+    None,
+    /// `index` is a 64-bit integer.
+    Integer {
+        bits: u8,
+        unsigned: bool,
+    },
+    Logical {
+        kind: u8,
+    },
+    Real(Real),
+    Complex(TypeId),
+    Character {
+        kind: u8,
+        length: Extent,
+    },
+    Array {
+        extents: Vec<Extent>,
+        element: TypeId,
+    },
+    AssumedRank(TypeId),
+    /// A derived type; [`Types::fields`] has its components.
+    Record(&'a str),
+    Tuple(Vec<TypeId>),
+    Reference(TypeId),
+    /// The address held by a POINTER.
+    Pointer(TypeId),
+    /// The address held by an ALLOCATABLE.
+    Heap(TypeId),
+    /// An address of nothing in particular.
+    Address,
+    Box {
+        inner: TypeId,
+        polymorphic: bool,
+    },
+    CharacterBox {
+        kind: u8,
+    },
+    ProcedureBox,
+    Function {
+        parameters: Vec<TypeId>,
+        results: Vec<TypeId>,
+    },
+    /// A type with no run-time form, such as a shape, or one of another dialect.
+    Other(&'a str),
+}
+
+#[derive(Default)]
+pub struct Types<'a> {
+    all: Vec<Type<'a>>,
+    known: HashMap<Type<'a>, TypeId>,
+    records: HashMap<TypeId, Record<'a>>,
+}
+
+#[derive(Default)]
+struct Record<'a> {
+    fields: Vec<TypeId>,
+    positions: HashMap<&'a str, usize>,
+    packed: bool,
+}
+
+impl<'a> Index<TypeId> for Types<'a> {
+    type Output = Type<'a>;
+
+    fn index(&self, id: TypeId) -> &Type<'a> {
+        &self.all[id.0 as usize]
+    }
+}
+
+impl<'a> Types<'a> {
+    pub(super) fn intern(&mut self, ty: Type<'a>) -> TypeId {
+        *self.known.entry(ty).or_insert_with_key(|ty| {
+            self.all.push(ty.clone());
+            TypeId(self.all.len() as u32 - 1)
+        })
+    }
+
+    pub(super) fn is_defined(&self, record: TypeId) -> bool {
+        self.records.contains_key(&record)
+    }
+
+    pub(super) fn define(&mut self, record: TypeId, named: Vec<(&'a str, TypeId)>, packed: bool) {
+        let positions = named.iter().enumerate().map(|(at, (name, _))| (*name, at)).collect();
+        let fields = named.into_iter().map(|(_, ty)| ty).collect();
+        self.records.insert(record, Record { fields, positions, packed });
+    }
+
+    pub fn record(&self, name: &'a str) -> Option<TypeId> {
+        self.known.get(&Type::Record(name)).copied()
+    }
+
+    /// The parts of a derived type or a tuple.
+    pub fn fields(&self, ty: TypeId) -> &[TypeId] {
+        match &self[ty] {
+            Type::Tuple(fields) => fields,
+            _ => self.records.get(&ty).map_or(&[], |record| &record.fields),
+        }
+    }
+
+    pub fn field_position(&self, record: TypeId, name: &str) -> Option<usize> {
+        self.records.get(&record)?.positions.get(name).copied()
+    }
+
+    pub fn is_packed(&self, record: TypeId) -> bool {
+        self.records.get(&record).is_some_and(|record| record.packed)
+    }
+
+    /// What an address points to; any other type is itself.
+    pub fn pointee(&self, ty: TypeId) -> TypeId {
+        match self[ty] {
+            Type::Reference(inner) | Type::Pointer(inner) | Type::Heap(inner) => inner,
+            _ => ty,
+        }
+    }
+
+    /// The scalar or array that an address or a box stands for.
+    pub fn object(&self, ty: TypeId) -> TypeId {
+        match self[self.pointee(ty)] {
+            Type::Box { inner, .. } => self.pointee(inner),
+            _ => self.pointee(ty),
+        }
+    }
+
+    /// The element type of an array; a scalar is itself.
+    pub fn element(&self, ty: TypeId) -> TypeId {
+        match self[ty] {
+            Type::Array { element, .. } | Type::AssumedRank(element) => element,
+            _ => ty,
+        }
+    }
+
+    /// The extents of an array; a scalar has none.
+    pub fn extents(&self, ty: TypeId) -> &[Extent] {
+        match &self[ty] {
+            Type::Array { extents, .. } => extents,
+            _ => &[],
+        }
+    }
+
+    /// `None` for an assumed rank.
+    pub fn rank(&self, ty: TypeId) -> Option<usize> {
+        (!matches!(self[ty], Type::AssumedRank(_))).then(|| self.extents(ty).len())
+    }
+}
