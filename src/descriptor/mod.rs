@@ -3,6 +3,7 @@
 mod actual;
 mod any_rank;
 mod character;
+mod dynamic;
 mod element;
 mod embox;
 mod inquiry;

@@ -1,5 +1,9 @@
 //! The `fortlift` command.
 
+mod fir;
+mod lower;
+mod run;
+
 use std::{error::Error, io, process::ExitCode};
 
 use clap::{Parser, Subcommand};
@@ -16,11 +20,16 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Compile a Fortran program with Cranelift, and run it
+    Run(run::Run),
+}
 
 impl Command {
     fn execute(self) -> Outcome {
-        match self {}
+        match self {
+            Self::Run(run) => run.execute(),
+        }
     }
 }
 

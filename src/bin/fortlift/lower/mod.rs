@@ -1,0 +1,72 @@
+//! Compiles FIR with Cranelift. Every descriptor, call and signature comes from the library.
+
+mod access;
+mod addressing;
+mod aggregates;
+mod automatic;
+mod boxes;
+mod calls;
+mod complex;
+mod control;
+mod conversions;
+mod dispatch;
+mod embox;
+mod fault;
+mod function;
+mod globals;
+mod inquiry;
+mod integers;
+mod item;
+mod layout;
+mod literals;
+mod loops;
+mod math;
+mod memory;
+mod names;
+mod polymorphism;
+mod procedures;
+mod program;
+mod promote;
+mod reals;
+mod reductions;
+mod select;
+mod signatures;
+mod symbols;
+mod x87;
+
+use std::{cell::RefCell, collections::HashMap, rc::Rc};
+
+use fortlift::Codegen;
+
+use crate::fir::{Operation, TypeId, Unit};
+pub use program::{Options, Program, compile};
+pub use symbols::Externals;
+
+/// One file of FIR, and what has been worked out about it.
+pub struct Source<'u> {
+    name: &'u str,
+    /// Whether the text came from the front end, so that the user has never seen it.
+    generated: bool,
+    /// Its position among the files of the program.
+    number: usize,
+    unit: &'u Unit<'u>,
+    codegen: &'u Codegen,
+    /// The operations at the top of the module, by name.
+    definitions: HashMap<&'u str, &'u Operation<'u>>,
+    layouts: RefCell<HashMap<TypeId, Rc<layout::Layout>>>,
+}
+
+impl<'u> Source<'u> {
+    pub fn new(
+        name: &'u str,
+        generated: bool,
+        number: usize,
+        unit: &'u Unit<'u>,
+        codegen: &'u Codegen,
+    ) -> Self {
+        let named =
+            |operation: &'u Operation<'u>| Some((operation.text("sym_name").ok()?, operation));
+        let definitions = unit.module.children().filter_map(named).collect();
+        Self { name, generated, number, unit, codegen, definitions, layouts: RefCell::default() }
+    }
+}

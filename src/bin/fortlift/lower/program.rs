@@ -1,0 +1,201 @@
+//! Compiles every function of a program, and the globals that they use.
+
+use std::fmt::Write;
+
+use fortlift::abi::{CallPlan, Convention, Prototype};
+use fortlift::cranelift_codegen::{Context, ir::UserFuncName};
+use fortlift::cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use fortlift::cranelift_module::{DataId, FuncId, FuncOrDataId, Linkage, Module};
+
+use super::fault::{Fault, Result};
+use super::function::Lowering;
+use super::item::Base;
+use super::signatures::Plans;
+use super::symbols::{Definition, Externals, Symbols};
+use super::{Source, globals};
+use crate::fir::Operation;
+
+#[derive(Clone, Copy)]
+pub struct Options {
+    pub optimise: bool,
+    /// Whether to keep the IR as text.
+    pub listing: bool,
+}
+
+pub struct Program {
+    /// Gives globals the values that are not plain bytes. It must run before anything else.
+    pub initialise: FuncId,
+    /// C's `main`, which Flang writes for a main program.
+    pub main: Option<FuncId>,
+    pub listing: String,
+}
+
+struct Compiler<'m, 'u> {
+    module: &'m mut dyn Module,
+    symbols: Symbols<'u>,
+    plans: Plans,
+    options: Options,
+    listing: String,
+    scratch: (Context, FunctionBuilderContext),
+}
+
+pub fn compile<'u>(
+    module: &mut dyn Module,
+    sources: &'u [Source<'u>],
+    externals: &'u dyn Externals,
+    options: Options,
+) -> Result<Program> {
+    let mut symbols = Symbols::new(externals);
+    sources.iter().try_for_each(Source::refuse_extensions)?;
+    each_definition(sources, |source, operation| symbols.add(source, operation))?;
+    let scratch = (module.make_context(), FunctionBuilderContext::new());
+    let mut compiler = Compiler {
+        module,
+        symbols,
+        plans: Plans::default(),
+        options,
+        listing: String::new(),
+        scratch,
+    };
+
+    let mut functions = Vec::new();
+    each_definition(sources, |source, operation| {
+        let symbol = source.symbol(operation.text("sym_name")?);
+        let is_chosen = compiler
+            .symbols
+            .definition(&symbol)
+            .is_some_and(|own| std::ptr::eq(own.operation, operation));
+        if is_chosen && operation.name == "func.func" {
+            let interface = source.interface_of(&mut compiler.plans, operation)?;
+            let id = compiler.module.declare_function(
+                &symbol,
+                Linkage::Export,
+                &interface.plan.signature(),
+            )?;
+            functions.push((source, operation, id, interface));
+        }
+        Ok(())
+    })?;
+    for (source, operation, id, interface) in functions {
+        let defined = compiler.define(source, id, &interface.plan.clone(), |this| {
+            this.function(operation, interface)
+        });
+        defined.map_err(|fault| source.place(operation, fault))?;
+    }
+    let mut initialisers = Vec::new();
+    while let Some((data, definition, least_size)) = compiler.symbols.wanted.pop() {
+        let defined = compiler.global(data, definition, least_size);
+        initialisers
+            .extend(defined.map_err(|fault| definition.source.place(definition.operation, fault))?);
+    }
+    let first = sources.first().ok_or(Fault::Malformed)?;
+    let initialise = compiler.subroutine(first, "fortlift.initialise", |this, plan| {
+        initialisers
+            .iter()
+            .try_for_each(|id| this.f.call(*id, plan, &[]).map(drop))
+            .map_err(Fault::from)
+    })?;
+    let main = match (compiler.symbols.definition("main"), compiler.module.get_name("main")) {
+        (Some(_), Some(FuncOrDataId::Func(main))) => Some(main),
+        _ => None,
+    };
+    Ok(Program { initialise, main, listing: compiler.listing })
+}
+
+fn each_definition<'u>(
+    sources: &'u [Source<'u>],
+    mut visit: impl FnMut(&'u Source<'u>, &'u Operation<'u>) -> Result<()>,
+) -> Result<()> {
+    let mut all = sources
+        .iter()
+        .flat_map(|source| source.unit.module.children().map(move |child| (source, child)));
+    all.try_for_each(|(source, operation)| {
+        visit(source, operation).map_err(|fault| source.place(operation, fault))
+    })
+}
+
+impl<'u> Compiler<'_, 'u> {
+    /// Defines a global, and the function that completes it if it needs one.
+    fn global(
+        &mut self,
+        data: DataId,
+        definition: Definition<'u>,
+        least_size: u64,
+    ) -> Result<Option<FuncId>> {
+        let Definition { source, operation, .. } = definition;
+        let (description, is_complete) = globals::describe(source, operation, least_size)?;
+        self.module.define_data(data, &description)?;
+        if is_complete {
+            return Ok(None);
+        }
+        let name = format!("fortlift.initialise.{}", source.symbol(operation.text("sym_name")?));
+        self.subroutine(source, &name, |this, _| {
+            this.initialise(operation, Base::Global(data).into())
+        })
+        .map(Some)
+    }
+
+    fn subroutine(
+        &mut self,
+        source: &'u Source<'u>,
+        name: &str,
+        body: impl FnOnce(&mut Lowering<'_, '_, 'u>, &CallPlan) -> Result<()>,
+    ) -> Result<FuncId> {
+        let plan = self.plans.get(source.codegen, Convention::C, Prototype::new([]))?;
+        let id = self.module.declare_function(name, Linkage::Local, &plan.signature())?;
+        self.define(source, id, &plan, |this| {
+            this.f.enter(&plan)?;
+            body(this, &plan)?;
+            Ok(this.f.leave(&plan, None)?)
+        })?;
+        Ok(id)
+    }
+
+    fn define(
+        &mut self,
+        source: &'u Source<'u>,
+        id: FuncId,
+        plan: &CallPlan,
+        body: impl FnOnce(&mut Lowering<'_, '_, 'u>) -> Result<()>,
+    ) -> Result<()> {
+        let (context, scratch) = &mut self.scratch;
+        self.module.clear_context(context);
+        (context.func.name, context.func.signature) =
+            (UserFuncName::user(0, id.as_u32()), plan.signature());
+        let mut builder = FunctionBuilder::new(&mut context.func, scratch);
+        let emitter = source.codegen.emitter(self.module, &mut builder);
+        body(&mut Lowering::new(
+            emitter,
+            source,
+            &mut self.symbols,
+            &mut self.plans,
+            self.options.optimise,
+        ))?;
+        builder.seal_all_blocks();
+        builder.finalize(self.module.target_config());
+        self.module.define_function(id, context)?;
+        if self.options.listing {
+            self.list(id);
+        }
+        Ok(())
+    }
+
+    /// The IR as it was compiled, after a key to the numbers that stand for symbols in it.
+    fn list(&mut self, id: FuncId) {
+        let (function, declarations) = (&self.scratch.0.func, self.module.declarations());
+        let used =
+            function.params.user_named_funcs().values().map(|name| (name.namespace, name.index));
+        for (namespace, index) in [(0, id.as_u32())].into_iter().chain(used) {
+            let name = match namespace {
+                0 => &declarations.get_function_decl(FuncId::from_u32(index)).name,
+                _ => &declarations.get_data_decl(DataId::from_u32(index)).name,
+            };
+            let _ = writeln!(
+                self.listing,
+                "; u{namespace}:{index} = {}",
+                name.as_deref().unwrap_or("?")
+            );
+        }
+        let _ = writeln!(self.listing, "{}", function.display());
+    }
+}

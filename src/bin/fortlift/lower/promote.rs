@@ -1,0 +1,59 @@
+//! Finds the local variables that can live in registers: those whose address is never taken.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Source;
+use super::layout::Form;
+use crate::fir::{Operation, ValueId};
+
+/// Cranelift's SSA construction takes memory for each pair of a variable and a block.
+const MAX_PAIRS: usize = 1 << 22;
+
+/// Calls after which arithmetic has other results or effects. Memory keeps it in its place.
+fn touches_floating_point_state(operation: &Operation<'_>) -> bool {
+    let names =
+        ["llvm.set.rounding", "feset", "fetest", "feclear", "feenable", "_FortranASetUnderflow"];
+    operation.text("callee").is_ok_and(|callee| names.iter().any(|name| callee.starts_with(name)))
+}
+
+pub fn register_variables(source: &Source<'_>, function: &Operation<'_>) -> HashSet<ValueId> {
+    let (mut variable_of, mut uses) = (HashMap::new(), HashMap::<_, usize>::new());
+    let (mut branches, mut is_pinned) = (1, false);
+    function.walk(&mut |operation| {
+        branches += operation.successors.len() + 2 * operation.regions.len();
+        match (operation.name, operation.operands.as_slice(), operation.results.as_slice()) {
+            ("fir.alloca", [], &[address]) => {
+                let form = operation.ty("in_type").map(|ty| source.form(ty));
+                if let Ok(Form::Scalar(_) | Form::Pair(_)) = form {
+                    variable_of.insert(address, address);
+                }
+            }
+            ("fir.declare", [address, ..], &[declared]) => {
+                if let Some(&variable) = variable_of.get(address) {
+                    variable_of.insert(declared, variable);
+                }
+            }
+            _ => is_pinned |= touches_floating_point_state(operation),
+        }
+    });
+    if is_pinned {
+        return HashSet::new();
+    }
+
+    let mut escaped = HashSet::new();
+    function.walk(&mut |operation| {
+        for (position, operand) in operation.operands.iter().enumerate() {
+            let Some(&variable) = variable_of.get(operand) else { continue };
+            match (operation.name, position) {
+                ("fir.load", 0) | ("fir.store", 1) => *uses.entry(variable).or_default() += 1,
+                ("fir.declare", 0)
+                    if operation.results.iter().all(|r| variable_of.contains_key(r)) => {}
+                _ => _ = escaped.insert(variable),
+            }
+        }
+    });
+    let mut candidates: Vec<_> =
+        uses.into_iter().filter(|(variable, _)| !escaped.contains(variable)).collect();
+    candidates.sort_by_key(|(variable, uses)| (std::cmp::Reverse(*uses), variable.index()));
+    candidates.into_iter().take(MAX_PAIRS / branches).map(|(variable, _)| variable).collect()
+}

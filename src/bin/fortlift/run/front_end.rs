@@ -1,0 +1,167 @@
+//! Turns the files on the command line into FIR, with Flang's front end.
+
+use std::{
+    collections::VecDeque,
+    env,
+    ffi::OsString,
+    fs,
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+    process::{Command, Output, Stdio},
+};
+
+use crate::{Outcome, fir};
+
+/// The FIR of one file.
+pub struct Input {
+    /// What to call the text in a message.
+    pub name: String,
+    /// Whether the front end wrote it.
+    pub generated: bool,
+    fir: Vec<u8>,
+}
+
+impl Input {
+    pub fn parse(&self) -> Outcome<fir::Unit<'_>> {
+        fir::Unit::parse(&self.fir).map_err(|error| format!("{}:{error}", self.name).into())
+    }
+}
+
+/// The options that pass through to Flang.
+#[derive(clap::Args)]
+pub struct FrontEnd {
+    /// Look in DIR for included files and modules
+    #[arg(short = 'I', value_name = "DIR")]
+    include: Vec<PathBuf>,
+    /// Define a macro for the preprocessor
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    define: Vec<OsString>,
+}
+
+impl FrontEnd {
+    pub fn read(&self, files: &[PathBuf]) -> Outcome<Vec<Input>> {
+        let is_fir = |file: &&PathBuf| file.extension().is_some_and(|e| e == "fir" || e == "mlir");
+        let (texts, sources): (Vec<_>, Vec<_>) = files.iter().partition(is_fir);
+        let mut inputs = Vec::new();
+        for file in texts {
+            inputs.push(Input {
+                name: file.display().to_string(),
+                generated: false,
+                fir: read_file(file)?,
+            });
+        }
+        if !sources.is_empty() {
+            self.translate_all(sources.into(), &mut inputs)?;
+        }
+        Ok(inputs)
+    }
+
+    /// A file that uses a module from a later file waits until the others have had their turn.
+    fn translate_all(&self, mut queue: VecDeque<&PathBuf>, inputs: &mut Vec<Input>) -> Outcome<()> {
+        let modules = tempfile::tempdir()
+            .map_err(|cause| format!("cannot make a temporary directory for modules: {cause}"))?;
+        let mut waiting = 0;
+        while let Some(file) = queue.pop_front() {
+            let output = self.translate(file, modules.path())?;
+            let diagnostics = String::from_utf8_lossy(&output.stderr);
+            let lacks_module = diagnostics.contains("module file for");
+            if !output.status.success() && lacks_module && waiting < queue.len() {
+                queue.push_back(file);
+                waiting += 1;
+                continue;
+            }
+            // Flang would advise an option that this command does not have.
+            if let Some(place) =
+                diagnostics.lines().find(|line| line.contains("-fcoarray")).and_then(place_in)
+            {
+                return Err(format!("{place}: coarrays are not supported").into());
+            }
+            // Diagnostics that nobody reads are no reason to stop.
+            let _ = io::stderr().write_all(&output.stderr);
+            if !output.status.success() {
+                return Err(format!("Flang could not compile {}", file.display()).into());
+            }
+            inputs.push(Input {
+                name: format!("the FIR of {}", file.display()),
+                generated: true,
+                fir: output.stdout,
+            });
+            waiting = 0;
+        }
+        Ok(())
+    }
+
+    fn translate(&self, file: &Path, modules: &Path) -> Outcome<Output> {
+        let mut arguments: Vec<OsString> = ["-fc1", "-emit-fir", "-o", "-"].map(Into::into).into();
+        for option in ["op-generic", "debuginfo", "local-scope"] {
+            arguments.extend(["-mmlir".into(), format!("--mlir-print-{option}").into()]);
+        }
+        arguments.extend(directive_options(&read_file(file)?).map(Into::into));
+        arguments.extend(["-module-dir".into(), modules.into()]);
+        arguments.extend(self.include.iter().flat_map(|folder| ["-I".into(), literal(folder)]));
+        arguments.extend(self.define.iter().flat_map(|macro_| ["-D".into(), macro_.clone()]));
+        arguments.push(literal(file));
+
+        let names = compilers();
+        for name in &names {
+            match Command::new(name).args(&arguments).stdin(Stdio::null()).output() {
+                Ok(output) => return Ok(output),
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
+                Err(cause) => return Err(format!("cannot run {}: {cause}", name.display()).into()),
+            }
+        }
+        let names: Vec<_> = names.iter().map(|name| name.to_string_lossy()).collect();
+        Err(format!(
+            "Fortran source needs Flang 22, but {} was not found. Install Debian's flang-22, or \
+             set FORTLIFT_FLANG to its path",
+            names.join(" or ")
+        )
+        .into())
+    }
+}
+
+/// The programs to try as Flang, in order.
+pub fn compilers() -> Vec<OsString> {
+    let chosen = env::var_os("FORTLIFT_FLANG").filter(|name| !name.is_empty());
+    chosen.map_or_else(|| vec!["flang-22".into(), "flang".into()], |name| vec![name])
+}
+
+/// Flang would read these directives as comments. Turned on, they are refused by name and line.
+fn directive_options(source: &[u8]) -> impl Iterator<Item = &'static str> {
+    let uses = |sentinel: &[u8]| {
+        source.split(|byte| *byte == b'\n').any(|line| {
+            let comment = match line {
+                [b'c' | b'C' | b'*', rest @ ..] => Some(rest),
+                _ => line.trim_ascii_start().strip_prefix(b"!"),
+            };
+            comment.and_then(|text| text.get(..5)).is_some_and(|s| s.eq_ignore_ascii_case(sentinel))
+        })
+    };
+    let options = [(b"$omp ", "-fopenmp"), (b"$acc ", "-fopenacc")];
+    options.into_iter().filter(move |(sentinel, _)| uses(*sentinel)).map(|(_, option)| option)
+}
+
+/// `file:line`, from a diagnostic with `loc("file":line:column)`.
+fn place_in(diagnostic: &str) -> Option<String> {
+    let (file, rest) = diagnostic.split_once("loc(\"")?.1.split_once("\":")?;
+    Some(format!("{file}:{}", rest.split_once(':')?.0))
+}
+
+/// A path that Flang cannot take for an option or a response file.
+fn literal(path: &Path) -> OsString {
+    match path.as_os_str().as_encoded_bytes() {
+        [b'-' | b'@', ..] => Path::new(".").join(path).into(),
+        _ => path.into(),
+    }
+}
+
+fn read_file(path: &Path) -> Outcome<Vec<u8>> {
+    let read = || {
+        let (file, mut bytes) = (fs::File::open(path)?, Vec::new());
+        if file.metadata()?.len() > fir::MAX_BYTES as u64 {
+            return Err(io::Error::other(format!("a file has {} bytes at most", fir::MAX_BYTES)));
+        }
+        file.take(fir::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    read().map_err(|cause| format!("cannot read {}: {cause}", path.display()).into())
+}

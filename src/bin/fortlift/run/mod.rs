@@ -1,0 +1,99 @@
+//! `fortlift run`: compiles a Fortran program in memory, and runs it.
+
+pub mod front_end;
+mod process;
+
+use std::{
+    ffi::OsString,
+    io::{self, Write},
+    path::PathBuf,
+    process::ExitCode,
+    thread,
+};
+
+use fortlift::Route;
+use fortlift::host::Jit;
+
+use crate::lower::{self, Options, Program, Source};
+use crate::{Outcome, fir};
+use front_end::{FrontEnd, Input};
+use process::Libraries;
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// Optimise, and use generated kernels for reductions
+    #[arg(short = 'O')]
+    optimise: bool,
+    /// Let the program call a shared library: a path, or a name such as liblapack.so.3
+    #[arg(long, value_name = "LIB")]
+    link: Vec<PathBuf>,
+    /// Print this instead of running the program
+    #[arg(long, value_name = "WHAT")]
+    emit: Option<Emit>,
+    #[command(flatten)]
+    front_end: FrontEnd,
+    /// Fortran sources, or FIR in generic form (.fir or .mlir)
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Arguments for the program
+    #[arg(last = true, value_name = "ARGS")]
+    arguments: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Emit {
+    /// Cranelift's IR
+    Clif,
+}
+
+impl Run {
+    /// The parser and the program both need more stack than a main thread is sure to have.
+    pub fn execute(self) -> Outcome {
+        let worker = thread::Builder::new().name("main".into()).stack_size(fir::STACK_BYTES);
+        worker
+            .spawn(move || self.compile_and_run())?
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+
+    fn compile_and_run(self) -> Outcome {
+        let inputs = self.front_end.read(&self.files)?;
+        let (mut jit, program) = self.compile(inputs)?;
+        if self.emit.is_some() {
+            io::stdout().write_all(program.listing.as_bytes())?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        let name = self.files.first().map(|file| file.as_os_str().to_owned());
+        process::start(&mut jit, &program, name.into_iter().chain(self.arguments))
+    }
+
+    fn compile(&self, inputs: Vec<Input>) -> Outcome<(Jit, Program)> {
+        let units = inputs.iter().map(Input::parse).collect::<Outcome<Vec<_>>>()?;
+        let libraries = Libraries::load(units.iter().find_map(flang_version), &self.link)?;
+
+        // The verifier takes a fifth of the time, and Flang has checked what it wrote itself.
+        let verify = cfg!(debug_assertions) || inputs.iter().any(|input| !input.generated);
+        let flags = [
+            ("opt_level", if self.optimise { "speed" } else { "none" }),
+            ("enable_verifier", if verify { "true" } else { "false" }),
+        ];
+        let mut jit = libraries
+            .install(Jit::with_flags(&flags)?)
+            .configure(|codegen| codegen.with_route(Route::Kernel));
+        let codegen = jit.codegen().clone();
+        let sources: Vec<_> = (inputs.iter().zip(&units).enumerate())
+            .map(|(number, (input, unit))| {
+                Source::new(&input.name, input.generated, number, unit, &codegen)
+            })
+            .collect();
+        let options = Options { optimise: self.optimise, listing: self.emit.is_some() };
+        let program = lower::compile(jit.module(), &sources, &libraries, options)?;
+        Ok((jit, program))
+    }
+}
+
+/// The major release of the Flang that wrote a unit. The runtime's entries change between them.
+fn flang_version(unit: &fir::Unit<'_>) -> Option<u32> {
+    let (_, version) = unit.module.attribute("llvm.ident")?.name()?.split_once(" version ")?;
+    version.split('.').next()?.parse().ok()
+}

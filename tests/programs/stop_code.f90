@@ -1,0 +1,4 @@
+program stopping
+  print *, 'written before the stop'
+  error stop 42
+end program

@@ -1,0 +1,177 @@
+//! The options of `fortlift run`, and the program's surroundings.
+
+use std::{fs, io::Read, process::Stdio};
+
+use super::{Scratch, assert_says};
+use crate::support::{FLANG, GCC, LAPACK, Outcome, RUNTIME, Suite, output};
+
+pub fn register(suite: &mut Suite) {
+    tests!(suite, [FLANG, RUNTIME]:
+        streams_arguments_and_status_are_the_programs,
+        files_link_in_any_order_and_leave_nothing_behind,
+        includes_macros_and_odd_paths_pass_through,
+        a_closed_pipe_is_quiet,
+        emit_prints_the_ir_and_runs_nothing,
+        a_zero_step_is_reported_with_its_line,
+    );
+    tests!(suite, [FLANG, RUNTIME, GCC]: a_flang_library_shares_types_common_and_procedures);
+    tests!(suite, [FLANG, RUNTIME, LAPACK]: a_system_library_links_by_name);
+}
+
+fn streams_arguments_and_status_are_the_programs() -> Outcome {
+    let source = "character(9) :: word, setting
+        integer :: n
+        read *, n
+        call get_command_argument(2, word)
+        call get_environment_variable('COLOUR', setting)
+        print '(i0,1x,a,1x,a)', command_argument_count(), trim(word), trim(setting)
+        write (0, '(a)') 'to standard error'
+        stop n, quiet=.true.
+        end";
+    let scratch = Scratch::with(&[("p.f90", source), ("input", "7\n")])?;
+    let mut command = scratch.run(&["p.f90", "--", "-O", "two words"]);
+    let ran = command
+        .env("COLOUR", "red")
+        .stdin(fs::File::open(scratch.path().join("input"))?)
+        .output()?;
+    assert_eq!(String::from_utf8(ran.stdout)?, "2 two words red\n");
+    assert_eq!(String::from_utf8(ran.stderr)?, "to standard error\n");
+    assert_eq!(ran.status.code(), Some(7));
+    Ok(())
+}
+
+fn files_link_in_any_order_and_leave_nothing_behind() -> Outcome {
+    // Both files have an array constant of the same internal name, and a COMMON block of own size.
+    let main = "use things
+        class(*), allocatable :: x
+        common /pool/ n
+        n = 5
+        call make(x)
+        select type (x)
+        type is (thing); print '(*(i2))', x%parts, [7, 8], counter, last()
+        end select
+        stop
+        end";
+    let module = "module things
+        type thing
+          integer, allocatable :: parts(:)
+        end type
+        integer :: counter = 3
+        contains
+        subroutine make(x)
+          class(*), allocatable :: x
+          common /pool/ n, more(100000)
+          more = n + 1
+          x = thing([1, 2])
+        end subroutine
+        integer function last()
+          common /pool/ n, more(100000)
+          last = more(100000)
+        end function
+        end module";
+    let scratch = Scratch::with(&[("main.f90", main), ("things.f90", module)])?;
+    let printed = output(scratch.run(&["main.f90", "things.f90"]).env("TMPDIR", scratch.path()))?;
+    assert_eq!(printed, " 1 2 7 8 3 6\n");
+    assert_eq!(fs::read_dir(scratch.path())?.count(), 2);
+    Ok(())
+}
+
+fn includes_macros_and_odd_paths_pass_through() -> Outcome {
+    let source = "\u{feff}#include \"n.h\"\r\n\tprint '(i0)', N*FACTOR\r\nend";
+    let scratch =
+        Scratch::with(&[("-it's \"é\" 100%.F90", source), ("-a dir/n.h", "#define N 6\n")])?;
+    let printed = output(&mut scratch.run(&["-I=-a dir", "-DFACTOR=7", "./-it's \"é\" 100%.F90"]))?;
+    assert_eq!(printed, "42\n");
+    Ok(())
+}
+
+fn a_closed_pipe_is_quiet() -> Outcome {
+    let many = "print *, 'a line'\n".repeat(400);
+    let scratch = Scratch::with(&[("p.f90", &format!("do\n{many}end do\nend"))])?;
+    for arguments in [&["p.f90"][..], &["--emit", "clif", "p.f90"]] {
+        let mut child =
+            scratch.run(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        child.stdout.take().ok_or("no pipe")?.read_exact(&mut [0])?;
+        assert_eq!(String::from_utf8(child.wait_with_output()?.stderr)?, "");
+    }
+    Ok(())
+}
+
+fn emit_prints_the_ir_and_runs_nothing() -> Outcome {
+    let source = "integer :: v(99)\nread *, v\nprint *, sum(v)\nerror stop\nend";
+    let scratch = Scratch::with(&[("p.f90", source)])?;
+    let plain = output(&mut scratch.run(&["--emit", "clif", "p.f90"]))?;
+    assert_says(&plain, &["= _QQmain\n", "function u0:", "_FortranASumInteger4"]);
+    let optimised = output(&mut scratch.run(&["-O", "--emit", "clif", "p.f90"]))?;
+    assert!(optimised.contains("_QQmain") && !optimised.contains("_FortranASum"), "{optimised}");
+    Ok(())
+}
+
+fn a_zero_step_is_reported_with_its_line() -> Outcome {
+    let source =
+        "integer :: v(3) = 1, step\nstep = command_argument_count()\ncall show(v(1:3:step))
+        contains\nsubroutine show(w)\ninteger :: w(:)\nend subroutine\nend";
+    let ran = Scratch::with(&[("p.f90", source)])?.run(&["p.f90"]).output()?;
+    assert!(!ran.status.success());
+    assert_says(&String::from_utf8(ran.stderr)?, &["p.f90:3", "step", "zero"]);
+    Ok(())
+}
+
+fn a_flang_library_shares_types_common_and_procedures() -> Outcome {
+    let library = "module library
+        type token
+          integer :: n
+        end type
+        integer :: calls = 0
+        contains
+        function made(text, z, each)
+          character(*) :: text
+          complex(8), value :: z
+          integer, external :: each
+          class(*), allocatable :: made
+          common /pool/ k
+          calls = calls + 1
+          print '(a)', text
+          made = token(each(int(z%im)) + k)
+        end function
+        end module";
+    let main = "call host(100)
+        end
+        subroutine host(base)
+          use library
+          integer :: base
+          common /pool/ k
+          k = 20
+          print '(a)', 'first'
+          select type (x => made('second', (0d0, 3d0), offset))
+          type is (token); print '(i0,1x,i0)', x%n, calls
+          end select
+        contains
+          integer function offset(i)
+            offset = base + i
+          end function
+        end";
+    let scratch = Scratch::with(&[("library.f90", library), ("main.f90", main)])?;
+    output(FLANG.command().args(["-c", "-fPIC", "library.f90"]).current_dir(scratch.path()))?;
+    output(
+        GCC.command()
+            .args(["-shared", "library.o", "-o", "library.so"])
+            .current_dir(scratch.path()),
+    )?;
+    assert_eq!(
+        output(&mut scratch.run(&["--link", "library.so", "main.f90"]))?,
+        "first\nsecond\n123 1\n"
+    );
+    Ok(())
+}
+
+fn a_system_library_links_by_name() -> Outcome {
+    let source = "real(8) :: a(2, 2) = reshape([2, 1, 1, 3], [2, 2]), b(2) = [4, 7]
+        integer :: pivots(2), info
+        call dgesv(2, 1, a, 2, pivots, b, 2, info)
+        print '(2f4.1,i2)', b, info
+        end";
+    let scratch = Scratch::with(&[("p.f90", source)])?;
+    assert_eq!(output(&mut scratch.run(&["--link", "liblapack.so.3", "p.f90"]))?, " 1.0 2.0 0\n");
+    Ok(())
+}
