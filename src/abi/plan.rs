@@ -1,7 +1,8 @@
 //! What a classifier produces: the machine-level form of a call.
 
-use super::{planner::Planner, x64_system_v};
-use crate::error::{Result, ensure, error};
+use super::planner::Planner;
+use super::{aarch64, flang, i386, ppc64le, riscv64, s390x, x64_system_v, x64_windows};
+use crate::error::{Result, ensure};
 use crate::target::{Abi, Target};
 use crate::types::Prototype;
 
@@ -113,9 +114,17 @@ impl CallPlan {
             Unsupported,
             "Cranelift cannot make a variadic call; call a wrapper with fixed parameters"
         );
+        if convention == Convention::Flang {
+            flang::require_emitted(target, prototype)?;
+        }
         let classify = match target.abi() {
             Abi::X64SystemV => x64_system_v::classify,
-            abi => return Err(error!(UnsupportedTarget, "no classifier for {abi:?}")),
+            Abi::X64Windows => x64_windows::classify,
+            Abi::Aapcs64 | Abi::Arm64Apple | Abi::Arm64Windows => aarch64::classify,
+            Abi::Riscv64 => riscv64::classify,
+            Abi::S390x => s390x::classify,
+            Abi::I386 => i386::classify,
+            Abi::Ppc64le => ppc64le::classify,
         };
         let (arguments, results) = Planner::run(target, convention, prototype, classify)?;
         Ok(Self {

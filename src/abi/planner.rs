@@ -1,11 +1,13 @@
 //! What all classifiers share: hidden character lengths, and the scalars inside a value.
 
-use super::{Content, Convention, Extension, Location, Machine, Operand, Slot};
+use super::{Content, Convention, Extension, Location, Machine, Operand, Slot, flang};
 use crate::error::{Result, ensure};
 use crate::target::Target;
 use crate::types::{CType, Float, Layout, Prototype};
 
 const MAX_PARAMETERS: usize = 4096;
+/// Half of what Cranelift allows for stack arguments. Below it, no offset overflows.
+const MAX_BYTES: u64 = 64 << 20;
 
 /// A value as a classifier sees it: a character pair has become a pointer and a length.
 pub(super) struct Item<'p> {
@@ -20,6 +22,23 @@ impl Item<'_> {
     pub fn piece(&self, offset: u32, size: u32) -> Content {
         let size = size.min(self.layout.size - offset);
         Content::Piece { of: self.of, offset: self.offset + offset, size }
+    }
+
+    /// The whole value.
+    pub fn whole(&self) -> Content {
+        self.piece(0, self.layout.size)
+    }
+
+    /// The value in words of eight bytes, each as the narrowest integer that holds it.
+    pub fn words(&self) -> impl Iterator<Item = (Content, Machine)> {
+        (0..self.layout.size).step_by(8).map(|offset| {
+            let width = (self.layout.size - offset).min(8).next_power_of_two();
+            (self.piece(offset, 8), Machine::Integer(width))
+        })
+    }
+
+    pub fn is_struct(&self) -> bool {
+        matches!(self.ty, CType::Struct(_))
     }
 
     /// How the type's own signedness widens it to `bytes`.
@@ -39,11 +58,42 @@ pub(super) struct Leaf {
     pub size: u32,
     /// The format, never `LongDouble`; `None` for an integer or a pointer.
     pub float: Option<Float>,
+    pub pointer: bool,
+}
+
+/// The registers of one class that are still free, in the order of their use.
+pub(super) struct Bank(pub &'static [&'static str]);
+
+impl Bank {
+    pub fn left(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn take(&mut self) -> Option<Location> {
+        self.0.split_off_first().map(|name| Location::Register(name))
+    }
+}
+
+/// The bytes of the stack's argument area that are in use.
+#[derive(Default)]
+pub(super) struct Stack(pub u32);
+
+impl Stack {
+    pub fn take(&mut self, size: u32, align: u32) -> Location {
+        let offset = self.0.next_multiple_of(align);
+        self.0 = offset + size;
+        Location::Stack(offset)
+    }
+
+    /// Cranelift aligns a word to 8 bytes, so a value aligned to 16 may need a word of padding.
+    pub fn is_at_odd_word(&self) -> bool {
+        !self.0.next_multiple_of(8).is_multiple_of(16)
+    }
 }
 
 pub(super) struct Planner<'t> {
     pub target: &'t Target,
-    pub convention: Convention,
+    convention: Convention,
     arguments: Vec<Slot>,
     results: Vec<Slot>,
 }
@@ -87,9 +137,27 @@ impl<'t> Planner<'t> {
         }
         items.append(&mut lengths);
 
-        let mut planner = Self { target, convention, arguments: Vec::new(), results: Vec::new() };
-        classify(&mut planner, result.as_ref(), &items)?;
-        Ok((planner.arguments, planner.results))
+        let bytes: u64 = items.iter().chain(&result).map(|item| u64::from(item.layout.size)).sum();
+        ensure!(
+            bytes <= MAX_BYTES,
+            Limit,
+            "a call passes {MAX_BYTES} bytes by value at most, not {bytes}; pass a pointer"
+        );
+
+        let mut plan = Self { target, convention, arguments: Vec::new(), results: Vec::new() };
+        classify(&mut plan, result.as_ref(), &items)?;
+        if plan.is_flang() && prototype.result() == Some(&CType::Character) {
+            let mut registers = flang::character_result_registers(target);
+            for item in items.iter().take(2) {
+                let machine = Machine::Integer(item.layout.size);
+                plan.give_back(item.whole(), machine, Extension::None, &mut registers);
+            }
+        }
+        Ok((plan.arguments, plan.results))
+    }
+
+    pub fn is_flang(&self) -> bool {
+        self.convention == Convention::Flang
     }
 
     pub fn pass(
@@ -102,19 +170,42 @@ impl<'t> Planner<'t> {
         self.arguments.push(Slot { content, machine, extension, location });
     }
 
+    /// Passes the address of the place for the result in the bank's first register or, if it has
+    /// none, first on the stack.
+    pub fn pass_result_address(&mut self, bank: &mut Bank) {
+        let location = bank.take().unwrap_or(Location::Stack(0));
+        let machine = Machine::Integer(self.target.pointer_bytes());
+        self.pass(Content::Address(Operand::Result), machine, Extension::None, location);
+    }
+
+    /// Returns a piece in the bank's next register. No ABI returns more pieces than its bank holds.
     pub fn give_back(
         &mut self,
         content: Content,
         machine: Machine,
         extension: Extension,
-        register: &'static str,
+        bank: &mut Bank,
     ) {
-        self.results.push(Slot {
-            content,
-            machine,
-            extension,
-            location: Location::Register(register),
-        });
+        let slot = |location| Slot { content, machine, extension, location };
+        self.results.extend(bank.take().map(slot));
+    }
+
+    /// Cranelift uses the stack only once registers have run out, so this order lets a value lie
+    /// on the stack while later ones take registers.
+    pub fn move_stack_slots_last(&mut self) {
+        self.arguments.sort_by_key(|slot| matches!(slot.location, Location::Stack(_)));
+    }
+
+    /// The members of a value that is nothing but `most` or fewer numbers of one floating format.
+    pub fn homogeneous(&self, item: &Item, most: u32) -> Result<Option<Vec<Leaf>>> {
+        if item.layout.size > 16 * most {
+            return Ok(None);
+        }
+        let leaves = self.leaves(item.ty)?;
+        let count = leaves.len() as u32;
+        let format = leaves.first().and_then(|leaf| leaf.float);
+        let alike = |leaf: &Leaf| leaf.float == format && leaf.size * count == item.layout.size;
+        Ok((format.is_some() && count <= most && leaves.iter().all(alike)).then_some(leaves))
     }
 
     /// The scalars in a value, in order. Only for small values: arrays are spelt out.
@@ -143,7 +234,9 @@ impl<'t> Planner<'t> {
             _ => (1, None),
         };
         let size = size / parts;
-        leaves.extend((0..parts).map(|part| Leaf { offset: offset + part * size, size, float }));
+        let pointer = matches!(ty, CType::Pointer | CType::Character);
+        let leaf = |part| Leaf { offset: offset + part * size, size, float, pointer };
+        leaves.extend((0..parts).map(leaf));
         Ok(())
     }
 }

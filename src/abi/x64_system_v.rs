@@ -1,12 +1,14 @@
 //! x86-64 System V: the psABI's section 3.2.3, "Parameter Passing".
 
-use super::planner::{Item, Planner};
-use super::{Content, Convention, Extension, Location, Machine, Operand};
+use std::mem::discriminant;
+
+use super::planner::{Bank, Item, Planner, Stack};
+use super::{Content, Extension, Machine};
 use crate::error::Result;
 use crate::types::{CType, Float};
 
-const INTEGER_ARGUMENTS: [&str; 6] = ["rdi", "rsi", "rdx", "rcx", "r8", "r9"];
-const SSE: [&str; 8] = ["xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7"];
+const INTEGER: &[&str] = &["rdi", "rsi", "rdx", "rcx", "r8", "r9"];
+const SSE: &[&str] = &["xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7"];
 
 /// The class of an eightbyte.
 #[derive(Clone, Copy, PartialEq)]
@@ -75,34 +77,26 @@ fn registers(plan: &Planner, item: &Item) -> Result<Option<Vec<(u32, Machine)>>>
     })
 }
 
-#[derive(Default)]
-struct Budget {
-    integer: usize,
-    sse: usize,
-    stack: u32,
+struct Banks {
+    integer: Bank,
+    sse: Bank,
+    x87: Bank,
 }
 
-impl Budget {
-    fn register(&mut self, machine: Machine, integers: &[&'static str]) -> Option<&'static str> {
-        let (next, names) = match machine {
-            Machine::Integer(_) => (&mut self.integer, integers),
-            _ => (&mut self.sse, &SSE[..]),
-        };
-        names.get(*next).inspect(|_| *next += 1).copied()
+impl Banks {
+    fn of(&mut self, machine: Machine) -> &mut Bank {
+        match machine {
+            Machine::Integer(_) => &mut self.integer,
+            Machine::X87 => &mut self.x87,
+            _ => &mut self.sse,
+        }
     }
 
-    fn holds(&self, pieces: &[(u32, Machine)]) -> bool {
-        let integers =
-            pieces.iter().filter(|(_, machine)| matches!(machine, Machine::Integer(_))).count();
-        pieces.iter().all(|(_, machine)| *machine != Machine::X87)
-            && self.integer + integers <= INTEGER_ARGUMENTS.len()
-            && self.sse + pieces.len() - integers <= SSE.len()
-    }
-
-    fn stack(&mut self, size: u32) -> Location {
-        let offset = self.stack.next_multiple_of(if size == 16 { 16 } else { 8 });
-        self.stack = offset + size.next_multiple_of(8);
-        Location::Stack(offset)
+    fn hold(&mut self, pieces: &[(u32, Machine)]) -> bool {
+        pieces.iter().all(|(_, machine)| {
+            let alike = |(_, other): &&(u32, Machine)| discriminant(other) == discriminant(machine);
+            pieces.iter().filter(alike).count() <= self.of(*machine).left()
+        })
     }
 }
 
@@ -111,64 +105,57 @@ pub(super) fn classify(
     result: Option<&Item>,
     arguments: &[Item],
 ) -> Result<()> {
-    let mut budget = Budget::default();
+    let mut banks = Banks { integer: Bank(INTEGER), sse: Bank(SSE), x87: Bank(&[]) };
+    let mut stack = Stack::default();
     if let Some(item) = result {
-        classify_result(plan, item, &mut budget)?;
+        classify_result(plan, item, &mut banks.integer)?;
     }
     for item in arguments {
-        // The psABI is silent on extension; code from clang and Flang relies on 32 bits.
-        let extension = item.extension_to(4);
-        let pieces = registers(plan, item)?;
-        // Flang hands LLVM the two parts of a complex number as arguments of their own.
-        let splits = plan.convention == Convention::Flang && *item.ty == CType::Complex(Float::F64);
-        let lone = |pieces: &[(u32, Machine)]| {
-            !matches!(item.ty, CType::Struct(_))
-                && matches!(pieces, [(_, machine)] if *machine != Machine::X87)
+        // Flang hands LLVM a complex(8) as two arguments, and a complex(4) as a vector.
+        let splits = plan.is_flang() && *item.ty == CType::Complex(Float::F64);
+        let vector = plan.is_flang() && *item.ty == CType::Complex(Float::F32);
+        // A single eightbyte is in the same place on the stack whether it is a scalar or a block.
+        let scalar = |pieces: &[(u32, Machine)]| {
+            !item.is_struct() && matches!(pieces, [(_, machine)] if *machine != Machine::X87)
         };
-        match pieces.filter(|pieces| splits || lone(pieces) || budget.holds(pieces)) {
-            Some(pieces) => {
-                for (offset, machine) in pieces {
-                    let size = machine.size();
-                    let location = match budget.register(machine, &INTEGER_ARGUMENTS) {
-                        Some(name) => Location::Register(name),
-                        None => budget.stack(size),
-                    };
-                    plan.pass(item.piece(offset, size), machine, extension, location);
-                }
-            }
-            None => pass_in_memory(plan, item, &mut budget),
+        let pieces = registers(plan, item)?;
+        let Some(pieces) = pieces.filter(|pieces| splits || scalar(pieces) || banks.hold(pieces))
+        else {
+            pass_in_memory(plan, item, &mut stack);
+            continue;
+        };
+        for (offset, mut machine) in pieces {
+            let content = item.piece(offset, machine.size());
+            let location = banks.of(machine).take().unwrap_or_else(|| {
+                machine = if vector { Machine::Vector } else { machine };
+                let size = machine.size().max(8);
+                stack.take(size, size)
+            });
+            // The psABI is silent on extension; code from clang and Flang relies on 32 bits.
+            plan.pass(content, machine, item.extension_to(4), location);
         }
     }
     Ok(())
 }
 
-fn pass_in_memory(plan: &mut Planner, item: &Item, budget: &mut Budget) {
-    let mut block = |content, size, budget: &mut Budget| {
-        plan.pass(content, Machine::Block(size), Extension::None, Location::Stack(budget.stack));
-        budget.stack = budget.stack.saturating_add(size);
-    };
-    // Cranelift aligns a block to 8 bytes only.
-    if item.layout.align == 16 && !budget.stack.is_multiple_of(16) {
-        block(Content::Padding, 8, budget);
+fn pass_in_memory(plan: &mut Planner, item: &Item, stack: &mut Stack) {
+    if item.layout.align == 16 && stack.is_at_odd_word() {
+        plan.pass(Content::Padding, Machine::Block(8), Extension::None, stack.take(8, 8));
     }
-    block(item.piece(0, item.layout.size), item.layout.size.next_multiple_of(8), budget);
+    let size = item.layout.size.next_multiple_of(8);
+    plan.pass(item.whole(), Machine::Block(size), Extension::None, stack.take(size, 8));
 }
 
-fn classify_result(plan: &mut Planner, item: &Item, arguments: &mut Budget) -> Result<()> {
+fn classify_result(plan: &mut Planner, item: &Item, arguments: &mut Bank) -> Result<()> {
     let Some(pieces) = registers(plan, item)? else {
-        arguments.integer += 1;
-        let (content, location) = (Content::Address(Operand::Result), Location::Register("rdi"));
-        plan.pass(content, Machine::Integer(8), Extension::None, location);
+        plan.pass_result_address(arguments);
         return Ok(());
     };
-    let mut budget = Budget::default();
+    let mut banks =
+        Banks { integer: Bank(&["rax", "rdx"]), sse: Bank(SSE), x87: Bank(&["st0", "st1"]) };
     for (offset, machine) in pieces {
-        let register = match (machine, offset) {
-            (Machine::X87, 0) => "st0",
-            (Machine::X87, _) => "st1",
-            _ => budget.register(machine, &["rax", "rdx"]).unwrap_or_default(),
-        };
-        plan.give_back(item.piece(offset, machine.size()), machine, item.extension_to(4), register);
+        let content = item.piece(offset, machine.size());
+        plan.give_back(content, machine, item.extension_to(4), banks.of(machine));
     }
     Ok(())
 }

@@ -36,7 +36,8 @@ impl Emitter<'_, '_> {
         let parameters = self.machine_parameters()?;
         let mut values = Vec::new();
         match (plan.output_type(), result) {
-            (None, None) => {}
+            // Flang's functions hand back the buffer for a character result, which leads the arguments.
+            (None, None) => values.extend(parameters.iter().take(plan.results().len())),
             (None, Some(_)) => {
                 return Err(error!(ArgumentCount, "{} returns no value", plan.prototype()));
             }
@@ -66,7 +67,7 @@ impl Emitter<'_, '_> {
     }
 
     fn require_planned(&self, plan: &CallPlan) -> Result<()> {
-        self.require_machine(plan.target())?;
+        self.require_machine_of(plan)?;
         let (actual, planned) = (&self.builder.func.signature, plan.signature());
         ensure!(
             *actual == planned,

@@ -56,7 +56,7 @@ impl Emitter<'_, '_> {
         arguments: &[CValue],
     ) -> Result<Option<CValue>> {
         self.require_open_block()?;
-        self.require_machine(plan.target())?;
+        self.require_machine_of(plan)?;
         let types: Vec<_> = plan.input_types().collect();
         ensure!(
             arguments.len() == types.len(),
@@ -95,6 +95,13 @@ impl Emitter<'_, '_> {
         }
         carriers.extend(plan.results().iter().zip(returned));
         plan.output_type().map(|ty| self.put_together(plan, ty, &carriers)).transpose()
+    }
+
+    /// A plan may be for another system than the emitter's, as with `ms_abi`, but not for another
+    /// machine.
+    pub(super) fn require_machine_of(&self, plan: &CallPlan) -> Result<()> {
+        self.require_machine(plan.target())?;
+        self.require_machine(self.target())
     }
 
     fn resolve_callee(&mut self, callee: Callee, plan: &CallPlan) -> Result<Resolved> {

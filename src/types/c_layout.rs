@@ -56,6 +56,10 @@ impl Target {
 
     fn float_layout(&self, float: Float) -> Result<Layout> {
         Ok(self.scalar_layout(match self.float_format(float)? {
+            Float::F16 if self.abi() == Abi::Ppc64le => return Err(self.lacks("f16, REAL(2)")),
+            Float::F128 if matches!(self.abi(), Abi::Arm64Apple | Abi::Arm64Windows) => {
+                return Err(self.lacks("f128, REAL(16)"));
+            }
             Float::F16 => 2,
             Float::F32 => 4,
             Float::F64 => 8,

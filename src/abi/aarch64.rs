@@ -1,0 +1,168 @@
+//! AArch64: the AAPCS64's "Parameter passing rules", and where Apple and Windows depart from them.
+
+use super::planner::{Bank, Item, Leaf, Planner, Stack};
+use super::{Content, Extension, Machine};
+use crate::error::{Result, ensure};
+use crate::target::Abi;
+use crate::types::CType;
+
+const GENERAL: &[&str] = &["x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7"];
+const SIMD: &[&str] = &["v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7"];
+
+/// Flang's structs on the stack take a slot for each word, so this bounds the size of a plan.
+const MAX_COPIED_BYTES: u32 = 1 << 16;
+
+/// The AAPCS64's NGRN, NSRN and NSAA.
+struct Next<'p, 't> {
+    plan: &'p mut Planner<'t>,
+    general: Bank,
+    simd: Bank,
+    stack: Stack,
+    apple: bool,
+}
+
+pub(super) fn classify(
+    plan: &mut Planner,
+    result: Option<&Item>,
+    arguments: &[Item],
+) -> Result<()> {
+    let apple = plan.target.abi() == Abi::Arm64Apple;
+    let mut next =
+        Next { plan, general: Bank(GENERAL), simd: Bank(SIMD), stack: Stack::default(), apple };
+    if let Some(item) = result {
+        next.result(item)?;
+    }
+    let mut copied = false;
+    for item in arguments {
+        let members = next.plan.homogeneous(item, 4)?;
+        let fits = match &members {
+            Some(members) => members.len() <= next.simd.left(),
+            None => item.layout.size <= 16 && item.words().count() <= next.general.left(),
+        };
+        match members {
+            _ if !fits && item.is_struct() && next.plan.is_flang() => {
+                next.copy_to_stack(item)?;
+                copied = true;
+            }
+            Some(members) => next.floating(item, &members, fits)?,
+            // B.4: a large composite is replaced by a pointer to a copy.
+            None if item.layout.size > 16 => {
+                next.pass(Content::Address(item.of), Machine::Integer(8), Extension::None);
+            }
+            None => next.integral(item)?,
+        }
+    }
+    if copied {
+        next.close(Machine::Integer(8));
+        next.plan.move_stack_slots_last();
+    }
+    Ok(())
+}
+
+impl Next<'_, '_> {
+    fn result(&mut self, item: &Item) -> Result<()> {
+        if let Some(members) = self.plan.homogeneous(item, 4)? {
+            let mut bank = Bank(SIMD);
+            for Leaf { offset, size, .. } in members {
+                let content = item.piece(offset, size);
+                self.plan.give_back(content, Machine::Float(size), Extension::None, &mut bank);
+            }
+        } else if item.layout.size <= 16 {
+            let mut bank = Bank(GENERAL);
+            for (content, machine) in item.words() {
+                self.plan.give_back(content, machine, self.extension(item), &mut bank);
+            }
+        } else {
+            self.plan.pass_result_address(&mut Bank(&["x8"]));
+        }
+        Ok(())
+    }
+
+    /// C.1 to C.6: a real number, or a homogeneous floating-point aggregate.
+    fn floating(&mut self, item: &Item, members: &[Leaf], fits: bool) -> Result<()> {
+        if !fits {
+            self.close(Machine::Float(8));
+        }
+        let member = item.layout.size / members.len() as u32;
+        // On the stack the members lie as in memory, but Cranelift gives each a word, except for Apple.
+        let step = if fits || self.apple || members.len() == 1 { member } else { member.max(8) };
+        let aligned = self.plan.target.abi() == Abi::Aapcs64 && self.alignment(item)? == 16;
+        if !fits && aligned && step < 16 && self.stack.is_at_odd_word() {
+            self.pass(Content::Padding, Machine::Float(8), Extension::None);
+        }
+        for offset in (0..item.layout.size).step_by(step as usize) {
+            self.pass(item.piece(offset, step), Machine::Float(step), Extension::None);
+        }
+        Ok(())
+    }
+
+    /// C.9 to C.17: an integer, a pointer, or any other composite of at most 16 bytes.
+    fn integral(&mut self, item: &Item) -> Result<()> {
+        let aligned = self.alignment(item)? == 16;
+        if aligned && !self.apple && !self.general.left().is_multiple_of(2) {
+            self.pass(Content::Padding, Machine::Integer(8), Extension::None);
+        }
+        if item.words().count() > self.general.left() {
+            self.close(Machine::Integer(8));
+            if aligned && self.stack.is_at_odd_word() {
+                self.pass(Content::Padding, Machine::Integer(8), Extension::None);
+            }
+        }
+        for (content, machine) in item.words() {
+            // Apple packs scalars on the stack, but not composites.
+            let machine = if item.is_struct() { Machine::Integer(8) } else { machine };
+            // Cranelift would store an extended word over the packed neighbours.
+            let extension =
+                if self.general.left() > 0 { self.extension(item) } else { Extension::None };
+            self.pass(content, machine, extension);
+        }
+        Ok(())
+    }
+
+    /// Flang marks a struct that gets no registers `byval`: it lies on the stack itself, whatever
+    /// its size, and leaves the registers to later arguments.
+    fn copy_to_stack(&mut self, item: &Item) -> Result<()> {
+        ensure!(
+            self.stack.0 + item.layout.size <= MAX_COPIED_BYTES,
+            Limit,
+            "Flang's convention passes {MAX_COPIED_BYTES} bytes of structs at most on AArch64"
+        );
+        let padded = item.layout.align == 16 && self.stack.is_at_odd_word();
+        let words = item.words().map(|(content, _)| content);
+        for content in padded.then_some(Content::Padding).into_iter().chain(words) {
+            self.plan.pass(content, Machine::Integer(8), Extension::None, self.stack.take(8, 8));
+        }
+        Ok(())
+    }
+
+    /// The AAPCS64 goes by a struct's natural alignment: its members', before any attribute of its own.
+    fn alignment(&self, item: &Item) -> Result<u32> {
+        let target = self.plan.target;
+        match item.ty {
+            CType::Struct(fields) if target.abi() == Abi::Aapcs64 => (fields.fields().iter())
+                .try_fold(1, |align, (ty, _)| Ok(target.layout(ty)?.align.max(align))),
+            _ => Ok(item.layout.align),
+        }
+    }
+
+    fn extension(&self, item: &Item) -> Extension {
+        if self.apple { item.extension_to(4) } else { Extension::None }
+    }
+
+    fn bank(&mut self, machine: Machine) -> &mut Bank {
+        if matches!(machine, Machine::Integer(_)) { &mut self.general } else { &mut self.simd }
+    }
+
+    /// C.3 and C.13: once a value does not fit, no later one takes a register of its class.
+    fn close(&mut self, machine: Machine) {
+        while self.bank(machine).left() > 0 {
+            self.pass(Content::Padding, machine, Extension::None);
+        }
+    }
+
+    fn pass(&mut self, content: Content, machine: Machine, extension: Extension) {
+        let size = if self.apple { machine.size() } else { machine.size().max(8) };
+        let location = self.bank(machine).take().unwrap_or_else(|| self.stack.take(size, size));
+        self.plan.pass(content, machine, extension, location);
+    }
+}

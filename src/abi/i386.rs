@@ -1,0 +1,60 @@
+//! i386 System V: the psABI's section 2.2.3, "Parameter Passing and Returning Values".
+
+use super::planner::{Bank, Item, Planner, Stack};
+use super::{Content, Extension, Machine};
+use crate::error::Result;
+use crate::types::{CType, Float};
+
+/// Only `f128`, and what holds one, keeps an alignment of 16 on the stack.
+fn holds_f128(ty: &CType) -> bool {
+    match ty {
+        CType::Struct(fields) => fields.fields().iter().any(|(field, _)| holds_f128(field)),
+        _ => matches!(ty, CType::Float(Float::F128) | CType::Complex(Float::F128)),
+    }
+}
+
+pub(super) fn classify(
+    plan: &mut Planner,
+    result: Option<&Item>,
+    arguments: &[Item],
+) -> Result<()> {
+    let mut stack = Stack::default();
+    if let Some(item) = result {
+        classify_result(plan, item, &mut stack);
+    }
+    for item in arguments {
+        if holds_f128(item.ty) && !stack.0.is_multiple_of(16) {
+            let size = 16 - stack.0 % 16;
+            plan.pass(Content::Padding, Machine::Block(size), Extension::None, stack.take(size, 4));
+        }
+        let (size, words) = (item.layout.size, item.layout.size.next_multiple_of(4));
+        let machine = match item.ty {
+            CType::Float(_) if size <= 8 => Machine::Float(size),
+            CType::Float(_) | CType::Complex(_) | CType::Struct(_) => Machine::Block(words),
+            _ => Machine::Integer(size),
+        };
+        plan.pass(item.whole(), machine, item.extension_to(4), stack.take(words, 4));
+    }
+    Ok(())
+}
+
+/// Table 2.4, "Return Value Locations for Fundamental Data Types".
+fn classify_result(plan: &mut Planner, item: &Item, stack: &mut Stack) {
+    let size = item.layout.size;
+    let (machine, registers): (_, &[_]) = match item.ty {
+        CType::Float(Float::F16) | CType::Complex(Float::F16) => (Machine::Float(size), &["xmm0"]),
+        CType::Float(Float::F32 | Float::F64) => (Machine::Float(size), &["st0"]),
+        CType::Float(Float::F80 | Float::LongDouble) => (Machine::X87, &["st0"]),
+        _ if size <= 8 && !item.is_struct() => (Machine::Integer(size.min(4)), &["eax", "edx"]),
+        // The callee pops this address.
+        _ => {
+            stack.take(4, 4);
+            return plan.pass_result_address(&mut Bank(&[]));
+        }
+    };
+    let mut bank = Bank(registers);
+    for offset in (0..size).step_by(machine.size() as usize) {
+        let content = item.piece(offset, machine.size());
+        plan.give_back(content, machine, item.extension_to(4), &mut bank);
+    }
+}

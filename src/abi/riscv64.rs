@@ -1,0 +1,93 @@
+//! RISC-V LP64D: the psABI's "Integer" and "Hardware Floating-point" calling conventions.
+
+use super::planner::{Bank, Item, Leaf, Planner, Stack};
+use super::{Content, Extension, Machine};
+use crate::error::Result;
+use crate::types::CType;
+
+const INTEGER: &[&str] = &["a0", "a1", "a2", "a3", "a4", "a5", "a6", "a7"];
+const FLOAT: &[&str] = &["fa0", "fa1", "fa2", "fa3", "fa4", "fa5", "fa6", "fa7"];
+
+struct Banks {
+    integer: Bank,
+    float: Bank,
+}
+
+impl Banks {
+    fn new() -> Self {
+        Self { integer: Bank(INTEGER), float: Bank(FLOAT) }
+    }
+
+    fn of(&mut self, machine: Machine) -> &mut Bank {
+        if matches!(machine, Machine::Float(_)) { &mut self.float } else { &mut self.integer }
+    }
+}
+
+/// The pieces of a value under the floating-point convention: one real, two reals, or a real and
+/// an integer, once the value is flattened, and only if there are registers for all of them.
+fn flattened(plan: &Planner, item: &Item, free: &Banks) -> Result<Option<Vec<(Content, Machine)>>> {
+    // Two fields, each aligned to 16.
+    if item.layout.size > 32 {
+        return Ok(None);
+    }
+    let leaves = plan.leaves(item.ty)?;
+    let reals = leaves.iter().filter(|leaf| leaf.float.is_some()).count();
+    let eligible = leaves.len() <= 2
+        && leaves.iter().all(|leaf| leaf.size <= 8 && !leaf.pointer)
+        && (1..=free.float.left()).contains(&reals)
+        && leaves.len() - reals <= free.integer.left();
+    let piece = |Leaf { offset, size, float, .. }| {
+        let machine = if float.is_some() { Machine::Float(size) } else { Machine::Integer(size) };
+        (item.piece(offset, size), machine)
+    };
+    Ok(eligible.then(|| leaves.into_iter().map(piece).collect()))
+}
+
+/// An integer is widened by its own sign to 32 bits, and from there by the sign of those.
+fn extension(item: &Item) -> Extension {
+    if *item.ty == CType::U32 { Extension::Sign } else { item.extension_to(8) }
+}
+
+pub(super) fn classify(
+    plan: &mut Planner,
+    result: Option<&Item>,
+    arguments: &[Item],
+) -> Result<()> {
+    let (mut banks, mut stack) = (Banks::new(), Stack::default());
+    // A result goes where a first argument of its type would.
+    if let Some(item) = result {
+        let mut results = Banks::new();
+        let words = || (item.layout.size <= 16).then(|| item.words().collect());
+        match flattened(plan, item, &results)?.or_else(words) {
+            Some(pieces) => pieces.into_iter().for_each(|(content, machine)| {
+                plan.give_back(content, machine, extension(item), results.of(machine));
+            }),
+            None => plan.pass_result_address(&mut banks.integer),
+        }
+    }
+    for item in arguments {
+        let size = item.layout.size;
+        let pieces = match flattened(plan, item, &banks)? {
+            Some(pieces) => pieces,
+            // Flang hands LLVM the two parts of a complex number as arguments of their own.
+            None if plan.is_flang() && matches!(item.ty, CType::Complex(_)) => {
+                let (half, spilled) = (size / 2, Machine::Integer(size / 2));
+                let first = if banks.float.left() > 0 { Machine::Float(half) } else { spilled };
+                vec![(item.piece(0, half), first), (item.piece(half, half), spilled)]
+            }
+            None if size > 16 => vec![(Content::Address(item.of), Machine::Integer(8))],
+            // A pair may straddle a7 and the stack; wholly on the stack, it keeps its alignment.
+            None => {
+                let padded =
+                    item.layout.align == 16 && banks.integer.left() == 0 && stack.is_at_odd_word();
+                let padding = padded.then_some((Content::Padding, Machine::Integer(8)));
+                padding.into_iter().chain(item.words()).collect()
+            }
+        };
+        for (content, machine) in pieces {
+            let location = banks.of(machine).take().unwrap_or_else(|| stack.take(8, 8));
+            plan.pass(content, machine, extension(item), location);
+        }
+    }
+    Ok(())
+}
