@@ -26,6 +26,7 @@ pub use descriptor::{
 };
 pub use descriptor::{CharacterBox, Header, Intent, LowerBounds, Packed};
 pub use error::{Error, ErrorKind, Result};
+pub use intrinsics::Intrinsic;
 pub use layout::{Attribute, MAX_RANK};
 pub use target::{Abi, Target};
 pub use types::{Category, ElementType};

@@ -170,7 +170,7 @@ impl Emitter<'_, '_> {
             let lower = self.widen(bounds.lower);
             let extent = match bounds.end {
                 End::Extent(extent) => self.max(extent, 0),
-                End::Upper(upper) => self.count(lower, upper, 1.into()),
+                End::Upper(upper) => self.triplet_extent(lower, upper, 1.into()),
                 End::Assumed => (-1).into(),
             };
             dimensions.push(Dimension {

@@ -26,3 +26,6 @@ pub use section::Subscript;
 pub use stored::Descriptor;
 pub use temporary::Temporary;
 pub use view::{Dimension, View};
+
+pub(crate) use element::Contents;
+pub(crate) use view::Extents;

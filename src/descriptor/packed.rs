@@ -93,7 +93,7 @@ impl Emitter<'_, '_> {
         let null = |f: &mut Self| Ok(vec![f.materialize(0.into())]);
         let buffer = self.branch(contiguous, &[self.pointer], null, |f| {
             f.write_descriptor(view, Attribute::Other, original);
-            Ok(vec![f.pack(original, unit, intent, view.ty())?])
+            Ok(vec![f.pack_into(original, unit, intent, view.ty())?])
         })?[0];
         let base = self.resolve(view.base);
         let data = self.select(contiguous, base, buffer);
@@ -133,7 +133,7 @@ impl Emitter<'_, '_> {
             let ready = f.or(unallocated, contiguous);
             f.branch(ready, &[word; 3], unchanged(base), |f| {
                 f.copy_descriptor(&source, original)?;
-                let buffer = f.pack(original, unit, intent, source.element.ty)?;
+                let buffer = f.pack_into(original, unit, intent, source.element.ty)?;
                 Ok(vec![f.describe_buffer(&source, buffer)?, buffer, buffer])
             })
         })?;
@@ -163,7 +163,7 @@ impl Emitter<'_, '_> {
     }
 
     /// A new buffer for the array, which has elements and is not contiguous.
-    fn pack(
+    fn pack_into(
         &mut self,
         original: Value,
         unit: Option<Type>,

@@ -165,7 +165,8 @@ impl Emitter<'_, '_> {
             let failed = self.and(outside, populated);
             self.report(failed, "substring {}:{} lies outside 1:{}", &[first, last, length])?;
         }
-        let (skipped, length) = (self.subtract(first, 1), self.count(first, last, 1.into()));
+        let (skipped, length) =
+            (self.subtract(first, 1), self.triplet_extent(first, last, 1.into()));
         let (offset, bytes) = (self.multiply(skipped, kind), self.multiply(length, kind));
         Ok(self.part(view, offset, Contents { bytes, ..view.contents }))
     }

@@ -99,7 +99,7 @@ impl Emitter<'_, '_> {
                         &format!("the step in dimension {} of a section is zero", position + 1),
                         &[],
                     )?;
-                    (first, Some((self.count(first, last, step), step)))
+                    (first, Some((self.triplet_extent(first, last, step), step)))
                 }
             };
             if self.codegen.checks && *form != Form::All {
@@ -171,7 +171,7 @@ impl Emitter<'_, '_> {
 
     /// The length of the sequence `first:last:step`. Unlike `(last - first + step) / step`, this
     /// neither overflows nor traps, whatever the step is but zero.
-    pub(crate) fn count(&mut self, first: Index, last: Index, step: Index) -> Index {
+    pub(crate) fn triplet_extent(&mut self, first: Index, last: Index, step: Index) -> Index {
         if (first, step) == (1.into(), 1.into()) {
             return self.max(last, 0);
         }

@@ -1,0 +1,117 @@
+//! The one builder that every intrinsic returns.
+
+use std::{fmt, marker::PhantomData};
+
+use super::planner::{Form, Request};
+use crate::clif::{Emitter, Index, Route};
+use crate::descriptor::{Actual, Scalar, Temporary};
+use crate::error::Result;
+use crate::layout::MAX_RANK;
+
+/// A reference to an intrinsic, to which optional arguments can be added. Nothing is checked or
+/// emitted before `emit`, which gives an `R`: a [`Scalar`], a [`Temporary`] or nothing.
+///
+/// An argument that the intrinsic does not have is an error. Where one is an [`Actual`], it may be
+/// a view, a `Scalar`, a Cranelift value, a constant or text, and [`Actual::Absent`] leaves it out.
+///
+/// ```
+/// use fortlift::{ElementType, Emitter, Result, Scalar, cranelift_codegen::ir::Value};
+///
+/// /// `MAXVAL(SUM(a, DIM=1))` for `REAL(8) a(n, 3)`.
+/// fn largest_column(f: &mut Emitter, a: Value, n: Value) -> Result<Scalar> {
+///     let a = f.embox(a, ElementType::REAL8, [n.into(), fortlift::Index::Constant(3)])?;
+///     let columns = f.sum(&a).dim(1).emit()?;
+///     let largest = f.maxval(&columns).emit()?;
+///     f.free(columns)?;
+///     Ok(largest)
+/// }
+/// ```
+#[must_use = "an intrinsic does nothing until `emit` is called"]
+pub struct Intrinsic<'e, 'a, 'f, R> {
+    emitter: &'e mut Emitter<'a, 'f>,
+    pub(super) request: Request<'e>,
+    result: PhantomData<R>,
+}
+
+/// One item more than any valid list has, so that an endless iterator is refused.
+pub(super) fn list(items: impl IntoIterator<Item = impl Into<Index>>) -> Vec<Index> {
+    items.into_iter().take(MAX_RANK + 1).map(Into::into).collect()
+}
+
+impl<'a, 'f> Emitter<'a, 'f> {
+    /// Starts a reference with its required arguments.
+    pub(super) fn intrinsic<'e, R>(
+        &'e mut self,
+        form: &'static Form,
+        required: &[Actual<'e>],
+    ) -> Intrinsic<'e, 'a, 'f, R> {
+        let arguments = form.keywords.iter().copied().zip(required.iter().copied()).collect();
+        let request = Request { form, arguments, lists: Vec::new(), operation: None, route: None };
+        Intrinsic { emitter: self, request, result: PhantomData }
+    }
+}
+
+impl<'e, 'a, 'f, R> Intrinsic<'e, 'a, 'f, R> {
+    fn with(mut self, keyword: &'static str, argument: impl Into<Actual<'e>>) -> Self {
+        self.request.arguments.retain(|(given, _)| *given != keyword);
+        self.request.arguments.push((keyword, argument.into()));
+        self
+    }
+
+    /// `DIM`, which counts from 1. The result is in memory, even if it has rank 0.
+    pub fn dim(self, dim: impl Into<Index>) -> Intrinsic<'e, 'a, 'f, Temporary> {
+        self.with("DIM", dim.into()).temporary()
+    }
+
+    /// Asks for the result in memory. One that is a character, a derived type or the array from an
+    /// elemental intrinsic cannot be a [`Scalar`], and needs this.
+    pub fn temporary(self) -> Intrinsic<'e, 'a, 'f, Temporary> {
+        Intrinsic { emitter: self.emitter, request: self.request, result: PhantomData }
+    }
+
+    /// `MASK`: a logical scalar, or an array of the same shape.
+    pub fn mask(self, mask: impl Into<Actual<'e>>) -> Self {
+        self.with("MASK", mask)
+    }
+
+    /// `KIND`, of an integer result. The default is 4.
+    pub fn kind(self, kind: u8) -> Self {
+        self.with("KIND", i64::from(kind))
+    }
+
+    /// `BACK`.
+    pub fn back(self, back: impl Into<Actual<'e>>) -> Self {
+        self.with("BACK", back)
+    }
+
+    /// Who computes this call, whatever [`Codegen::with_route`](crate::Codegen::with_route) prefers.
+    /// A route that cannot compute it is an error.
+    pub fn route(mut self, route: Route) -> Self {
+        self.request.route = Some(route);
+        self
+    }
+}
+
+impl Intrinsic<'_, '_, '_, Scalar> {
+    /// Checks the arguments, emits the intrinsic and gives its value.
+    pub fn emit(self) -> Result<Scalar> {
+        let plan = self.emitter.plan_intrinsic(&self.request, true)?;
+        self.emitter.scalar_result(plan)
+    }
+}
+
+impl Intrinsic<'_, '_, '_, Temporary> {
+    /// Checks the arguments, emits the intrinsic and gives its result, whose lower bounds are 1.
+    pub fn emit(self) -> Result<Temporary> {
+        let plan = self.emitter.plan_intrinsic(&self.request, false)?;
+        self.emitter.temporary_result(plan)
+    }
+}
+
+impl<R> fmt::Debug for Intrinsic<'_, '_, '_, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct(self.request.form.name)
+            .field("arguments", &self.request.arguments)
+            .finish_non_exhaustive()
+    }
+}

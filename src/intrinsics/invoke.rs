@@ -1,0 +1,116 @@
+//! Calls to the runtime's entries with arguments by name, so that their order is the table's concern.
+
+use cranelift_module::FuncId;
+
+use super::operand::Operand;
+use crate::abi::CType;
+use crate::call::CValue;
+use crate::clif::{Emitter, integer_type};
+use crate::descriptor::Actual;
+use crate::error::{Result, ensure};
+use crate::layout::Attribute;
+use crate::table::{Entry, PREFIX, Parameter, Role};
+
+/// What a parameter gets.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Argument<'v> {
+    /// By descriptor, by address or by value, as the parameter asks.
+    Object(Operand<'v>),
+    /// The length in characters.
+    Length(Operand<'v>),
+    Function(FuncId),
+}
+
+/// An argument that may be absent.
+pub(super) fn object<'v>(operand: impl Into<Option<Operand<'v>>>) -> Option<Argument<'v>> {
+    operand.into().map(Argument::Object)
+}
+
+/// A call whose entry exists and has these parameters. Nothing of it has been emitted.
+pub(super) struct Invocation<'v> {
+    pub entry: Entry,
+    arguments: Vec<(&'static str, Argument<'v>)>,
+}
+
+/// Parameters that get their argument only as the call is emitted.
+const LATE: [&str; 2] = ["result", "cookie"];
+
+impl Invocation<'_> {
+    pub fn result_role(&self) -> Option<&Role> {
+        let mut parameters = self.entry.parameters().iter();
+        parameters.find(|parameter| parameter.name() == "result").map(Parameter::role)
+    }
+}
+
+impl Emitter<'_, '_> {
+    /// Looks up an entry, named without its prefix. Emits nothing.
+    pub(super) fn invocation<'v>(
+        &self,
+        name: &str,
+        arguments: &[(&'static str, Option<Argument<'v>>)],
+    ) -> Result<Invocation<'v>> {
+        let entry = self.codegen.entry(&format!("{PREFIX}{name}"))?;
+        let arguments: Vec<_> =
+            arguments.iter().filter_map(|(name, argument)| Some((*name, (*argument)?))).collect();
+        // A table of the user's may have replaced the entry.
+        let is_given = |name: &str| arguments.iter().any(|(given, _)| *given == name);
+        let is_filled = |parameter: &&Parameter| is_given(parameter.name());
+        let can_be_left = |parameter: &Parameter| {
+            parameter.default().is_some()
+                || LATE.contains(&parameter.name())
+                || matches!(
+                    parameter.role(),
+                    Role::SourceFile | Role::SourceLine | Role::OptionalDescriptor
+                )
+        };
+        let (filled, left): (Vec<_>, Vec<_>) = entry.parameters().iter().partition(is_filled);
+        ensure!(
+            filled.len() == arguments.len() && left.into_iter().all(can_be_left),
+            RuntimeVersion,
+            "the table's entry does not have the parameters of Flang 19 and 22: {entry}"
+        );
+        Ok(Invocation { entry, arguments })
+    }
+
+    /// Emits the call. `late` is for the parameter called `result` or `cookie`.
+    pub(super) fn invoke(&mut self, call: Invocation, late: Actual) -> Result<Option<CValue>> {
+        let mut actuals = Vec::with_capacity(call.arguments.len());
+        for parameter in call.entry.parameters() {
+            let found = call.arguments.iter().find(|(name, _)| *name == parameter.name());
+            if let Some((name, argument)) = found {
+                actuals.push((*name, self.actual_for(parameter.role(), *argument)?));
+            }
+        }
+        let prepared = self.prepare_entry(call.entry, |parameter| {
+            match actuals.iter().find(|(name, _)| *name == parameter.name()) {
+                Some((_, actual)) => *actual,
+                None if LATE.contains(&parameter.name()) => late,
+                None => Actual::Absent,
+            }
+        })?;
+        self.emit_entry(prepared)
+    }
+
+    fn actual_for(&mut self, role: &Role, argument: Argument) -> Result<Actual<'static>> {
+        let index = match (argument, role) {
+            (Argument::Function(id), _) => return Ok(self.function_address(id).into()),
+            (Argument::Length(string), _) => {
+                self.divide(self.bytes_of(string), i64::from(string.ty().kind()))
+            }
+            (Argument::Object(operand), Role::Value(CType::Pointer)) => {
+                return self.address_of(operand).map(Into::into);
+            }
+            (Argument::Object(operand), Role::Value(CType::Bool)) => {
+                let flag = self.flag_of(operand)?;
+                return Ok(self.truth(flag).into());
+            }
+            (Argument::Object(operand), Role::Value(_)) => self.index_of(operand)?,
+            (Argument::Object(operand), _) => {
+                let view = self.view_of(operand)?;
+                return self.store(&view, Attribute::Other).map(Into::into);
+            }
+        };
+        let ty = integer_type(self.target().layout(&role.c_type())?.size);
+        Ok(self.integer(index, ty).into())
+    }
+}

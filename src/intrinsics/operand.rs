@@ -1,0 +1,178 @@
+//! The arguments of typed intrinsics, once each has a Fortran type.
+
+use std::borrow::Cow;
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{InstBuilder, Value, types};
+
+use crate::call::CValue;
+use crate::clif::{Address, Emitter, Flag, Index, integer_type};
+use crate::descriptor::{Actual, Element, Scalar, View};
+use crate::error::{Result, ensure, error};
+use crate::types::{Category, ElementType};
+
+/// A data object that has been checked, and for which nothing has been emitted.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Operand<'v> {
+    View(&'v View),
+    Scalar(Scalar),
+    Text(&'v str),
+    /// An integer or logical scalar.
+    Index(ElementType, Index),
+    /// An array constructor of `INTEGER(8)`.
+    List(&'v [Index]),
+}
+
+impl Operand<'_> {
+    pub fn integer(index: impl Into<Index>) -> Self {
+        Self::Index(ElementType::INTEGER8, index.into())
+    }
+
+    pub fn ty(&self) -> ElementType {
+        match self {
+            Self::View(view) => view.ty(),
+            Self::Scalar(scalar) => scalar.ty(),
+            Self::Text(_) => ElementType::CHARACTER1,
+            Self::Index(ty, _) => *ty,
+            Self::List(_) => ElementType::INTEGER8,
+        }
+    }
+
+    pub fn category(&self) -> Category {
+        self.ty().category()
+    }
+
+    pub fn shape(&self) -> Vec<Index> {
+        match self {
+            Self::View(view) => view.shape().collect(),
+            Self::List(list) => vec![(list.len() as i64).into()],
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn rank(&self) -> usize {
+        match self {
+            Self::View(view) => view.rank(),
+            _ => matches!(self, Self::List(_)).into(),
+        }
+    }
+}
+
+impl Category {
+    /// Whether Cranelift holds a value of this category as a plain integer.
+    pub(super) fn is_integral(self) -> bool {
+        matches!(self, Self::Integer | Self::Unsigned | Self::Logical)
+    }
+}
+
+impl Emitter<'_, '_> {
+    /// Checks one of the user's arguments. A bare constant or integer value has no Fortran type, so
+    /// it follows `context` where that is an integer or logical type. Emits nothing.
+    pub(super) fn operand<'v>(
+        &self,
+        actual: Actual<'v>,
+        context: ElementType,
+    ) -> Result<Option<Operand<'v>>> {
+        let context =
+            if context.category().is_integral() { context } else { ElementType::INTEGER4 };
+        let operand = match actual {
+            Actual::Absent => return Ok(None),
+            Actual::View(view) => self.require_view(view).map(|()| Operand::View(view))?,
+            Actual::Scalar(scalar) => {
+                self.require_scalar(scalar).map(|()| Operand::Scalar(scalar))?
+            }
+            Actual::Text(text) => Operand::Text(text),
+            Actual::Constant(number) => {
+                let signed = context.category() != Category::Unsigned;
+                let rest = number >> (8 * u32::from(context.kind()) - u32::from(signed)).min(63);
+                ensure!(
+                    rest == 0 || (signed && rest == -1),
+                    ArgumentValue,
+                    "{context} cannot hold {number}"
+                );
+                Operand::Index(context, number.into())
+            }
+            Actual::C(CValue::Scalar(value)) => {
+                let ty = self.require_value(value)?;
+                ensure!(!ty.is_vector(), ArgumentType, "{value} is a vector, of type {ty}");
+                let category = if ty.is_int() { context.category() } else { Category::Real };
+                Operand::Scalar(Scalar::new(ElementType::new(category, ty.bytes() as u8)?, value))
+            }
+            Actual::C(value) => {
+                return Err(error!(ArgumentType, "{value:?} has no Fortran type; give a `Scalar`"));
+            }
+            Actual::Descriptor(_) => {
+                return Err(error!(ArgumentType, "give the view that `Emitter::load` makes"));
+            }
+        };
+        Ok(Some(operand))
+    }
+
+    /// The size in bytes of one element.
+    pub(super) fn bytes_of(&self, operand: Operand) -> Index {
+        match operand {
+            Operand::View(view) => view.element_size(),
+            Operand::Text(text) => (text.len() as i64).into(),
+            _ => operand.ty().size(self.target()).unwrap_or(0).into(),
+        }
+    }
+
+    /// The operand in memory.
+    pub(super) fn view_of<'v>(&mut self, operand: Operand<'v>) -> Result<Cow<'v, View>> {
+        Ok(Cow::Owned(match operand {
+            Operand::View(view) => return Ok(Cow::Borrowed(view)),
+            Operand::Text(text) => {
+                let address = self.text(text)?;
+                self.embox_scalar(address, Element::character(operand.ty(), text.len() as i64))?
+            }
+            Operand::List(list) => {
+                let place = self.stack(8 * list.len() as u32, 8);
+                for (position, index) in (0..).zip(list) {
+                    let value = self.integer(*index, types::I64);
+                    self.write(value, Address::from(place).plus(8 * position));
+                }
+                self.embox(place, operand.ty(), operand.shape())?
+            }
+            Operand::Scalar(_) | Operand::Index(..) => {
+                let scalar = self.scalar_of(operand)?;
+                self.spill(scalar)?
+            }
+        }))
+    }
+
+    /// The value of a number or a logical scalar.
+    pub(super) fn scalar_of(&mut self, operand: Operand) -> Result<Scalar> {
+        match operand {
+            Operand::Scalar(scalar) => Ok(scalar),
+            Operand::Index(ty, index) => {
+                Ok(Scalar::new(ty, self.integer(index, integer_type(ty.kind().into()))))
+            }
+            _ => {
+                let view = self.view_of(operand)?;
+                self.get(&view)
+            }
+        }
+    }
+
+    /// The value of an integer or logical scalar.
+    pub(super) fn index_of(&mut self, operand: Operand) -> Result<Index> {
+        match operand {
+            Operand::Index(_, index) => Ok(index),
+            _ => self.scalar_of(operand).map(|scalar| scalar.value().into()),
+        }
+    }
+
+    /// Whether a logical scalar is true.
+    pub(super) fn flag_of(&mut self, operand: Operand) -> Result<Flag> {
+        Ok(match self.index_of(operand)? {
+            Index::Constant(number) => Flag::Known(number != 0),
+            Index::Value(value) => Flag::Value(self.ins().icmp_imm_u(IntCC::NotEqual, value, 0)),
+        })
+    }
+
+    /// The address of the first element.
+    pub(super) fn address_of(&mut self, operand: Operand) -> Result<Value> {
+        let base = self.view_of(operand)?.base;
+        Ok(self.resolve(base))
+    }
+}

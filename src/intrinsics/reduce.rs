@@ -1,0 +1,4 @@
+//! `REDUCE`.
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Operation;

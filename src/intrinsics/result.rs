@@ -1,0 +1,130 @@
+//! Carrying out a plan, and taking over its result.
+
+use cranelift_codegen::ir::Value;
+use cranelift_codegen::ir::condcodes::IntCC;
+
+use super::invoke::Invocation;
+use super::operand::Operand;
+use super::planner::{Outcome, Plan, Work};
+use crate::clif::{Emitter, Index, integer_type};
+use crate::descriptor::{Actual, Contents, Dimension, Extents, Scalar, Temporary, View};
+use crate::error::{Result, error};
+use crate::layout::Field;
+use crate::table::Role;
+use crate::types::Category;
+
+impl Emitter<'_, '_> {
+    pub(super) fn emit_checks(&mut self, plan: &Plan) -> Result<()> {
+        plan.checks.iter().try_for_each(|check| self.emit_check(plan.name, check))
+    }
+
+    pub(super) fn scalar_result(&mut self, plan: Plan) -> Result<Scalar> {
+        self.emit_checks(&plan)?;
+        match plan.work {
+            Work::Kernel(kernel) => self.run_kernel(kernel, Self::kernel_scalar),
+            Work::Runtime(call) if matches!(call.result_role(), Some(Role::Value(_))) => {
+                let place = self.stack(plan.outcome.ty.size(self.target()).unwrap_or(0), 16);
+                self.invoke(call, place.into())?;
+                let view = self.embox_scalar(place, plan.outcome.ty)?;
+                self.get(&view)
+            }
+            Work::Runtime(call) => self.returned(call, &plan.outcome),
+        }
+    }
+
+    pub(super) fn temporary_result(&mut self, plan: Plan) -> Result<Temporary> {
+        self.emit_checks(&plan)?;
+        let (call, outcome) = match plan.work {
+            Work::Kernel(kernel) => return self.run_kernel(kernel, Self::kernel_array),
+            Work::Runtime(call) => (call, plan.outcome),
+        };
+        if call.result_role() == Some(&Role::ResultDescriptor) {
+            let descriptor = self.descriptor_slot(outcome.shape.len());
+            self.invoke(call, descriptor.into())?;
+            return Ok(self.adopt(descriptor, &outcome));
+        }
+        let contents = self.contents_of(&outcome);
+        let result = self.new_temporary(plan.name, contents, &[])?;
+        if matches!(call.result_role(), Some(Role::Value(_))) {
+            self.invoke(call, result.base.base.into())?;
+        } else {
+            let value = self.returned(call, &outcome)?;
+            self.set(&result, value)?;
+        }
+        Ok(result)
+    }
+
+    /// The value that an entry returns, in the kind that Fortran gives it.
+    fn returned(&mut self, call: Invocation, outcome: &Outcome) -> Result<Scalar> {
+        let value = (self.invoke(call, Actual::Absent)?)
+            .ok_or_else(|| error!(RuntimeVersion, "the table's entry returns nothing"))?;
+        let scalar = Scalar::from_c(outcome.ty, value)?;
+        if !outcome.ty.category().is_integral() {
+            return Ok(scalar);
+        }
+        let ty = integer_type(outcome.ty.kind().into());
+        Ok(Scalar::new(outcome.ty, self.integer(scalar.value().into(), ty)))
+    }
+
+    fn contents_of(&mut self, outcome: &Outcome) -> Contents {
+        match outcome.like {
+            Some(Operand::View(view)) => view.contents,
+            Some(operand) => {
+                Contents { bytes: self.bytes_of(operand), ..self.contents(&outcome.ty.into()) }
+            }
+            None => self.contents(&outcome.ty.into()),
+        }
+    }
+
+    /// The result that the runtime allocated. What was known before the call stays a constant, for
+    /// the checks and kernels that consume it.
+    fn adopt(&mut self, descriptor: Value, outcome: &Outcome) -> Temporary {
+        let mut contents = self.contents_of(outcome);
+        if outcome.like.is_none() && outcome.ty.category() == Category::Character {
+            contents.bytes = self.read_field(descriptor, Field::ElementLength).into();
+        }
+        let mut shape = Vec::with_capacity(outcome.shape.len());
+        for (position, extent) in outcome.shape.iter().enumerate() {
+            shape.push(match extent {
+                Some(extent) => self.widen(*extent),
+                None => self.read_field(descriptor, Field::Extent(position)).into(),
+            });
+        }
+        let base = self.read_field(descriptor, Field::Base);
+        Temporary(self.packed(base, contents, &shape))
+    }
+
+    /// Uninitialised memory for a result.
+    pub(super) fn new_temporary(
+        &mut self,
+        name: &str,
+        contents: Contents,
+        shape: &[Index],
+    ) -> Result<Temporary> {
+        let bytes =
+            shape.iter().fold(contents.bytes, |bytes, extent| self.multiply(bytes, *extent));
+        let bytes = self.max(bytes, 1);
+        let size = self.materialize(bytes);
+        let base = self.call_libc("malloc", &[size], 1)?[0];
+        let failed = self.compare(IntCC::Equal, base, 0);
+        self.report(failed, &format!("{name}: could not allocate {{}} bytes"), &[bytes])?;
+        Ok(Temporary(self.packed(base, contents, shape)))
+    }
+
+    fn packed(&mut self, base: Value, contents: Contents, shape: &[Index]) -> View {
+        let mut view = View {
+            base: base.into(),
+            contents,
+            dimensions: Default::default(),
+            contiguous: shape.len(),
+            extents: Extents::NotNegative,
+        };
+        for &extent in shape {
+            let last = view.dimensions.last().copied();
+            let stride =
+                last.map_or(contents.bytes, |last| self.multiply(last.stride, last.extent));
+            view.dimensions.push(Dimension { lower_bound: 1.into(), extent, stride });
+        }
+        view
+    }
+}
