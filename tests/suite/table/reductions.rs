@@ -15,10 +15,12 @@ pub fn register(suite: &mut Suite) {
     super::on_each_release(suite, module_path!(), &tests);
 }
 
+type Triplet = (i64, i64, i64);
+
 const OPERATIONS: [&str; 8] =
     ["Sum", "Product", "Maxval", "Minval", "DotProduct", "IAll", "IAny", "IParity"];
 /// Whole, strided, reversed and empty.
-const SECTIONS: [(i64, i64, i64); 4] = [(1, 5, 1), (1, 5, 2), (4, 1, -1), (3, 2, 1)];
+const SECTIONS: [Triplet; 4] = [(1, 5, 1), (1, 5, 2), (4, 1, -1), (3, 2, 1)];
 const MASKS: [Option<[i128; 5]>; 3] = [None, Some([1, 1, 0, 1, 0]), Some([0; 5])];
 
 /// The operation and type that an entry's name stands for.
@@ -134,7 +136,7 @@ fn wide_kinds(version: u32) -> Outcome {
     let whole = |number| vec![encode(K, number)];
     let halves = |number| vec![scaled(X, number, -1)];
     let complex = |real, imaginary| vec![encode(X, real), encode(X, imaginary)];
-    let cases: [(_, _, &[(i64, i64, i64)], _); 16] = [
+    let cases: [(_, _, &[Triplet], _); 16] = [
         ("SumInteger16", K, &[(1, 4, 1)], whole(1267650600228229401496703205400)),
         ("ProductInteger16", K, &[(2, 4, 1)], whole(-294)),
         ("MaxvalInteger16", K, &[(1, 4, 1)], whole(1267650600228229401496703205382)),

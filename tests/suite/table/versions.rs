@@ -1,5 +1,6 @@
 //! Which form of an entry each release and each target gets.
 
+use fortlift::abi::{CallPlan, Convention};
 use fortlift::table::{Entry, Runtime, Table};
 use fortlift::{ErrorKind, Target};
 
@@ -9,7 +10,8 @@ use crate::support::{Outcome, Suite};
 pub fn register(suite: &mut Suite) {
     tests!(suite, []: lookups_agree_with_a_full_read, changed_entries_take_each_form,
         other_releases_get_what_did_not_change, a_generated_table_completes_a_release,
-        own_entries_add_and_override, errors_name_the_remedy, kinds_follow_the_target);
+        own_entries_add_and_override, errors_name_the_remedy, kinds_follow_the_target,
+        every_entry_lowers_or_says_why_not);
 }
 
 fn lookups_agree_with_a_full_read() -> Outcome {
@@ -133,6 +135,43 @@ fn kinds_follow_the_target() -> Outcome {
                 (!expected).then_some(ErrorKind::UnsupportedType),
                 "{name} {triple}"
             );
+        }
+    }
+    Ok(())
+}
+
+fn every_entry_lowers_or_says_why_not() -> Outcome {
+    // Each target, and the kinds that its runtime is built without.
+    let targets = [
+        ("x86_64-unknown-linux-gnu", ""),
+        ("x86_64-pc-windows-msvc", "f80 f128"),
+        ("aarch64-unknown-linux-gnu", "f80"),
+        ("aarch64-apple-darwin", "f80 f128"),
+        ("aarch64-pc-windows-msvc", "f80 f128"),
+        ("riscv64gc-unknown-linux-gnu", "f80"),
+        ("s390x-unknown-linux-gnu", "f80"),
+        ("i686-unknown-linux-gnu", "f128 i128 u128"),
+        ("powerpc64le-unknown-linux-gnu", "f80"),
+    ];
+    for (version, ..) in RELEASES {
+        let entries: Vec<_> =
+            Runtime::new(version)?.entries().map(|e| (e.to_string(), e)).collect();
+        for (triple, lacking) in targets {
+            let target: Target = triple.parse()?;
+            for (line, entry) in &entries {
+                let plan = || CallPlan::new(&target, Convention::C, &entry.prototype());
+                let outcome = entry.check(&target).and_then(|()| plan());
+                let expected = match lacking.split_whitespace().any(|ty| line.contains(ty)) {
+                    _ if line.contains("@refuse") => Some(ErrorKind::Unsupported),
+                    lacks => lacks.then_some(ErrorKind::UnsupportedType),
+                };
+                let refusal = outcome.as_ref().err();
+                assert_eq!(
+                    refusal.map(|error| error.kind()),
+                    expected,
+                    "{triple} {line}: {refusal:?}"
+                );
+            }
         }
     }
     Ok(())
