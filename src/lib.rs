@@ -24,7 +24,7 @@ pub use clif::{Codegen, Emitter, Index, Route};
 pub use descriptor::{
     Actual, Bounds, Descriptor, Dimension, Element, Scalar, Subscript, Temporary, View,
 };
-pub use descriptor::{CharacterBox, Header, Intent, LowerBounds, Packed};
+pub use descriptor::{CharacterBox, Header, HostScope, Intent, LowerBounds, Packed, ProcedureBox};
 pub use error::{Error, ErrorKind, Result};
 pub use intrinsics::Intrinsic;
 pub use layout::{Attribute, MAX_RANK};

@@ -104,6 +104,13 @@ impl Emitter<'_, '_> {
         self.require_machine(self.target())
     }
 
+    pub(crate) fn callee_address(&mut self, callee: Callee, plan: &CallPlan) -> Result<Value> {
+        Ok(match self.resolve_callee(callee, plan)? {
+            Resolved::Function(id) => self.function_address(id),
+            Resolved::Pointer(address) => address,
+        })
+    }
+
     fn resolve_callee(&mut self, callee: Callee, plan: &CallPlan) -> Result<Resolved> {
         match callee {
             Callee::Symbol(name) => self.import(name, &plan.signature()).map(Resolved::Function),

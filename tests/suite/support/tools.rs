@@ -26,6 +26,9 @@ pub const RUNTIME: Tool = tool(
     "/usr/lib/llvm-22/lib/clang/22/lib/x86_64-pc-linux-gnu/libflang_rt.runtime.a",
     "libflang-22-dev",
 );
+pub const CFI_HEADER: Tool =
+    tool("/usr/lib/llvm-22/include/flang/ISO_Fortran_binding.h", "libflang-22-dev");
+pub const TCO: Tool = tool("tco-22", "flang-22");
 pub const RUNTIME_19: Tool = tool("/usr/lib/llvm-19/lib/libFortranRuntime.a", "libflang-19-dev");
 pub const LAPACK: Tool = tool("/usr/lib/x86_64-linux-gnu/liblapack.so.3", "liblapack3");
 
