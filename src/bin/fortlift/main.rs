@@ -1,5 +1,6 @@
 //! The `fortlift` command.
 
+mod doctor;
 mod fir;
 mod lower;
 mod run;
@@ -23,12 +24,15 @@ struct Arguments {
 enum Command {
     /// Compile a Fortran program with Cranelift, and run it
     Run(run::Run),
+    /// Say which runtime and compiler are found, and make one call
+    Doctor,
 }
 
 impl Command {
     fn execute(self) -> Outcome {
         match self {
             Self::Run(run) => run.execute(),
+            Self::Doctor => doctor::execute(),
         }
     }
 }

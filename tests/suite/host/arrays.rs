@@ -2,10 +2,11 @@
 
 use std::{ffi::c_void, sync::OnceLock};
 
+use fortlift::abi::{CType, Prototype};
 use fortlift::host::{
     ArrayElement, BorrowedArray, FlangRuntime, Library, Logical, Order, OwnedArray,
 };
-use fortlift::{ElementType, ErrorKind};
+use fortlift::{Attribute, ElementType, ErrorKind};
 use ndarray::{Array, Array2, ShapeBuilder, Slice, array, s};
 use num_complex::Complex64;
 
@@ -20,7 +21,7 @@ pub fn register(suite: &mut Suite) {
         strings_logicals_and_structs_are_elements,
         fortran_allocates_and_rust_owns,
     );
-    tests!(suite, [GCC, RUNTIME, RUNTIME_19]: the_runtime_takes_and_gives_arrays);
+    tests!(suite, [GCC, RUNTIME, RUNTIME_19]: the_runtime_takes_and_gives_arrays, generated_code_hands_over_a_result);
 }
 
 type Descriptor = *const c_void;
@@ -157,6 +158,28 @@ fn the_runtime_takes_and_gives_arrays() -> Outcome {
             let mut owned = OwnedArray::<f32>::unallocated(1)?.with_runtime(runtime);
             assert_eq!((allocate(owned.as_mut_ptr(), &2, &4, 0), owned.shape()), (0, vec![3]));
         }
+    }
+    Ok(())
+}
+
+fn generated_code_hands_over_a_result() -> Outcome {
+    for version in [22, 19] {
+        let mut jit = jit_on(version)?.configure(|codegen| codegen.with_checks(true));
+        let id =
+            jit.define("columns", &Prototype::new([CType::Pointer, CType::Pointer]), |f, to| {
+                let matrix =
+                    f.load(&fortlift::Descriptor::new(to[0].scalar()?, ElementType::REAL8, 2))?;
+                let sums = f.sum(&matrix).dim(1).emit()?;
+                f.store_at(&sums, Attribute::Allocatable, to[1].scalar()?).map(|_| None)
+            })?;
+        let columns = jit.function::<fn(Descriptor, *mut c_void)>(id)?;
+        let numbers = array![[1.0, 2.0, 3.0], [10.0, 20.0, 30.0]];
+        let matrix =
+            BorrowedArray::try_from(numbers.slice(s![.., ..;-1]))?.with_runtime(&runtime(version)?);
+        let mut sums = OwnedArray::<f64>::unallocated(1)?;
+        // SAFETY: it reads a matrix, and gives the vector away.
+        unsafe { columns.try_call(matrix.as_ptr(), sums.as_mut_ptr()) }?;
+        assert_eq!(sums.as_slice()?, [33.0, 22.0, 11.0]);
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! The runtime's loader, the JIT, guarded calls, Rust's arrays and object files.
 
 mod arrays;
+mod doctor;
 mod endurance;
 mod guards;
 mod jit;
@@ -18,6 +19,7 @@ use crate::support::{Outcome, Suite};
 
 pub fn register(suite: &mut Suite) {
     arrays::register(suite);
+    doctor::register(suite);
     endurance::register(suite);
     guards::register(suite);
     jit::register(suite);

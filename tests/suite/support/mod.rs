@@ -1,5 +1,6 @@
 //! The test harness, and the outside tools that serve as oracles.
 
+mod binary;
 pub mod jit;
 mod tools;
 
@@ -7,6 +8,7 @@ use std::{env, process::ExitCode};
 
 use libtest_mimic::{Arguments, Failed, Trial};
 
+pub use binary::fortlift_command;
 pub use tools::*;
 
 /// What a test returns.
