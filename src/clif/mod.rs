@@ -4,6 +4,7 @@ mod codegen;
 mod emitter;
 mod index;
 mod memory;
+mod s390x;
 mod symbols;
 mod target;
 

@@ -129,15 +129,19 @@ impl Emitter<'_, '_> {
     }
 
     pub(crate) fn function_address(&mut self, id: FuncId) -> Value {
+        if let Some(address) = self.lacks_got().then(|| self.load_function_address(id)).flatten() {
+            return address;
+        }
         let (function, pointer) = (self.reference(id), self.pointer);
         self.ins().func_addr(pointer, function)
     }
 
     fn reference(&mut self, id: FuncId) -> FuncRef {
-        let near = self.is_position_independent();
+        let (near, through_plt) = (self.is_position_independent(), self.lacks_got());
         *self.functions.entry(id).or_insert_with(|| {
             let function = self.module.declare_func_in_func(id, self.builder.func);
-            self.builder.func.dfg.ext_funcs[function].colocated &= near;
+            let colocated = &mut self.builder.func.dfg.ext_funcs[function].colocated;
+            *colocated = *colocated && near || through_plt;
             function
         })
     }

@@ -10,7 +10,7 @@ use cranelift_object::{ObjectBuilder, ObjectModule};
 use super::define;
 use crate::abi::{CallPlan, Prototype};
 use crate::error::{Result, ensure, error};
-use crate::{CValue, Codegen, Emitter, Target};
+use crate::{Abi, CValue, Codegen, Emitter, Target};
 
 /// Compiles functions into an object file that is position-independent and needs no executable
 /// stack. Use it unless you have an `ObjectModule` already.
@@ -31,7 +31,10 @@ impl Object {
 
     /// The same with some of Cranelift's settings changed, such as `("has_avx2", "true")`.
     pub fn with_flags(target: &Target, flags: &[(&str, &str)]) -> Result<Self> {
-        let isa = define::isa(target.isa()?, &[&[("is_pic", "true")], flags].concat())?;
+        // Any other call has its absolute address in s390x code.
+        let through_plt = if target.abi() == Abi::S390x { "true" } else { "false" };
+        let defaults = [("is_pic", "true"), ("use_colocated_libcalls", through_plt)];
+        let isa = define::isa(target.isa()?, &[&defaults, flags].concat())?;
         ensure!(isa.flags().is_pic(), ArgumentValue, "an `Object` needs is_pic on");
         let module =
             ObjectModule::new(ObjectBuilder::new(isa, "fortlift", default_libcall_names())?);

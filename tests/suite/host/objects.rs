@@ -38,6 +38,9 @@ int main(void) { printf("%ld\n", entry(-42)); fflush(stdout); return check(6); }
 fn runs(target: &Target, gcc: Tool, command: impl Fn(&Path) -> Command) -> Outcome {
     let mut object = Object::new(target)?;
     object.define("check", &unary(), check_body)?;
+    // A symbol that was declared with another signature is called through its address.
+    let signature = object.module().make_signature();
+    object.module().declare_function("from_c", Linkage::Import, &signature)?;
     object.define("inner", &unary(), |f, x| call_unary(f, "from_c", x[0]))?;
     object.define("entry", &unary(), |f, x| {
         let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, 100_000, 3);
