@@ -13,6 +13,8 @@ pub struct Parser<'a> {
     pub types: Types<'a>,
     pub type_aliases: HashMap<&'a str, TypeId>,
     pub attribute_aliases: HashMap<&'a str, Attribute<'a>>,
+    /// Whether the type that is being finished is volatile.
+    pub saw_volatile: bool,
     values: Values<'a>,
     depth: u32,
 }
@@ -27,6 +29,7 @@ impl<'a> Parser<'a> {
             types: Types::default(),
             type_aliases: HashMap::new(),
             attribute_aliases: HashMap::new(),
+saw_volatile: false,
             values: Values::default(),
             depth: 0,
         }

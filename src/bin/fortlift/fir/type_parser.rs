@@ -22,7 +22,7 @@ impl<'a> Parser<'a> {
                 }
                 _ => return Err(parser.cursor.expected("a type")),
             };
-            Ok(parser.types.intern(ty))
+            Ok(parser.types.intern(ty, std::mem::take(&mut parser.saw_volatile)))
         })
     }
 
@@ -37,7 +37,7 @@ impl<'a> Parser<'a> {
         let offset = self.cursor.offset;
         let name = self.cursor.advance();
         let bits = ["i", "si", "ui"].iter().find_map(|sign| name.strip_prefix(sign)?.parse().ok());
-        if let Some(bits @ (1 | 8 | 16 | 32 | 64 | 128)) = bits {
+        if let Some(bits @ (1 | 8 | 16 | 32 | 64 | 80 | 128)) = bits {
             return Ok(Type::Integer { bits, unsigned: name.starts_with('u') });
         }
         Ok(match name {
@@ -88,6 +88,7 @@ impl<'a> Parser<'a> {
             let inner = parser.ty()?;
             if parser.cursor.eat(",") {
                 parser.cursor.expect("volatile")?;
+parser.saw_volatile = true;
             }
             Ok(inner)
         })
@@ -136,7 +137,7 @@ impl<'a> Parser<'a> {
 
     fn record(&mut self) -> Result<Type<'a>> {
         let ty = Type::Record(self.cursor.name("the name of a derived type")?);
-        let id = self.types.intern(ty.clone());
+        let id = self.types.intern(ty.clone(), false);
         if self.cursor.eat(",") {
             self.cursor.expect("sequence")?;
         }

@@ -21,7 +21,7 @@ pub type Extent = Option<u64>;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type<'a> {
     None,
-    /// `index` is a 64-bit integer.
+    /// `index` is a 64-bit integer. One of 80 bits holds the bits of a REAL(10).
     Integer {
         bits: u8,
         unsigned: bool,
@@ -68,8 +68,9 @@ pub enum Type<'a> {
 
 #[derive(Default)]
 pub struct Types<'a> {
-    all: Vec<Type<'a>>,
-    known: HashMap<Type<'a>, TypeId>,
+    all: Vec<(Type<'a>, bool)>,
+    /// By type, and whether it is volatile.
+    known: HashMap<(Type<'a>, bool), TypeId>,
     records: HashMap<TypeId, Record<'a>>,
 }
 
@@ -84,13 +85,13 @@ impl<'a> Index<TypeId> for Types<'a> {
     type Output = Type<'a>;
 
     fn index(&self, id: TypeId) -> &Type<'a> {
-        &self.all[id.0 as usize]
+        &self.all[id.0 as usize].0
     }
 }
 
 impl<'a> Types<'a> {
-    pub(super) fn intern(&mut self, ty: Type<'a>) -> TypeId {
-        *self.known.entry(ty).or_insert_with_key(|ty| {
+    pub(super) fn intern(&mut self, ty: Type<'a>, is_volatile: bool) -> TypeId {
+        *self.known.entry((ty, is_volatile)).or_insert_with_key(|ty| {
             self.all.push(ty.clone());
             TypeId(self.all.len() as u32 - 1)
         })
@@ -107,7 +108,7 @@ impl<'a> Types<'a> {
     }
 
     pub fn record(&self, name: &'a str) -> Option<TypeId> {
-        self.known.get(&Type::Record(name)).copied()
+        self.known.get(&(Type::Record(name), false)).copied()
     }
 
     /// The parts of a derived type or a tuple.
@@ -124,6 +125,10 @@ impl<'a> Types<'a> {
 
     pub fn is_packed(&self, record: TypeId) -> bool {
         self.records.get(&record).is_some_and(|record| record.packed)
+    }
+
+    pub fn is_volatile(&self, ty: TypeId) -> bool {
+        self.all[ty.0 as usize].1
     }
 
     /// What an address points to; any other type is itself.

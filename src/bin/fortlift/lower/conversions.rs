@@ -86,11 +86,7 @@ impl<'u> Lowering<'_, '_, 'u> {
                         machine,
                         from_signed && !matches!(from, Type::Logical { .. }),
                     );
-                    Item::Scalar(if let Type::Integer { bits: 1, .. } = to {
-                        self.f.ins().band_imm_u(x, 1)
-                    } else {
-                        x
-                    })
+                    Item::Scalar(self.fit(x, result, true))
                 }
             },
             _ => return Err(Fault::Malformed),
@@ -104,7 +100,8 @@ impl<'u> Lowering<'_, '_, 'u> {
             return Err(Fault::Malformed);
         };
         require(self.machine_type(x).bits() == to.bits())?;
-        Ok(Item::Scalar(self.reinterpret(x, to)))
+        let bits = self.reinterpret(x, to);
+Ok(Item::Scalar(self.fit(bits, operation.result()?, true)))
     }
 
     pub fn reinterpret(&mut self, x: Value, to: ir::Type) -> Value {

@@ -127,7 +127,7 @@ impl<'l, 'f, 'u> Lowering<'l, 'f, 'u> {
         let Interface { plan, delivery } = self.interface.clone().required()?;
         let result = match (delivery, plan.prototype().result()) {
             (_, Some(ty)) => Some(self.argument(operation.first()?, ty)?),
-            (Delivery::Hidden, _) => self
+            (Delivery::Hidden, _) if !self.in_place.contains(&operation.first()?) => self
                 .store_at(operation.first()?, self.result_address.required()?.into())
                 .map(|()| None)?,
             _ => None,

@@ -104,16 +104,31 @@ impl<'u> Lowering<'_, '_, 'u> {
             "xori" => ins.bxor(x, y),
             "shli" => ins.ishl(x, y),
             "shrsi" => ins.sshr(x, y),
-            "shrui" => ins.ushr(x, y),
+            "shrui" => {
+                let x = self.fit(x, operation.first()?, false);
+                self.f.ins().ushr(x, y)
+            }
             "maxsi" => self.first_if(IntCC::SignedGreaterThan, x, y),
             "maxui" => self.first_if(IntCC::UnsignedGreaterThan, x, y),
             "minsi" => self.first_if(IntCC::SignedLessThan, x, y),
             "minui" => self.first_if(IntCC::UnsignedLessThan, x, y),
             _ => ins.icmp(predicate(operation, &PREDICATES)?, x, y),
         };
-        let is_truth = matches!(self.kind_of(operation.first()?), Type::Integer { bits: 1, .. });
-        let carries = is_truth && matches!(name, "addi" | "subi");
-        Ok(Item::Scalar(if carries { self.f.ins().band_imm_u(value, 1) } else { value }))
+        let can_carry = matches!(name, "addi" | "subi" | "muli" | "shli" | "shrui");
+        Ok(Item::Scalar(if can_carry { self.fit(value, operation.first()?, true) } else { value }))
+    }
+
+    /// Makes a value's spare bits right, if its type is narrower than its register.
+    pub fn fit(&mut self, value: Value, like: ValueId, signed: bool) -> Value {
+        match self.kind_of(like) {
+            Type::Integer { bits: 1, .. } => self.f.ins().band_imm_u(value, 1),
+            Type::Integer { bits: 80, .. } => {
+                let raised = self.f.ins().ishl_imm_u(value, 48);
+                let ins = self.f.ins();
+                if signed { ins.sshr_imm_u(raised, 48) } else { ins.ushr_imm_u(raised, 48) }
+            }
+            _ => value,
+        }
     }
 
     /// A report with the line is of more use than the signal that division would raise.

@@ -34,7 +34,7 @@ pub struct Layout {
 const MAX_SIZE: u64 = 1 << 47;
 
 pub fn integer_type(bits: u32) -> ir::Type {
-    u16::try_from(bits).ok().and_then(ir::Type::int).unwrap_or(I8)
+    u16::try_from(bits.next_power_of_two()).ok().and_then(ir::Type::int).unwrap_or(I8)
 }
 
 impl Real {

@@ -106,9 +106,13 @@ impl<'u> Lowering<'_, '_, 'u> {
             return self.assemble(result, &mut parts.into_iter());
         }
         let place = self.place(address)?;
+        // Cranelift has no volatile load, but reuses no earlier one across a fence.
+        if self.optimise && self.types.is_volatile(self.type_of(address)) {
+            self.f.ins().fence();
+        }
         match self.form_of(result) {
             // The function's result was computed where the caller wants it.
-            Form::Box | Form::Aggregate if self.in_place.contains(&result) => Ok(Item::Undefined),
+            Form::Aggregate if self.in_place.contains(&result) => Ok(Item::Stored(place)),
             _ => self.load_from(place, self.type_of(result)),
         }
     }
