@@ -1,8 +1,10 @@
-//! Views whose type only the running program knows.
+//! Views whose type, or whether their size is assumed, only the running program knows.
 
-use super::{View, element::Contents};
+use cranelift_codegen::ir::{Value, condcodes::IntCC};
+
+use super::{View, element::Contents, view::Extents};
 use crate::clif::{Emitter, Index};
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, error};
 
 impl Emitter<'_, '_> {
     /// The same object as a `CLASS(*)` whose dynamic type has this [code](View::type_code).
@@ -17,5 +19,22 @@ impl Emitter<'_, '_> {
         let view = view.unlimited();
         let contents = Contents { type_code: Some(self.widen(code)), ..view.contents };
         Ok(View { contents, ..view })
+    }
+
+    /// The same array, but of assumed size where `condition` is not zero at run time.
+    ///
+    /// [`embox`](Self::embox) counts every negative extent as zero, so it has lost the last lower
+    /// bound of such an array: give the bounds afterwards, with [`rebound`](Self::rebound).
+    pub fn assume_size_if(&mut self, view: &View, condition: Value) -> Result<View> {
+        self.require_view(view)?;
+        let condition = self.require_index("the condition", condition.into())?;
+        let mut view = View { extents: Extents::Unchecked, ..view.clone() };
+        let last = view
+            .dimensions
+            .last_mut()
+            .ok_or_else(|| error!(Rank, "a scalar has no size to assume"))?;
+        let assumed = self.compare(IntCC::NotEqual, condition, 0);
+        last.extent = self.select(assumed, -1, last.extent);
+        Ok(view)
     }
 }

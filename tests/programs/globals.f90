@@ -7,6 +7,7 @@ module state
     complex :: z = (1, -1)
   end type
   type(settings) :: many(300), one = settings(7, 2.0, 'one', 0)
+  integer(1) :: vast(1500000000)
   integer :: sparse(1000), cube(2, 3, 2), i
   real(8) :: filled(200) = 1.25d0, ramp(150) = [(i/8d0, i=1, 150)]
   character(2) :: names(2, 2) = reshape(['aa', 'bb', 'cc', 'dd'], [2, 2])
@@ -21,6 +22,8 @@ program globals
   use state
   print *, many(1), many(300), one, sum(sparse), cube, sum(filled), ramp(149:)
   print *, names, rows, ichar(wide(2:2)), count(flags), roots, same
+  vast(size(vast)) = 1
+  print *, vast(size(vast) - 1:)
   call counter()
   call counter()
 contains

@@ -29,7 +29,7 @@ impl<'a> Parser<'a> {
             types: Types::default(),
             type_aliases: HashMap::new(),
             attribute_aliases: HashMap::new(),
-saw_volatile: false,
+            saw_volatile: false,
             values: Values::default(),
             depth: 0,
         }

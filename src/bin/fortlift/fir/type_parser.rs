@@ -88,7 +88,7 @@ impl<'a> Parser<'a> {
             let inner = parser.ty()?;
             if parser.cursor.eat(",") {
                 parser.cursor.expect("volatile")?;
-parser.saw_volatile = true;
+                parser.saw_volatile = true;
             }
             Ok(inner)
         })

@@ -101,7 +101,7 @@ impl<'u> Lowering<'_, '_, 'u> {
         };
         require(self.machine_type(x).bits() == to.bits())?;
         let bits = self.reinterpret(x, to);
-Ok(Item::Scalar(self.fit(bits, operation.result()?, true)))
+        Ok(Item::Scalar(self.fit(bits, operation.result()?, true)))
     }
 
     pub fn reinterpret(&mut self, x: Value, to: ir::Type) -> Value {

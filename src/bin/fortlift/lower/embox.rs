@@ -1,6 +1,6 @@
 //! `fir.embox` and `fir.rebox`.
 
-use fortlift::cranelift_codegen::ir::types::I64;
+use fortlift::cranelift_codegen::ir::{condcodes::IntCC, types::I64};
 use fortlift::{Bounds, Category, Element, ElementType, Index, Subscript, View};
 
 use super::addressing::Shape;
@@ -80,6 +80,13 @@ impl<'u> Lowering<'_, '_, 'u> {
         if let Some(slice) = slice.first() {
             self.locate(operation);
             view = self.slice(view, given, *slice, &shape)?;
+        } else if let Some(&Index::Value(extent)) = shape.extents.last() {
+            // An internal procedure reads the extent of its host's assumed-size array from a box.
+            let is_assumed = self.compare_with(IntCC::Equal, extent, u128::MAX);
+            view = self.f.assume_size_if(&view, is_assumed)?;
+            if !shape.lower_bounds.is_empty() {
+                view = self.f.rebound(&view, shape.lower_bounds)?;
+            }
         }
         self.finish(view, ty, false)
     }

@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use fortlift::Emitter;
 use fortlift::cranelift_codegen::entity::SecondaryMap;
 use fortlift::cranelift_codegen::ir::{Block, GlobalValue, Value, types::I64};
 use fortlift::cranelift_frontend::Variable;
 use fortlift::cranelift_module::DataId;
+use fortlift::{Emitter, HostScope};
 
 use super::fault::{Required, Result, require};
 use super::item::{Item, Place};
@@ -38,6 +38,9 @@ pub struct Lowering<'l, 'f, 'u> {
     /// Results that are computed where they are wanted, and the variable for this function's own.
     pub in_place: HashSet<ValueId>,
     pub result_address: Option<Value>,
+    pub host: Option<HostScope>,
+    /// The addresses of procedures with BIND(C).
+    pub c_functions: HashSet<Value>,
     interface: Option<Interface>,
 }
 
@@ -67,6 +70,8 @@ impl<'l, 'f, 'u> Lowering<'l, 'f, 'u> {
             saved_results: HashMap::new(),
             in_place: HashSet::new(),
             result_address: None,
+            host: None,
+            c_functions: HashSet::new(),
             interface: None,
         }
     }
@@ -96,6 +101,7 @@ impl<'l, 'f, 'u> Lowering<'l, 'f, 'u> {
         }
         self.interface = Some(interface);
         self.begin_automatics(function);
+        self.begin_host(function)?;
         self.body(region)
     }
 
@@ -134,6 +140,7 @@ impl<'l, 'f, 'u> Lowering<'l, 'f, 'u> {
         };
         let none = self.constant(I64, 0);
         self.release_to(none)?;
+        self.host.map_or(Ok(()), |host| self.f.leave_host(host))?;
         Ok(self.f.leave(&plan, result)?)
     }
 

@@ -146,24 +146,19 @@ impl<'u> Lowering<'_, '_, 'u> {
 
     pub fn global_address(&mut self, data: DataId) -> Value {
         self.symbols.touch(data);
-        let name = self.external_name(1, data.as_u32());
-        // A JIT's data may lie further from its code than a relative address reaches.
-        let symbol =
-            GlobalValueData::Symbol { name, offset: 0.into(), colocated: false, tls: false };
-        let symbol = *self
-            .globals
-            .entry(data)
-            .or_insert_with(|| self.f.builder().create_global_value(symbol));
+        let symbol = *self.globals.entry(data).or_insert_with(|| {
+            // A module numbers its data in namespace 1.
+            let (function, name) =
+                (&mut *self.f.builder().func, UserExternalName::new(1, data.as_u32()));
+            let name = ExternalName::user(function.declare_imported_user_function(name));
+            // A JIT's data may lie further from its code than a relative address reaches.
+            function.create_global_value(GlobalValueData::Symbol {
+                name,
+                offset: 0.into(),
+                colocated: false,
+                tls: false,
+            })
+        });
         self.f.ins().symbol_value(I64, symbol)
-    }
-
-    /// A module numbers its functions in namespace 0, and its data in namespace 1.
-    pub fn external_name(&mut self, namespace: u32, index: u32) -> ExternalName {
-        ExternalName::user(
-            self.f
-                .builder()
-                .func
-                .declare_imported_user_function(UserExternalName::new(namespace, index)),
-        )
     }
 }

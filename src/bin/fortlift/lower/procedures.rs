@@ -1,43 +1,48 @@
 //! Procedures as values.
 
-use fortlift::cranelift_codegen::ir::{ExtFuncData, InstBuilder, types::I64};
-use fortlift::cranelift_module::{FuncId, FuncOrDataId, Linkage};
+use fortlift::Callee;
 
-use super::fault::{Result, refuse};
+use super::fault::{Fault, Required, Result};
 use super::function::Lowering;
 use super::item::Item;
-use crate::fir::Operation;
+use crate::fir::{Operation, Type};
 
 impl<'u> Lowering<'_, '_, 'u> {
-    fn function_id(&mut self, function: &Operation<'_>) -> Result<FuncId> {
-        let name = function.text("sym_name")?;
-        let symbol = self.source.symbol(name);
-        self.symbols.require_function(name, &symbol)?;
-        if let Some(FuncOrDataId::Func(id)) = self.f.module().get_name(&symbol) {
-            return Ok(id);
-        }
-        let signature = self.source.interface_of(self.plans, function)?.plan.signature();
-        Ok(self.f.module().declare_function(&symbol, Linkage::Import, &signature)?)
+    /// Opens a scope for trampolines, if the function passes on an internal procedure.
+    pub fn begin_host(&mut self, function: &Operation<'_>) -> Result<()> {
+        let mut needed = false;
+        function.walk(&mut |operation| {
+            needed |= operation.name == "fir.emboxproc" && operation.operands.len() > 1;
+        });
+        self.host = needed.then(|| self.f.enter_host()).transpose()?;
+        Ok(())
     }
 
     pub fn function_address(&mut self, function: &Operation<'_>) -> Result<Item<'u>> {
-        let id = self.function_id(function)?;
-        let signature = self.f.module().declarations().get_function_decl(id).signature.clone();
-        let (name, signature) =
-            (self.external_name(0, id.as_u32()), self.f.builder().import_signature(signature));
-        let function = self.f.builder().import_function(ExtFuncData {
-            name,
-            signature,
-            colocated: false,
-            patchable: false,
-        });
-        Ok(Item::Scalar(self.f.ins().func_addr(I64, function)))
+        let name = function.text("sym_name")?;
+        let symbol = self.source.symbol(name);
+        self.symbols.require_function(name, &symbol)?;
+        let interface = self.source.interface_of(self.plans, function)?;
+        let code = self.f.embox_procedure(Callee::Symbol(&symbol), &interface.plan)?.code();
+        if function.binds_c() {
+            self.c_functions.insert(code);
+        }
+        Ok(Item::Scalar(code))
     }
 
+    /// As in Flang, a procedure box is a plain address: that of a trampoline, if it has a host.
     pub fn embox_procedure(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
-        match *operation.operands.as_slice() {
-            [code] => self.item(code).cloned(),
-            _ => refuse("host link"),
-        }
+        let &[procedure, link] = operation.operands.as_slice() else {
+            return self.item(operation.first()?).cloned();
+        };
+        let Type::Function { parameters, results } = self.kind_of(procedure) else {
+            return Err(Fault::Malformed);
+        };
+        let (code, link) = (self.scalar(procedure)?, self.scalar(link)?);
+        let binds_c = self.c_functions.contains(&code);
+        let interface = self.source.interface(self.plans, parameters, results, binds_c)?;
+        let boxed = self.f.embox_procedure(code, &interface.plan)?;
+        let boxed = boxed.with_host(link, self.host.required()?);
+        Ok(Item::Scalar(self.f.procedure_argument(&boxed)?.scalar()?))
     }
 }

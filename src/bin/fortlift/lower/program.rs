@@ -5,7 +5,7 @@ use std::fmt::Write;
 use fortlift::abi::{CallPlan, Convention, Prototype};
 use fortlift::cranelift_codegen::{Context, ir::UserFuncName};
 use fortlift::cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use fortlift::cranelift_module::{DataId, FuncId, FuncOrDataId, Linkage, Module};
+use fortlift::cranelift_module::{DataId, FuncId, FuncOrDataId, Init, Linkage, Module};
 
 use super::fault::{Fault, Result};
 use super::function::Lowering;
@@ -14,6 +14,9 @@ use super::signatures::Plans;
 use super::symbols::{Definition, Externals, Symbols};
 use super::{Source, globals};
 use crate::fir::Operation;
+
+/// The JIT would touch every page of a zeroed global, where a program may use few of them.
+const LARGE: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Options {
@@ -27,6 +30,8 @@ pub struct Program {
     pub initialise: FuncId,
     /// C's `main`, which Flang writes for a main program.
     pub main: Option<FuncId>,
+    /// The symbols and sizes of large globals, for which the caller must supply zeroed memory.
+    pub zeroed: Vec<(String, usize)>,
     pub listing: String,
 }
 
@@ -35,6 +40,7 @@ struct Compiler<'m, 'u> {
     symbols: Symbols<'u>,
     plans: Plans,
     options: Options,
+    zeroed: Vec<(String, usize)>,
     listing: String,
     scratch: (Context, FunctionBuilderContext),
 }
@@ -54,6 +60,7 @@ pub fn compile<'u>(
         symbols,
         plans: Plans::default(),
         options,
+        zeroed: Vec::new(),
         listing: String::new(),
         scratch,
     };
@@ -99,7 +106,7 @@ pub fn compile<'u>(
         (Some(_), Some(FuncOrDataId::Func(main))) => Some(main),
         _ => None,
     };
-    Ok(Program { initialise, main, listing: compiler.listing })
+    Ok(Program { initialise, main, zeroed: compiler.zeroed, listing: compiler.listing })
 }
 
 fn each_definition<'u>(
@@ -124,11 +131,18 @@ impl<'u> Compiler<'_, 'u> {
     ) -> Result<Option<FuncId>> {
         let Definition { source, operation, .. } = definition;
         let (description, is_complete) = globals::describe(source, operation, least_size)?;
-        self.module.define_data(data, &description)?;
+        let symbol = source.symbol(operation.text("sym_name")?);
+        match description.init {
+            Init::Zeros { size } if size >= LARGE => self.zeroed.push((symbol.clone(), size)),
+            _ => {
+                self.module.declare_data(&symbol, Linkage::Local, true, false)?;
+                self.module.define_data(data, &description)?;
+            }
+        }
         if is_complete {
             return Ok(None);
         }
-        let name = format!("fortlift.initialise.{}", source.symbol(operation.text("sym_name")?));
+        let name = format!("fortlift.initialise.{symbol}");
         self.subroutine(source, &name, |this, _| {
             this.initialise(operation, Base::Global(data).into())
         })

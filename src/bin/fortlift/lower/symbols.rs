@@ -171,7 +171,8 @@ impl<'u> Symbols<'u> {
             }
         };
         require(own.operation.name == "fir.global")?;
-        let data = module.declare_data(&symbol, Linkage::Local, true, false)?;
+        // It becomes local once it is defined.
+        let data = module.declare_data(&symbol, Linkage::Import, true, false)?;
         self.dormant.insert(data, Ok((own, self.common_sizes.get(&symbol).copied().unwrap_or(0))));
         Ok(data)
     }

@@ -11,7 +11,6 @@ use std::{
     thread,
 };
 
-use fortlift::Route;
 use fortlift::host::Jit;
 
 use crate::lower::{self, Options, Program, Source};
@@ -47,24 +46,19 @@ enum Emit {
 }
 
 impl Run {
-    /// The parser and the program both need more stack than a main thread is sure to have.
     pub fn execute(self) -> Outcome {
-        let worker = thread::Builder::new().name("main".into()).stack_size(fir::STACK_BYTES);
-        worker
-            .spawn(move || self.compile_and_run())?
-            .join()
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        on_large_stack(move || self.compile_and_run())
     }
 
     fn compile_and_run(self) -> Outcome {
         let inputs = self.front_end.read(&self.files)?;
-        let (mut jit, program) = self.compile(inputs)?;
+        let (jit, program) = self.compile(inputs)?;
         if self.emit.is_some() {
             io::stdout().write_all(program.listing.as_bytes())?;
             return Ok(ExitCode::SUCCESS);
         }
         let name = self.files.first().map(|file| file.as_os_str().to_owned());
-        process::start(&mut jit, &program, name.into_iter().chain(self.arguments))
+        process::start(jit, &program, name.into_iter().chain(self.arguments).collect())
     }
 
     fn compile(&self, inputs: Vec<Input>) -> Outcome<(Jit, Program)> {
@@ -77,9 +71,7 @@ impl Run {
             ("opt_level", if self.optimise { "speed" } else { "none" }),
             ("enable_verifier", if verify { "true" } else { "false" }),
         ];
-        let mut jit = libraries
-            .install(Jit::with_flags(&flags)?)
-            .configure(|codegen| codegen.with_route(Route::Kernel));
+        let mut jit = libraries.install(Jit::with_flags(&flags)?);
         let codegen = jit.codegen().clone();
         let sources: Vec<_> = (inputs.iter().zip(&units).enumerate())
             .map(|(number, (input, unit))| {
@@ -96,4 +88,10 @@ impl Run {
 fn flang_version(unit: &fir::Unit<'_>) -> Option<u32> {
     let (_, version) = unit.module.attribute("llvm.ident")?.name()?.split_once(" version ")?;
     version.split('.').next()?.parse().ok()
+}
+
+/// The parser and the program both need more stack than a main thread is sure to have.
+fn on_large_stack(work: impl FnOnce() -> Outcome + Send + 'static) -> Outcome {
+    let worker = thread::Builder::new().name("main".into()).stack_size(fir::STACK_BYTES);
+    worker.spawn(work)?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

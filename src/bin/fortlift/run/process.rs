@@ -65,26 +65,34 @@ impl Externals for Libraries {
 }
 
 /// Runs a program and ends the process, with the code still in place for its exit handlers.
-pub fn start(
-    jit: &mut Jit,
-    program: &Program,
-    arguments: impl Iterator<Item = OsString>,
-) -> Outcome {
+pub fn start(mut jit: Jit, program: &Program, arguments: Vec<OsString>) -> Outcome {
     type Strings = *const *const c_char;
     let main = program.main.ok_or("there is no main program")?;
+    for (symbol, size) in &program.zeroed {
+        // SAFETY: `calloc` has no precondition.
+        let memory = unsafe { libc::calloc(*size, 1) };
+        if memory.is_null() {
+            return Err(format!("there is no memory for the {size} bytes of {symbol}").into());
+        }
+        jit = jit.with_symbol(symbol, memory.cast());
+    }
     let initialise = jit.function::<fn()>(program.initialise)?;
     let main = jit.function::<fn(i32, Strings, Strings) -> i32>(main)?;
 
-    let environment = env::vars_os().map(|(name, value)| [name, value].join("=".as_ref()));
-    let (arguments, environment) = (c_strings(arguments)?, c_strings(environment)?);
-    let count = i32::try_from(arguments.len() - 1)?;
-    // SAFETY: the user asked for this program to be run, and its arguments are those of C's `main`.
-    // Rust ignores SIGPIPE, but a Fortran program expects to end quietly at a closed pipe.
-    process::exit(unsafe {
-        #[cfg(unix)]
-        libc::signal(libc::SIGPIPE, libc::SIG_DFL);
-        initialise.call();
-        main.call(count, arguments.as_ptr(), environment.as_ptr())
+    // A new thread has a stack and a heap that the compiler has not used. Programs that forget to
+    // zero a variable then find zeros about as often as they do in a process of their own.
+    super::on_large_stack(move || {
+        let environment = env::vars_os().map(|(name, value)| [name, value].join("=".as_ref()));
+        let (arguments, environment) = (c_strings(arguments.into_iter())?, c_strings(environment)?);
+        let count = i32::try_from(arguments.len() - 1)?;
+        // SAFETY: the user asked for this program to be run, and the arguments are those of C's
+        // `main`. Rust ignores SIGPIPE, but a Fortran program expects to end at a closed pipe.
+        process::exit(unsafe {
+            #[cfg(unix)]
+            libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+            initialise.call();
+            main.call(count, arguments.as_ptr(), environment.as_ptr())
+        })
     })
 }
 
