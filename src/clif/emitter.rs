@@ -94,6 +94,18 @@ impl<'a, 'f> Emitter<'a, 'f> {
         Ok(())
     }
 
+    /// Finalizing a builder asserts this.
+    pub(crate) fn require_finished(&self) -> Result<()> {
+        let function = &self.builder.func;
+        function.layout.blocks().try_for_each(|block| {
+            let last =
+                function.layout.last_inst(block).map(|last| function.dfg.insts[last].opcode());
+            let finished = last.is_some_and(|last| last.is_terminator());
+            ensure!(finished, Builder, "{block} does not end in a branch or return");
+            Ok(())
+        })
+    }
+
     /// The type of one of the user's values.
     pub(crate) fn require_value(&self, value: Value) -> Result<Type> {
         let dfg = &self.builder.func.dfg;

@@ -200,9 +200,16 @@ impl Emitter<'_, '_> {
         signature: &Signature,
         body: impl FnOnce(&mut Emitter, &[Value]) -> Result<Vec<Value>>,
     ) -> Result<FuncId> {
-        if let Some(id) = self.find_function(name) {
-            return Ok(id);
-        }
+        self.find_function(name).map_or_else(|| self.define_local(Some(name), signature, body), Ok)
+    }
+
+    /// A new function that only this module can call. After an error its name is still free.
+    pub(crate) fn define_local(
+        &mut self,
+        name: Option<&str>,
+        signature: &Signature,
+        body: impl FnOnce(&mut Emitter, &[Value]) -> Result<Vec<Value>>,
+    ) -> Result<FuncId> {
         self.require_machine(self.target())?;
         let (mut context, mut scratch) =
             (self.module.make_context(), FunctionBuilderContext::new());
@@ -217,10 +224,14 @@ impl Emitter<'_, '_> {
         if inner.require_open_block().is_ok() {
             inner.ins().return_(&results);
         }
+        inner.require_finished()?;
         builder.seal_all_blocks();
         builder.finalize(self.module.target_config());
 
-        let id = self.module.declare_function(name, Linkage::Local, signature)?;
+        let id = match name {
+            Some(name) => self.module.declare_function(name, Linkage::Local, signature)?,
+            None => self.module.declare_anonymous_function(signature)?,
+        };
         context.func.name = UserFuncName::user(0, id.as_u32());
         self.module.define_function(id, &mut context)?;
         Ok(id)

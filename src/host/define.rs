@@ -1,7 +1,7 @@
 //! What [`Jit`](super::Jit) and [`Object`](super::Object) share: an ISA, and defining a function.
 
 use cranelift_codegen::control::ControlPlane;
-use cranelift_codegen::ir::{Function, Signature};
+use cranelift_codegen::ir::Signature;
 use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{CodegenError, Context};
@@ -48,7 +48,7 @@ pub(super) fn function(
     if result.is_some() || emitter.require_open_block().is_ok() {
         emitter.leave(plan, result).map_err(|error| error.within(name))?;
     }
-    require_finished(builder.func).map_err(|error| error.within(name))?;
+    emitter.require_finished().map_err(|error| error.within(name))?;
     builder.seal_all_blocks();
     builder.finalize(module.target_config());
 
@@ -56,16 +56,6 @@ pub(super) fn function(
     let id = module.declare_function(name, Linkage::Export, &signature)?;
     define_compiled(module, id, &context)?;
     Ok(id)
-}
-
-/// Finalizing a builder asserts this.
-fn require_finished(function: &Function) -> Result<()> {
-    function.layout.blocks().try_for_each(|block| {
-        let last = function.layout.last_inst(block).map(|last| function.dfg.insts[last].opcode());
-        let finished = last.is_some_and(|last| last.is_terminator());
-        ensure!(finished, Builder, "{block} does not end in a branch or return");
-        Ok(())
-    })
 }
 
 #[expect(clippy::result_large_err, reason = "the error is Cranelift's")]

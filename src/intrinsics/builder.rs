@@ -46,7 +46,8 @@ impl<'a, 'f> Emitter<'a, 'f> {
         required: &[Actual<'e>],
     ) -> Intrinsic<'e, 'a, 'f, R> {
         let arguments = form.keywords.iter().copied().zip(required.iter().copied()).collect();
-        let request = Request { form, arguments, lists: Vec::new(), operation: None, route: None };
+        let request =
+            Request { form, arguments, lists: Vec::new(), operation: None.into(), route: None };
         Intrinsic { emitter: self, request, result: PhantomData }
     }
 }
@@ -60,12 +61,10 @@ impl<'e, 'a, 'f, R> Intrinsic<'e, 'a, 'f, R> {
 
     /// `DIM`, which counts from 1. The result is in memory, even if it has rank 0.
     pub fn dim(self, dim: impl Into<Index>) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        self.with("DIM", dim.into()).temporary()
+        self.with("DIM", dim.into()).in_memory()
     }
 
-    /// Asks for the result in memory. One that is a character, a derived type or the array from an
-    /// elemental intrinsic cannot be a [`Scalar`], and needs this.
-    pub fn temporary(self) -> Intrinsic<'e, 'a, 'f, Temporary> {
+    fn in_memory(self) -> Intrinsic<'e, 'a, 'f, Temporary> {
         Intrinsic { emitter: self.emitter, request: self.request, result: PhantomData }
     }
 
@@ -84,6 +83,47 @@ impl<'e, 'a, 'f, R> Intrinsic<'e, 'a, 'f, R> {
         self.with("BACK", back)
     }
 
+    /// `PAD`, of `RESHAPE`.
+    pub fn pad(self, pad: impl Into<Actual<'e>>) -> Self {
+        self.with("PAD", pad)
+    }
+
+    /// `VECTOR`, of `PACK`.
+    pub fn vector(self, vector: impl Into<Actual<'e>>) -> Self {
+        self.with("VECTOR", vector)
+    }
+
+    /// `BOUNDARY`, of `EOSHIFT`.
+    pub fn boundary(self, boundary: impl Into<Actual<'e>>) -> Self {
+        self.with("BOUNDARY", boundary)
+    }
+
+    /// `IDENTITY`, of `REDUCE`.
+    pub fn identity(self, identity: impl Into<Actual<'e>>) -> Self {
+        self.with("IDENTITY", identity)
+    }
+
+    /// `ORDERED`, of `REDUCE`.
+    pub fn ordered(self, ordered: impl Into<Actual<'e>>) -> Self {
+        self.with("ORDERED", ordered)
+    }
+
+    /// `QUIET`, of `STOP`.
+    pub fn quiet(self, quiet: impl Into<Actual<'e>>) -> Self {
+        self.with("QUIET", quiet)
+    }
+
+    /// `ORDER`, of `RESHAPE`.
+    pub fn order(mut self, order: impl IntoIterator<Item = impl Into<Index>>) -> Self {
+        self.request.lists.push(("ORDER", list(order)));
+        self
+    }
+
+    /// `SIZE`, of `TRANSFER`.
+    pub fn size(self, size: impl Into<Index>) -> Self {
+        self.with("SIZE", size.into())
+    }
+
     /// Who computes this call, whatever [`Codegen::with_route`](crate::Codegen::with_route) prefers.
     /// A route that cannot compute it is an error.
     pub fn route(mut self, route: Route) -> Self {
@@ -92,7 +132,13 @@ impl<'e, 'a, 'f, R> Intrinsic<'e, 'a, 'f, R> {
     }
 }
 
-impl Intrinsic<'_, '_, '_, Scalar> {
+impl<'e, 'a, 'f> Intrinsic<'e, 'a, 'f, Scalar> {
+    /// Asks for the result in memory. One that is a character, a derived type or the array from an
+    /// elemental intrinsic cannot be a [`Scalar`], and needs this.
+    pub fn temporary(self) -> Intrinsic<'e, 'a, 'f, Temporary> {
+        self.in_memory()
+    }
+
     /// Checks the arguments, emits the intrinsic and gives its value.
     pub fn emit(self) -> Result<Scalar> {
         let plan = self.emitter.plan_intrinsic(&self.request, true)?;
@@ -105,6 +151,14 @@ impl Intrinsic<'_, '_, '_, Temporary> {
     pub fn emit(self) -> Result<Temporary> {
         let plan = self.emitter.plan_intrinsic(&self.request, false)?;
         self.emitter.temporary_result(plan)
+    }
+}
+
+impl Intrinsic<'_, '_, '_, ()> {
+    /// Checks the arguments and emits the statement.
+    pub fn emit(self) -> Result<()> {
+        let plan = self.emitter.plan_intrinsic(&self.request, false)?;
+        self.emitter.statement(plan)
     }
 }
 

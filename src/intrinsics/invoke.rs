@@ -6,10 +6,11 @@ use super::operand::Operand;
 use crate::abi::CType;
 use crate::call::CValue;
 use crate::clif::{Emitter, integer_type};
-use crate::descriptor::Actual;
-use crate::error::{Result, ensure};
+use crate::descriptor::{Actual, Temporary, View};
+use crate::error::{Result, ensure, error};
 use crate::layout::Attribute;
 use crate::table::{Entry, PREFIX, Parameter, Role};
+use crate::types::ElementType;
 
 /// What a parameter gets.
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +20,10 @@ pub(super) enum Argument<'v> {
     /// The length in characters.
     Length(Operand<'v>),
     Function(FuncId),
+    /// A descriptor of the elements converted to this type, which is theirs or an integer type.
+    Widened(&'v View, ElementType),
+    /// Zero, or a null pointer.
+    Zero,
 }
 
 /// An argument that may be absent.
@@ -74,11 +79,12 @@ impl Emitter<'_, '_> {
 
     /// Emits the call. `late` is for the parameter called `result` or `cookie`.
     pub(super) fn invoke(&mut self, call: Invocation, late: Actual) -> Result<Option<CValue>> {
+        let mut copies = Vec::new();
         let mut actuals = Vec::with_capacity(call.arguments.len());
         for parameter in call.entry.parameters() {
             let found = call.arguments.iter().find(|(name, _)| *name == parameter.name());
             if let Some((name, argument)) = found {
-                actuals.push((*name, self.actual_for(parameter.role(), *argument)?));
+                actuals.push((*name, self.actual_for(parameter.role(), *argument, &mut copies)?));
             }
         }
         let prepared = self.prepare_entry(call.entry, |parameter| {
@@ -88,12 +94,27 @@ impl Emitter<'_, '_> {
                 None => Actual::Absent,
             }
         })?;
-        self.emit_entry(prepared)
+        let result = self.emit_entry(prepared)?;
+        copies.into_iter().try_for_each(|copy| self.free(copy)).map(|()| result)
     }
 
-    fn actual_for(&mut self, role: &Role, argument: Argument) -> Result<Actual<'static>> {
+    pub(super) fn invoke_for_value(&mut self, call: Invocation, late: Actual) -> Result<CValue> {
+        self.invoke(call, late)?.ok_or_else(|| error!(RuntimeVersion, "the entry returns nothing"))
+    }
+
+    fn actual_for(
+        &mut self,
+        role: &Role,
+        argument: Argument,
+        copies: &mut Vec<Temporary>,
+    ) -> Result<Actual<'static>> {
         let index = match (argument, role) {
             (Argument::Function(id), _) => return Ok(self.function_address(id).into()),
+            (Argument::Zero, _) => return Ok(0.into()),
+            (Argument::Widened(view, ty), _) => {
+                let view = self.widened(view, ty, copies)?;
+                return self.store(&view, Attribute::Other).map(Into::into);
+            }
             (Argument::Length(string), _) => {
                 self.divide(self.bytes_of(string), i64::from(string.ty().kind()))
             }

@@ -5,13 +5,19 @@
 
 mod builder;
 mod by_name;
+mod character;
 mod check;
 mod invoke;
+mod io;
+mod matmul;
 mod operand;
 mod passing;
 mod planner;
 mod reduce;
 mod reductions;
 mod result;
+mod statements;
+mod transformational;
 
 pub use builder::Intrinsic;
+pub use io::IoStatement;

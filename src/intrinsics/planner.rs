@@ -1,11 +1,12 @@
 //! From an intrinsic's arguments to a plan. Every error arises here, before anything is emitted.
 
-use std::ops::RangeInclusive;
+use std::{cell::Cell, ops::RangeInclusive};
+
+use cranelift_module::FuncId;
 
 use super::check::{Check, Range};
 use super::invoke::{Argument, Invocation};
 use super::operand::Operand;
-use super::reduce::Operation;
 use super::reductions::Kernel;
 use crate::clif::{Emitter, Index, Route};
 use crate::descriptor::{Actual, View};
@@ -28,7 +29,8 @@ pub(super) struct Request<'v> {
     pub form: &'static Form,
     pub arguments: Vec<(&'static str, Actual<'v>)>,
     pub lists: Vec<(&'static str, Vec<Index>)>,
-    pub operation: Option<Operation>,
+    /// The operation of `REDUCE`, or why it could not be defined.
+    pub operation: Cell<Option<Result<FuncId>>>,
     pub route: Option<Route>,
 }
 
@@ -175,6 +177,39 @@ impl<'v> Planner<'v, '_, '_, '_> {
         Ok(operand)
     }
 
+    /// An argument whose elements stand among the array's, and so have its type and length.
+    pub fn companion(
+        &mut self,
+        keyword: &'static str,
+        array: &View,
+        ranks: RangeInclusive<usize>,
+    ) -> Result<Option<Operand<'v>>> {
+        let ty = array.ty();
+        let Some(operand) = self.optional(keyword, ty, ranks)? else { return Ok(None) };
+        ensure!(operand.ty() == ty, ArgumentType, "{keyword} is of {}, not {ty}", operand.ty());
+        let message = format!("{keyword} has elements of {{}} bytes, where {{}} are needed");
+        let sizes = Range::equal(self.f.bytes_of(operand), array.element_size(), message);
+        self.check(ErrorKind::ArgumentType, sizes)?;
+        if let Operand::View(view) = operand {
+            let message = format!("{keyword} has the type code {{}}, where {{}} is needed");
+            let codes = Range::equal(view.type_code(), array.type_code(), message);
+            self.check(ErrorKind::ArgumentType, codes)?;
+            let (given, needed) = (view.type_info(), array.type_info());
+            if given != 0.into() && needed != 0.into() {
+                self.checks.push(Check::DerivedType(keyword, given, needed));
+            }
+        }
+        Ok(Some(operand))
+    }
+
+    /// A list of indices as it was given, and with its constants seen through.
+    pub fn list(&self, keyword: &str) -> Result<Option<(&'v [Index], Vec<Index>)>> {
+        let found = self.request.lists.iter().rfind(|(given, _)| *given == keyword);
+        let Some((_, list)) = found else { return Ok(None) };
+        let checked = list.iter().map(|index| self.f.require_index(keyword, *index));
+        Ok(Some((list, checked.collect::<Result<_>>()?)))
+    }
+
     /// An argument that the builder takes as an [`Index`].
     pub fn index(&self, keyword: &str) -> Result<Option<Index>> {
         let index = match self.actual(keyword) {
@@ -211,6 +246,12 @@ impl<'v> Planner<'v, '_, '_, '_> {
 
     pub fn check(&mut self, kind: ErrorKind, range: Range) -> Result<()> {
         range.settle(kind).map(|check| self.checks.extend(check))
+    }
+
+    /// Requires that a result of this shape, with elements like the operand's, can be addressed.
+    pub fn check_size(&mut self, shape: &[Index], like: Operand) -> Result<()> {
+        let factors = [shape, &[self.f.bytes_of(like)]].concat();
+        self.f.settle_size(factors).map(|check| self.checks.extend(check))
     }
 
     /// Requires a scalar, or an array of this shape wherever the shape is known.

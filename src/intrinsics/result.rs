@@ -8,7 +8,7 @@ use super::operand::Operand;
 use super::planner::{Outcome, Plan, Work};
 use crate::clif::{Emitter, Index, integer_type};
 use crate::descriptor::{Actual, Contents, Dimension, Extents, Scalar, Temporary, View};
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::layout::Field;
 use crate::table::Role;
 use crate::types::Category;
@@ -56,8 +56,7 @@ impl Emitter<'_, '_> {
 
     /// The value that an entry returns, in the kind that Fortran gives it.
     fn returned(&mut self, call: Invocation, outcome: &Outcome) -> Result<Scalar> {
-        let value = (self.invoke(call, Actual::Absent)?)
-            .ok_or_else(|| error!(RuntimeVersion, "the table's entry returns nothing"))?;
+        let value = self.invoke_for_value(call, Actual::Absent)?;
         let scalar = Scalar::from_c(outcome.ty, value)?;
         if !outcome.ty.category().is_integral() {
             return Ok(scalar);

@@ -1,0 +1,154 @@
+//! The character intrinsics. All but `TRIM` and `REPEAT` are elemental.
+
+use super::builder::Intrinsic;
+use super::check::Range;
+use super::invoke::{Argument, object};
+use super::operand::Operand;
+use super::planner::{ANY_RANK, Form, Outcome, Planned, Planner, SCALAR, require_type};
+use crate::clif::{Emitter, Index};
+use crate::descriptor::{Actual, Scalar, Temporary};
+use crate::error::{ErrorKind, Result, ensure};
+use crate::types::{Category, ElementType};
+
+macro_rules! character_intrinsics {
+    ($($(#[$doc:meta])* $method:ident($($argument:ident),+) -> $result:ty =
+        $name:literal $keywords:tt, $plan:expr;)*) => {
+        impl<'a, 'f> Emitter<'a, 'f> {$(
+            $(#[$doc])*
+            pub fn $method<'e>(
+                &'e mut self,
+                $($argument: impl Into<Actual<'e>>),+
+            ) -> Intrinsic<'e, 'a, 'f, $result> {
+                static FORM: Form = Form { name: $name, keywords: &$keywords, plan: $plan };
+                self.intrinsic(&FORM, &[$($argument.into()),+])
+            }
+        )*}
+    };
+}
+
+character_intrinsics! {
+    /// `TRIM(STRING)`.
+    trim(string) -> Temporary = "TRIM" ["STRING"], trim;
+    /// `ADJUSTL(STRING)`.
+    adjustl(string) -> Temporary = "ADJUSTL" ["STRING"], |p| adjust(p, "Adjustl");
+    /// `ADJUSTR(STRING)`.
+    adjustr(string) -> Temporary = "ADJUSTR" ["STRING"], |p| adjust(p, "Adjustr");
+    /// `LEN_TRIM(STRING [, KIND])`. For an array, ask for a [`temporary`](Intrinsic::temporary).
+    len_trim(string) -> Scalar = "LEN_TRIM" ["STRING", "KIND"], |p| search(p, "LenTrim", None);
+    /// `INDEX(STRING, SUBSTRING [, BACK, KIND])`. For arrays, ask for a
+    /// [`temporary`](Intrinsic::temporary).
+    index(string, substring) -> Scalar = "INDEX" ["STRING", "SUBSTRING", "BACK", "KIND"],
+        |p| search(p, "Index", Some("substring"));
+    /// `SCAN(STRING, SET [, BACK, KIND])`. For arrays, ask for a
+    /// [`temporary`](Intrinsic::temporary).
+    scan(string, set) -> Scalar = "SCAN" ["STRING", "SET", "BACK", "KIND"],
+        |p| search(p, "Scan", Some("set"));
+    /// `VERIFY(STRING, SET [, BACK, KIND])`. For arrays, ask for a
+    /// [`temporary`](Intrinsic::temporary).
+    verify(string, set) -> Scalar = "VERIFY" ["STRING", "SET", "BACK", "KIND"],
+        |p| search(p, "Verify", Some("set"));
+    /// An `INTEGER(1)` that is -1 if `x < y`, 0 if `x == y` and 1 if `x > y`, with the shorter padded
+    /// by blanks. For arrays, ask for a [`temporary`](Intrinsic::temporary).
+    compare_strings(x, y) -> Scalar = "character comparison" ["X", "Y"], compare;
+}
+
+impl<'a, 'f> Emitter<'a, 'f> {
+    /// `REPEAT(STRING, NCOPIES)`.
+    pub fn repeat_string<'e>(
+        &'e mut self,
+        string: impl Into<Actual<'e>>,
+        ncopies: impl Into<Index>,
+    ) -> Intrinsic<'e, 'a, 'f, Temporary> {
+        static FORM: Form = Form { name: "REPEAT", keywords: &["STRING", "NCOPIES"], plan: repeat };
+        self.intrinsic(&FORM, &[string.into(), ncopies.into().into()])
+    }
+}
+
+impl<'v> Planner<'v, '_, '_, '_> {
+    fn string(
+        &mut self,
+        keyword: &str,
+        ranks: std::ops::RangeInclusive<usize>,
+    ) -> Result<Operand<'v>> {
+        let string = self.required(keyword, ElementType::INTEGER4, ranks)?;
+        require_type(keyword, string.ty(), &[Category::Character]).map(|()| string)
+    }
+
+    /// The second argument, which is of the first one's kind.
+    fn other_string(&mut self, first: Operand) -> Result<Operand<'v>> {
+        let keyword = self.request.form.keywords[1];
+        let (second, ty) = (self.string(keyword, ANY_RANK)?, first.ty());
+        ensure!(second.ty() == ty, ArgumentType, "{keyword} is of {}, not {ty}", second.ty());
+        Ok(second)
+    }
+
+    /// The shape of the arrays among the first arguments. The runtime would read past the smaller.
+    fn elemental(&mut self, operands: &[Option<Operand>]) -> Result<Vec<Index>> {
+        let mut shape = Vec::new();
+        for (keyword, operand) in self.request.form.keywords.iter().zip(operands) {
+            match operand {
+                Some(operand) if shape.is_empty() => shape = operand.shape(),
+                Some(operand) => self.conform(keyword, *operand, shape.clone(), false)?,
+                None => {}
+            }
+        }
+        Ok(shape)
+    }
+}
+
+fn trim<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
+    let string = p.string("STRING", SCALAR)?;
+    let work = p.runtime("Trim", string.ty(), &[("string", object(string))])?;
+    Ok((work, Outcome::of(string.ty(), string.shape())))
+}
+
+fn repeat<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
+    let (string, copies) = (p.string("STRING", SCALAR)?, p.index("NCOPIES")?.unwrap_or(0.into()));
+    p.check(ErrorKind::ArgumentValue, Range::at_least(copies, 0, "NCOPIES={} is negative"))?;
+    p.check_size(&[copies], string)?;
+    let arguments = [("string", object(string)), ("ncopies", object(Operand::integer(copies)))];
+    Ok((p.runtime("Repeat", string.ty(), &arguments)?, Outcome::of(string.ty(), string.shape())))
+}
+
+fn adjust<'v>(p: &mut Planner<'v, '_, '_, '_>, entry: &str) -> Planned<'v> {
+    let string = p.string("STRING", ANY_RANK)?;
+    let work = p.runtime(entry, string.ty(), &[("string", object(string))])?;
+    Ok((work, Outcome::like(string, string.shape())))
+}
+
+/// `other` names the entry's parameter for a second string.
+fn search<'v>(
+    p: &mut Planner<'v, '_, '_, '_>,
+    entry: &str,
+    other: Option<&'static str>,
+) -> Planned<'v> {
+    let string = p.string("STRING", ANY_RANK)?;
+    let second = other.map(|_| p.other_string(string)).transpose()?;
+    let (back, result) = (p.logical("BACK", ANY_RANK)?, p.kind()?);
+    let shape = p.elemental(&[Some(string), second, back])?;
+    let mut arguments = vec![("string", object(string)), ("back", object(back))];
+    arguments.extend(other.map(|name| (name, object(second))));
+    let entry = if shape.is_empty() {
+        arguments.push(("length", Some(Argument::Length(string))));
+        arguments.push(("other_length", second.map(Argument::Length)));
+        &format!("{entry}{}", string.ty().kind())
+    } else {
+        arguments.push(("kind", object(Operand::integer(i64::from(result.kind())))));
+        entry
+    };
+    Ok((p.runtime(entry, string.ty(), &arguments)?, Outcome::of(result, shape)))
+}
+
+fn compare<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
+    let x = p.string("X", ANY_RANK)?;
+    let y = p.other_string(x)?;
+    let shape = p.elemental(&[Some(x), Some(y)])?;
+    let mut arguments = vec![("x", object(x)), ("y", object(y))];
+    let mut entry = String::from("CharacterCompare");
+    if shape.is_empty() {
+        entry += &format!("Scalar{}", x.ty().kind());
+        arguments.push(("x_chars", Some(Argument::Length(x))));
+        arguments.push(("y_chars", Some(Argument::Length(y))));
+    }
+    Ok((p.runtime(&entry, x.ty(), &arguments)?, Outcome::of(ElementType::INTEGER1, shape)))
+}

@@ -1,0 +1,303 @@
+//! `READ` and `WRITE`, list-directed or formatted, on a unit or an internal file.
+
+use std::{fmt, marker::PhantomData};
+
+use cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC, types};
+
+use super::invoke::{Argument, Invocation, object};
+use super::operand::Operand;
+use crate::call::CValue;
+use crate::clif::{Emitter, Flag};
+use crate::descriptor::{Actual, Scalar, View};
+use crate::error::{Result, ensure, error};
+use crate::types::{Category, ElementType};
+
+/// A `READ` or `WRITE` statement. Nothing is checked or emitted before `emit`.
+///
+/// It is list-directed unless it has a [`format`](Self::format). Without [`iostat`](Self::iostat),
+/// an error or the end of the file is a run-time report.
+///
+/// ```
+/// use fortlift::{Emitter, Result, Scalar, View};
+///
+/// fn echo(f: &mut Emitter, x: &View) -> Result<Scalar> {
+///     let status = f.read_from("1.5 2.5").item(x).iostat().emit()?;
+///     f.write_to(6).format("(A, *(F6.2))").item("x =").item(x).emit()?;
+///     Ok(status)
+/// }
+/// ```
+#[must_use = "a statement does nothing until `emit` is called"]
+pub struct IoStatement<'e, 'a, 'f, R> {
+    emitter: &'e mut Emitter<'a, 'f>,
+    statement: Statement<'e>,
+    result: PhantomData<R>,
+}
+
+#[derive(Debug)]
+struct Statement<'v> {
+    reads: bool,
+    unit: Actual<'v>,
+    format: Actual<'v>,
+    advances: bool,
+    has_status: bool,
+    message: Option<&'v View>,
+    items: Vec<Actual<'v>>,
+}
+
+/// The calls of a statement that has been checked.
+struct Calls<'v> {
+    /// Those whose extents must be checked before the unit is locked.
+    views: Vec<&'v View>,
+    /// The test of a unit number that is wider than the runtime's.
+    range: Option<Invocation<'v>>,
+    begin: Invocation<'v>,
+    handlers: Option<Invocation<'v>>,
+    /// Each gives false after an error.
+    transfers: Vec<Invocation<'v>>,
+    message: Option<Invocation<'v>>,
+    end: Invocation<'v>,
+}
+
+impl<'a, 'f> Emitter<'a, 'f> {
+    /// `READ(unit, *)`. The unit is an integer, a character scalar or array, or [`Actual::Absent`]
+    /// for `*`.
+    pub fn read_from<'e>(&'e mut self, unit: impl Into<Actual<'e>>) -> IoStatement<'e, 'a, 'f, ()> {
+        let mut reading = self.write_to(unit);
+        reading.statement.reads = true;
+        reading
+    }
+
+    /// `WRITE(unit, *)`. The unit is an integer, a view of a character scalar or array, or
+    /// [`Actual::Absent`] for `*`.
+    pub fn write_to<'e>(&'e mut self, unit: impl Into<Actual<'e>>) -> IoStatement<'e, 'a, 'f, ()> {
+        let statement = Statement {
+            reads: false,
+            unit: unit.into(),
+            format: Actual::Absent,
+            advances: true,
+            has_status: false,
+            message: None,
+            items: Vec::new(),
+        };
+        IoStatement { emitter: self, statement, result: PhantomData }
+    }
+}
+
+impl<'e, 'a, 'f, R> IoStatement<'e, 'a, 'f, R> {
+    /// `FMT`: text, or a default character scalar or array.
+    pub fn format(mut self, format: impl Into<Actual<'e>>) -> Self {
+        self.statement.format = format.into();
+        self
+    }
+
+    /// `ADVANCE`. Only a formatted statement on a unit can leave its record open.
+    pub fn advance(mut self, advance: bool) -> Self {
+        self.statement.advances = advance;
+        self
+    }
+
+    /// Adds an item to the list. A `READ` takes only views.
+    pub fn item(mut self, item: impl Into<Actual<'e>>) -> Self {
+        self.statement.items.push(item.into());
+        self
+    }
+
+    /// `IOMSG`: a default character scalar, which is set only after an error or the end of the file.
+    pub fn iomsg(mut self, message: &'e View) -> Self {
+        self.statement.message = Some(message);
+        self
+    }
+
+    /// `IOSTAT`: `emit` then gives an `INTEGER(4)` that is 0, negative at the end of the file or
+    /// record, or positive after an error. Items after the one that failed are left alone.
+    pub fn iostat(self) -> IoStatement<'e, 'a, 'f, Scalar> {
+        let statement = Statement { has_status: true, ..self.statement };
+        IoStatement { emitter: self.emitter, statement, result: PhantomData }
+    }
+
+    fn run(self) -> Result<Value> {
+        let name = if self.statement.reads { "READ" } else { "WRITE" };
+        let calls = self.emitter.plan_io(&self.statement).map_err(|error| error.within(name))?;
+        calls.views.iter().try_for_each(|view| self.emitter.check_extents(name, view))?;
+        self.emitter.emit_io(calls)
+    }
+}
+
+impl IoStatement<'_, '_, '_, ()> {
+    /// Checks the statement and emits it.
+    pub fn emit(self) -> Result<()> {
+        self.run().map(drop)
+    }
+}
+
+impl IoStatement<'_, '_, '_, Scalar> {
+    /// Checks the statement, emits it and gives its `IOSTAT`.
+    pub fn emit(self) -> Result<Scalar> {
+        self.run().map(|status| Scalar::new(ElementType::INTEGER4, status))
+    }
+}
+
+impl<R> fmt::Debug for IoStatement<'_, '_, '_, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.statement.fmt(f)
+    }
+}
+
+fn truth<'v>(truth: bool) -> Option<Argument<'v>> {
+    object(Operand::Index(ElementType::LOGICAL1, i64::from(truth).into()))
+}
+
+/// The arguments for a string that is passed by its address and length.
+fn text<'v>(
+    [address, length]: [&'static str; 2],
+    string: Option<Operand<'v>>,
+) -> [(&'static str, Option<Argument<'v>>); 2] {
+    [(address, object(string)), (length, string.map(Argument::Length))]
+}
+
+fn require_item(item: Operand, reads: bool) -> Result<()> {
+    let Operand::View(view) = item else {
+        ensure!(!reads, ArgumentType, "it must be a view, to be read into");
+        return Ok(());
+    };
+    ensure!(
+        view.category() != Category::Derived || view.type_info() != 0.into(),
+        ArgumentType,
+        "a derived type needs its type information; see `Element::derived`"
+    );
+    Ok(())
+}
+
+impl Emitter<'_, '_> {
+    /// Emits nothing.
+    fn plan_io<'v>(&self, statement: &Statement<'v>) -> Result<Calls<'v>> {
+        self.require_open_block()?;
+        self.require_machine(self.target())?;
+        let Statement { reads, advances, has_status, .. } = *statement;
+        let mut views = Vec::new();
+        let mut operand = |what: &str, actual| -> Result<_> {
+            let operand =
+                self.operand(actual, ElementType::INTEGER4).map_err(|e| e.within(what))?;
+            if let Some(Operand::View(view)) = operand {
+                view.require_shape(what)?;
+                views.push(view);
+            }
+            Ok(operand)
+        };
+        let (unit, format) = (operand("UNIT", statement.unit)?, operand("FMT", statement.format)?);
+        let message = operand("IOMSG", statement.message.map_or(Actual::Absent, Actual::View))?;
+        ensure!(
+            message.is_none_or(|text| text.ty() == ElementType::CHARACTER1 && text.rank() == 0),
+            ArgumentType,
+            "IOMSG must be a default character scalar"
+        );
+        let begin = self.beginning(reads, unit, format)?;
+
+        let mut transfers = Vec::with_capacity(statement.items.len());
+        let number = unit.filter(|unit| unit.category() == Category::Integer);
+        if !advances {
+            ensure!(
+                format.is_some() && number.is_some() == unit.is_some(),
+                ArgumentValue,
+                "ADVANCE needs a format, and a unit that is not an internal file"
+            );
+            let no = text(["text", "length"], Some(Operand::Text("NO")));
+            transfers.push(self.invocation("ioSetAdvance", &no)?);
+        }
+        let entry = if reads { "ioInputDescriptor" } else { "ioOutputDescriptor" };
+        for (position, item) in (1..).zip(&statement.items) {
+            let what = format!("item {position}");
+            let item =
+                operand(&what, *item)?.ok_or_else(|| error!(ArgumentCount, "{what} is absent"))?;
+            require_item(item, reads).map_err(|error| error.within(what))?;
+            transfers.push(self.invocation(entry, &[("item", object(item))])?);
+        }
+
+        let range = number.filter(|unit| unit.ty().kind() > 4).map(|unit| {
+            let [address, length] = text(["io_msg", "io_msg_length"], message);
+            self.invocation(
+                &format!("ioCheckUnitNumberInRange{}", 8 * u32::from(unit.ty().kind())),
+                &[("unit", object(unit)), ("handle_error", truth(has_status)), address, length],
+            )
+        });
+        let handlers = [("has_io_stat", truth(true)), ("has_io_msg", truth(message.is_some()))];
+        let handlers = has_status.then(|| self.invocation("ioEnableHandlers", &handlers));
+        let message =
+            message.map(|_| self.invocation("ioGetIoMsg", &text(["text", "length"], message)));
+        Ok(Calls {
+            views,
+            range: range.transpose()?,
+            begin,
+            handlers: handlers.transpose()?,
+            transfers,
+            message: message.transpose()?,
+            end: self.invocation("ioEndIoStatement", &[])?,
+        })
+    }
+
+    fn beginning<'v>(
+        &self,
+        reads: bool,
+        unit: Option<Operand<'v>>,
+        format: Option<Operand<'v>>,
+    ) -> Result<Invocation<'v>> {
+        let (place, parameter) = match unit.map(|unit| (unit.category(), unit.rank())) {
+            None | Some((Category::Integer, 0)) => ("External", "unit"),
+            Some((Category::Character, _)) => ("InternalArray", "internal"),
+            _ => return Err(error!(ArgumentType, "UNIT must be an integer scalar or a character")),
+        };
+        ensure!(
+            reads || !matches!(unit, Some(Operand::Text(_))),
+            ArgumentType,
+            "constant text cannot be written to"
+        );
+        ensure!(
+            format.is_none_or(|format| format.ty() == ElementType::CHARACTER1),
+            ArgumentType,
+            "FMT must be a default character"
+        );
+        let mut arguments = vec![(parameter, object(unit))];
+        match format {
+            Some(array) if array.rank() > 0 => arguments.extend([
+                ("format", Some(Argument::Zero)),
+                ("format_length", Some(Argument::Zero)),
+                ("format_descriptor", object(array)),
+            ]),
+            _ => arguments.extend(text(["format", "format_length"], format)),
+        }
+        let style = if format.is_some() { "Formatted" } else { "List" };
+        let direction = if reads { "Input" } else { "Output" };
+        self.invocation(&format!("ioBegin{place}{style}{direction}"), &arguments)
+    }
+
+    /// Gives the status.
+    fn emit_io(&mut self, calls: Calls) -> Result<Value> {
+        let Calls { range, begin, handlers, transfers, message, end, .. } = calls;
+        let range = range.map(|call| self.io_call(call, Actual::Absent)).transpose()?;
+        let in_range = range.map_or(Flag::Known(true), |bad| self.compare(IntCC::Equal, bad, 0));
+        let statement = |f: &mut Self| {
+            let cookie = f.io_call(begin, Actual::Absent)?.into();
+            let exit = handlers.is_some().then(|| f.builder.create_block());
+            handlers.map(|call| f.invoke(call, cookie)).transpose()?;
+            for transfer in transfers {
+                let succeeded = f.io_call(transfer, cookie)?;
+                if let Some(exit) = exit {
+                    let next = f.builder.create_block();
+                    f.ins().brif(succeeded, next, &[], exit, &[]);
+                    f.continue_in(next);
+                }
+            }
+            if let Some(exit) = exit {
+                f.jump(exit, &[]);
+                f.continue_in(exit);
+            }
+            message.map(|call| f.invoke(call, cookie)).transpose()?;
+            Ok(vec![f.io_call(end, cookie)?])
+        };
+        Ok(self.branch(in_range, &[types::I32], statement, |_| Ok(Vec::from_iter(range)))?[0])
+    }
+
+    fn io_call(&mut self, call: Invocation, cookie: Actual) -> Result<Value> {
+        self.invoke_for_value(call, cookie).and_then(CValue::scalar)
+    }
+}

@@ -1,0 +1,101 @@
+//! `STOP` and `RANDOM_NUMBER`, which have no result.
+
+use cranelift_codegen::ir::{condcodes::IntCC, types};
+
+use super::builder::Intrinsic;
+use super::invoke::{Argument, object};
+use super::operand::Operand;
+use super::planner::{ANY_RANK, Form, Outcome, Plan, Planned, Planner, SCALAR, Work};
+use crate::abi::{CType, Prototype};
+use crate::clif::Emitter;
+use crate::descriptor::{Actual, View};
+use crate::error::{Result, ensure};
+use crate::types::{Category, ElementType};
+
+impl<'a, 'f> Emitter<'a, 'f> {
+    /// `CALL RANDOM_NUMBER(HARVEST)`.
+    pub fn random_number<'e>(&'e mut self, harvest: &'e View) -> Intrinsic<'e, 'a, 'f, ()> {
+        static FORM: Form =
+            Form { name: "RANDOM_NUMBER", keywords: &["HARVEST"], plan: random_number };
+        self.intrinsic(&FORM, &[harvest.into()])
+    }
+
+    /// `STOP [code] [, QUIET=]`, where the code is an integer, a character or [`Actual::Absent`].
+    ///
+    /// It ends the process, or a guarded call. The block stays open, so end it as you would any other.
+    pub fn stop<'e>(&'e mut self, code: impl Into<Actual<'e>>) -> Intrinsic<'e, 'a, 'f, ()> {
+        static FORM: Form =
+            Form { name: "STOP", keywords: &["CODE", "QUIET"], plan: |p| stop(p, false) };
+        self.intrinsic(&FORM, &[code.into()])
+    }
+
+    /// `ERROR STOP`, which is otherwise like [`stop`](Self::stop).
+    pub fn error_stop<'e>(&'e mut self, code: impl Into<Actual<'e>>) -> Intrinsic<'e, 'a, 'f, ()> {
+        static FORM: Form =
+            Form { name: "ERROR STOP", keywords: &["CODE", "QUIET"], plan: |p| stop(p, true) };
+        self.intrinsic(&FORM, &[code.into()])
+    }
+
+    pub(super) fn statement(&mut self, plan: Plan) -> Result<()> {
+        self.emit_checks(&plan)?;
+        let Work::Runtime(call) = plan.work else { return Ok(()) };
+        if call.entry.never_returns() {
+            self.tell_position()?;
+        }
+        self.invoke(call, Actual::Absent).map(drop)
+    }
+
+    /// The entries for `STOP` take no position, so a guard learns it through the host's hook.
+    fn tell_position(&mut self) -> Result<()> {
+        let plan = self.codegen.plan(&Prototype::new([CType::Pointer, CType::I32]))?;
+        let Some(hook) = self.hook("fortlift_locate", &plan.signature())? else { return Ok(()) };
+        let installed = self.compare(IntCC::NotEqual, hook, 0);
+        self.when(installed, |f| {
+            let position = [f.source_file()?, f.integer(f.line.into(), types::I32)];
+            f.call(hook, &plan, &position.map(Into::into)).map(drop)
+        })
+    }
+}
+
+fn nothing(work: Work) -> (Work, Outcome) {
+    (work, Outcome::of(ElementType::INTEGER4, [None; 0]))
+}
+
+fn random_number<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
+    let harvest = Operand::View(p.view("HARVEST", ANY_RANK)?);
+    let ty = harvest.ty();
+    super::planner::require_type("HARVEST", ty, &[Category::Real, Category::Unsigned])?;
+    ensure!(
+        ty.category() == Category::Unsigned || matches!(ty.kind(), 4 | 8 | 10),
+        UnsupportedType,
+        "Flang's runtime does not compute it for {ty}"
+    );
+    p.runtime("RandomNumber", ty, &[("harvest", object(harvest))]).map(nothing)
+}
+
+fn stop<'v>(p: &mut Planner<'v, '_, '_, '_>, is_error: bool) -> Planned<'v> {
+    let code = p.optional("CODE", ElementType::INTEGER4, SCALAR)?;
+    // With no code, `ERROR STOP` exits with 1, as Flang's does.
+    let code = code.unwrap_or(Operand::integer(i64::from(is_error)));
+    let mut arguments = vec![
+        (
+            "is_error_stop",
+            object(Operand::Index(ElementType::LOGICAL1, i64::from(is_error).into())),
+        ),
+        ("quiet", object(p.logical("QUIET", SCALAR)?)),
+    ];
+    let (ty, is_text) = (code.ty(), code.ty() == ElementType::CHARACTER1);
+    ensure!(
+        is_text || ty.category() == Category::Integer,
+        ArgumentType,
+        "the code must be an integer or a default character, but is of {ty}"
+    );
+    let entry = if is_text {
+        arguments.extend([("text", object(code)), ("length", Some(Argument::Length(code)))]);
+        "StopStatementText"
+    } else {
+        arguments.push(("code", object(code)));
+        "StopStatement"
+    };
+    p.runtime(entry, ty, &arguments).map(nothing)
+}

@@ -1,0 +1,237 @@
+//! The intrinsics that rearrange elements of any type.
+
+use super::builder::{Intrinsic, list};
+use super::check::Range;
+use super::invoke::object;
+use super::operand::Operand;
+use super::planner::{
+    ANY_RANK, ARRAY, Form, Outcome, Planned, Planner, SCALAR, require_type, without,
+};
+use crate::clif::{Emitter, Index};
+use crate::descriptor::{Actual, Temporary, View};
+use crate::error::{ErrorKind, ensure, error};
+use crate::layout::MAX_RANK;
+use crate::types::{Category, ElementType};
+
+impl<'a, 'f> Emitter<'a, 'f> {
+    /// `TRANSPOSE(MATRIX)`.
+    pub fn transpose<'e>(&'e mut self, matrix: &'e View) -> Intrinsic<'e, 'a, 'f, Temporary> {
+        static FORM: Form = Form { name: "TRANSPOSE", keywords: &["MATRIX"], plan: transpose };
+        self.intrinsic(&FORM, &[matrix.into()])
+    }
+
+    /// `RESHAPE(SOURCE, SHAPE [, PAD, ORDER])`.
+    pub fn reshape<'e>(
+        &'e mut self,
+        source: &'e View,
+        shape: impl IntoIterator<Item = impl Into<Index>>,
+    ) -> Intrinsic<'e, 'a, 'f, Temporary> {
+        static FORM: Form =
+            Form { name: "RESHAPE", keywords: &["SOURCE", "SHAPE", "PAD", "ORDER"], plan: reshape };
+        let mut reference = self.intrinsic(&FORM, &[source.into()]);
+        reference.request.lists.push(("SHAPE", list(shape)));
+        reference
+    }
+
+    /// `SPREAD(SOURCE, DIM, NCOPIES)`.
+    pub fn spread<'e>(
+        &'e mut self,
+        source: impl Into<Actual<'e>>,
+        dim: impl Into<Index>,
+        ncopies: impl Into<Index>,
+    ) -> Intrinsic<'e, 'a, 'f, Temporary> {
+        static FORM: Form =
+            Form { name: "SPREAD", keywords: &["SOURCE", "DIM", "NCOPIES"], plan: spread };
+        self.intrinsic(&FORM, &[source.into(), dim.into().into(), ncopies.into().into()])
+    }
+
+    /// `PACK(ARRAY, MASK [, VECTOR])`.
+    pub fn pack<'e>(
+        &'e mut self,
+        array: &'e View,
+        mask: impl Into<Actual<'e>>,
+    ) -> Intrinsic<'e, 'a, 'f, Temporary> {
+        static FORM: Form =
+            Form { name: "PACK", keywords: &["ARRAY", "MASK", "VECTOR"], plan: pack };
+        self.intrinsic(&FORM, &[array.into(), mask.into()])
+    }
+
+    /// `UNPACK(VECTOR, MASK, FIELD)`.
+    pub fn unpack<'e>(
+        &'e mut self,
+        vector: &'e View,
+        mask: &'e View,
+        field: impl Into<Actual<'e>>,
+    ) -> Intrinsic<'e, 'a, 'f, Temporary> {
+        static FORM: Form =
+            Form { name: "UNPACK", keywords: &["VECTOR", "MASK", "FIELD"], plan: unpack };
+        self.intrinsic(&FORM, &[vector.into(), mask.into(), field.into()])
+    }
+
+    /// `CSHIFT(ARRAY, SHIFT [, DIM])`.
+    pub fn cshift<'e>(
+        &'e mut self,
+        array: &'e View,
+        shift: impl Into<Actual<'e>>,
+    ) -> Intrinsic<'e, 'a, 'f, Temporary> {
+        static FORM: Form = Form {
+            name: "CSHIFT",
+            keywords: &["ARRAY", "SHIFT", "DIM"],
+            plan: |p| shifted(p, "Cshift"),
+        };
+        self.intrinsic(&FORM, &[array.into(), shift.into()])
+    }
+
+    /// `EOSHIFT(ARRAY, SHIFT [, BOUNDARY, DIM])`.
+    pub fn eoshift<'e>(
+        &'e mut self,
+        array: &'e View,
+        shift: impl Into<Actual<'e>>,
+    ) -> Intrinsic<'e, 'a, 'f, Temporary> {
+        static FORM: Form = Form {
+            name: "EOSHIFT",
+            keywords: &["ARRAY", "SHIFT", "BOUNDARY", "DIM"],
+            plan: |p| shifted(p, "Eoshift"),
+        };
+        self.intrinsic(&FORM, &[array.into(), shift.into()])
+    }
+
+    /// `TRANSFER(SOURCE, MOLD [, SIZE])`. The result has rank 0 if `mold` has and there is no `SIZE`.
+    pub fn transfer<'e>(
+        &'e mut self,
+        source: impl Into<Actual<'e>>,
+        mold: impl Into<Actual<'e>>,
+    ) -> Intrinsic<'e, 'a, 'f, Temporary> {
+        static FORM: Form =
+            Form { name: "TRANSFER", keywords: &["SOURCE", "MOLD", "SIZE"], plan: transfer };
+        self.intrinsic(&FORM, &[source.into(), mold.into()])
+    }
+}
+
+fn transpose<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
+    let matrix = Operand::View(p.view("MATRIX", 2..=2)?);
+    let work = p.runtime("Transpose", matrix.ty(), &[("matrix", object(matrix))])?;
+    Ok((work, Outcome::like(matrix, matrix.shape().into_iter().rev())))
+}
+
+fn reshape<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
+    let array = p.view("SOURCE", ARRAY)?;
+    let (source, pad) = (Operand::View(array), p.companion("PAD", array, ARRAY)?);
+    let (given, shape) = p.list("SHAPE")?.unwrap_or_default();
+    let rank = shape.len();
+    ensure!(ARRAY.contains(&rank), Rank, "SHAPE must have from 1 to {MAX_RANK} elements");
+    for extent in &shape {
+        p.check(ErrorKind::Shape, Range::at_least(*extent, 0, "SHAPE has the negative extent {}"))?;
+    }
+    p.check_size(&shape, source)?;
+    let needed = shape.iter().try_fold(1_i64, |size, n| Some(size.saturating_mul(n.constant()?)));
+    let is_padded = matches!(pad, Some(Operand::View(pad)) if pad.constant_size() != Some(0));
+    if let (Some(size), Some(needed), false) = (array.constant_size(), needed, is_padded) {
+        ensure!(size >= needed, Shape, "SOURCE has {size} of the {needed} elements, and no PAD");
+    }
+    let order = p.list("ORDER")?;
+    if let Some((_, order)) = &order {
+        let known: Vec<_> = order.iter().filter_map(|dim| dim.constant()).collect();
+        let is_new = |(position, dim): (usize, &i64)| {
+            (1..=rank as i64).contains(dim) && !known[..position].contains(dim)
+        };
+        ensure!(
+            order.len() == rank && known.iter().enumerate().all(is_new),
+            ArgumentValue,
+            "ORDER must be a permutation of the numbers from 1 to {rank}"
+        );
+    }
+    let arguments = [
+        ("source", object(source)),
+        ("shape", object(Operand::List(given))),
+        ("pad", object(pad)),
+        ("order", object(order.map(|(given, _)| Operand::List(given)))),
+    ];
+    Ok((p.runtime("Reshape", source.ty(), &arguments)?, Outcome::like(source, shape)))
+}
+
+fn spread<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
+    let source = p.required("SOURCE", ElementType::INTEGER4, 0..=MAX_RANK - 1)?;
+    let dim = p.dim(source.rank() + 1)?.unwrap_or(1.into());
+    let copies = p.index("NCOPIES")?.unwrap_or(0.into());
+    p.check_size(&[source.shape(), vec![copies]].concat(), source)?;
+    let mut shape = vec![None; source.rank() + 1];
+    if let Index::Constant(dim) = dim {
+        shape = source.shape().into_iter().map(Some).collect();
+        shape.insert(dim as usize - 1, copies.constant().map(|copies| copies.max(0).into()));
+    }
+    let arguments = [
+        ("source", object(source)),
+        ("dim", object(Operand::integer(dim))),
+        ("ncopies", object(Operand::integer(copies))),
+    ];
+    Ok((p.runtime("Spread", source.ty(), &arguments)?, Outcome::like(source, shape)))
+}
+
+fn pack<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
+    let array = p.view("ARRAY", ARRAY)?;
+    let mask = p.mask(array)?.ok_or_else(|| error!(ArgumentCount, "MASK cannot be absent"))?;
+    let (source, vector) = (Operand::View(array), p.companion("VECTOR", array, 1..=1)?);
+    let arguments =
+        [("source", object(source)), ("mask", object(mask)), ("vector", object(vector))];
+    let extent = vector.and_then(|vector| vector.shape().pop());
+    Ok((p.runtime("Pack", source.ty(), &arguments)?, Outcome::like(source, [extent])))
+}
+
+fn unpack<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
+    let vector = p.view("VECTOR", 1..=1)?;
+    let mask = p.logical("MASK", ARRAY)?;
+    let (Some(mask), Some(field)) = (mask, p.companion("FIELD", vector, ANY_RANK)?) else {
+        return Err(error!(ArgumentCount, "MASK and FIELD cannot be absent"));
+    };
+    p.conform("FIELD", field, mask.shape(), true)?;
+    let vector = Operand::View(vector);
+    let arguments = [("vector", object(vector)), ("mask", object(mask)), ("field", object(field))];
+    Ok((p.runtime("Unpack", vector.ty(), &arguments)?, Outcome::like(vector, mask.shape())))
+}
+
+fn shifted<'v>(p: &mut Planner<'v, '_, '_, '_>, entry: &str) -> Planned<'v> {
+    let array = p.view("ARRAY", ARRAY)?;
+    let (ty, is_vector) = (array.ty(), array.rank() == 1);
+    let dim = p.dim(array.rank())?.unwrap_or(1.into());
+    let ranks = if is_vector { SCALAR } else { ANY_RANK };
+    let shift = p.required("SHIFT", ElementType::INTEGER8, ranks.clone())?;
+    require_type("SHIFT", shift.ty(), &[Category::Integer])?;
+    p.conform("SHIFT", shift, without(array.shape(), dim), true)?;
+    let boundary = p.companion("BOUNDARY", array, ranks)?;
+    match boundary {
+        Some(boundary) => p.conform("BOUNDARY", boundary, without(array.shape(), dim), true)?,
+        None => ensure!(
+            !p.request.form.keywords.contains(&"BOUNDARY") || ty.kind() != 0,
+            ArgumentCount,
+            "{ty} has no default BOUNDARY"
+        ),
+    }
+    let source = Operand::View(array);
+    let arguments = [
+        ("source", object(source)),
+        ("shift", object(shift)),
+        ("boundary", object(boundary)),
+        ("dim", object((!is_vector).then(|| Operand::integer(dim)))),
+    ];
+    let entry = format!("{entry}{}", if is_vector { "Vector" } else { "" });
+    Ok((p.runtime(&entry, ty, &arguments)?, Outcome::like(source, source.shape())))
+}
+
+fn transfer<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
+    let source = p.required("SOURCE", ElementType::INTEGER4, ANY_RANK)?;
+    let mold = p.required("MOLD", ElementType::INTEGER4, ANY_RANK)?;
+    let size = p.index("SIZE")?;
+    if let Some(size) = size {
+        p.check(ErrorKind::ArgumentValue, Range::at_least(size, 0, "SIZE={} is negative"))?;
+        p.check_size(&[size], mold)?;
+    }
+    let entry = if size.is_some() { "TransferSize" } else { "Transfer" };
+    let arguments = [
+        ("source", object(source)),
+        ("mold", object(mold)),
+        ("size", object(size.map(Operand::integer))),
+    ];
+    let shape = (size.is_some() || mold.rank() > 0).then_some(size);
+    Ok((p.runtime(entry, source.ty(), &arguments)?, Outcome::like(mold, shape)))
+}
