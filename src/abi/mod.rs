@@ -5,6 +5,7 @@
 //! and the callee's ([`Emitter::enter`](crate::Emitter::enter)).
 
 mod aarch64;
+mod explain;
 mod flang;
 mod i386;
 mod plan;

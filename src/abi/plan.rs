@@ -162,6 +162,15 @@ impl CallPlan {
     }
 }
 
+impl Slot {
+    pub(crate) fn operand(&self) -> Option<Operand> {
+        match self.content {
+            Content::Piece { of, .. } | Content::Address(of) => Some(of),
+            Content::Padding => None,
+        }
+    }
+}
+
 impl Machine {
     pub(crate) fn size(self) -> u32 {
         match self {

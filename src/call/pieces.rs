@@ -237,15 +237,6 @@ fn words(mut offset: u32, size: u32) -> impl Iterator<Item = (u32, u32)> {
     })
 }
 
-impl Slot {
-    pub(super) fn operand(&self) -> Option<Operand> {
-        match self.content {
-            Content::Piece { of, .. } | Content::Address(of) => Some(of),
-            Content::Padding => None,
-        }
-    }
-}
-
 impl CallPlan {
     /// A character result is the caller's buffer, so it counts as a first argument.
     pub(super) fn input_types(&self) -> impl Iterator<Item = &CType> {

@@ -4,6 +4,7 @@ mod doctor;
 mod fir;
 mod lower;
 mod run;
+mod sig;
 
 use std::{error::Error, io, process::ExitCode};
 
@@ -24,6 +25,8 @@ struct Arguments {
 enum Command {
     /// Compile a Fortran program with Cranelift, and run it
     Run(run::Run),
+    /// Show how a call passes its arguments and result on a target
+    Sig(sig::Sig),
     /// Say which runtime and compiler are found, and make one call
     Doctor,
 }
@@ -32,6 +35,7 @@ impl Command {
     fn execute(self) -> Outcome {
         match self {
             Self::Run(run) => run.execute(),
+            Self::Sig(sig) => sig.execute(),
             Self::Doctor => doctor::execute(),
         }
     }
