@@ -10,18 +10,22 @@ use std::{
     thread,
 };
 
+use fortlift::abi::{CType, Prototype};
 use fortlift::cranelift_frontend::FunctionBuilder;
 use fortlift::cranelift_jit::{JITBuilder, JITModule};
 use fortlift::cranelift_module::{Linkage, Module, default_libcall_names};
-use fortlift::host::{self, Failure, FailureKind::*, Jit, Library, guard};
-use fortlift::{CValue, Codegen, Emitter};
+use fortlift::host::{self, Failure, FailureKind::*, Library, guard};
+use fortlift::{CValue, Codegen, ElementType, Emitter, ErrorKind, Scalar};
 
 use super::{procedure, sum_body, sum_prototype, unary};
 use crate::support::{jit::*, *};
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, []: a_failed_check_comes_back_from_the_users_own_module, a_panic_passes_through);
-    tests!(suite, [GCC, RUNTIME, RUNTIME_19]: a_failure_under_a_runtime_has_its_position);
+    tests!(suite, [GCC, RUNTIME, RUNTIME_19]:
+        a_failure_under_a_runtime_has_its_position,
+        a_generated_stop_has_its_code_and_position,
+    );
     tests!(suite, [GCC, RUNTIME, FLANG]:
         each_way_to_end_comes_back,
         units_survive_a_failure_in_mid_statement,
@@ -109,6 +113,21 @@ fn a_failure_under_a_runtime_has_its_position() -> Outcome {
                 "check.f90:12: 2 is 100%s wrong"
             );
         }
+    }
+    Ok(())
+}
+
+fn a_generated_stop_has_its_code_and_position() -> Outcome {
+    for version in [22, 19] {
+        let mut jit = jit_on(version)?;
+        let id = jit.define("halt", &Prototype::new([CType::I32]), |f, code| {
+            let code = Scalar::new(ElementType::INTEGER4, code[0].scalar()?);
+            f.at("halt.f90", 5).error_stop(code).emit().map(|()| None)
+        })?;
+        // SAFETY: it touches no memory.
+        let failure = unsafe { jit.function::<fn(i32)>(id)?.try_call(-8) }.unwrap_err();
+        assert_eq!(failure.to_string(), "halt.f90:5: ERROR STOP: code -8");
+        assert_eq!(fortlift::Error::from(failure).kind(), ErrorKind::Failure);
     }
     Ok(())
 }
