@@ -26,7 +26,11 @@ struct Cost {
 
 /// Runs a command, and gives what it and its children used.
 fn cost(command: &[&str]) -> Outcome<Cost> {
-    let child = Command::new(command[0]).args(&command[1..]).stdout(Stdio::null()).spawn()?;
+    let child = Command::new(command[0])
+        .args(&command[1..])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()?;
     let mut status = 0;
     // SAFETY: zeros are a valid `rusage`, and the child is ours to wait for.
     let usage = unsafe {

@@ -98,7 +98,7 @@ fn a_closed_pipe_is_quiet() -> Outcome {
 }
 
 fn emit_prints_the_ir_and_runs_nothing() -> Outcome {
-    let source = "integer :: v(99)\nread *, v\nprint *, sum(v)\nerror stop\nend";
+    let source = "integer :: v(99)\nread *, v\nprint *, sum(v)\ncall undefined()\nend";
     let scratch = Scratch::with(&[("p.f90", source)])?;
     let plain = output(&mut scratch.run(&["--emit", "clif", "p.f90"]))?;
     assert_says(&plain, &["= _QQmain\n", "function u0:", "_FortranASumInteger4"]);

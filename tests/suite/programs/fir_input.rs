@@ -39,9 +39,10 @@ const LOCATIONS: [&str; 2] = ["-mmlir", "--mlir-print-debuginfo"];
 fn fir_reads_the_same_however_it_is_saved() -> Outcome {
     let (scratch, fir) = sample(&LOCATIONS)?;
     let untidy = fir.replace("\n  ", "\n\n// a comment\n\t").replace('\n', "\r\n");
-    for text in [fir.clone(), format!("\u{feff}{}", untidy.trim_end())] {
-        fs::write(scratch.path().join("p.fir"), text)?;
-        assert_eq!(output(&mut scratch.run(&["p.fir"]))?, "é\" 1 3  1.6\n");
+    let untidy = format!("\u{feff}{}", untidy.trim_end());
+    for (name, text) in [("p.mlir", fir), ("P.FIR", untidy)] {
+        fs::write(scratch.path().join(name), text)?;
+        assert_eq!(output(&mut scratch.run(&[name]))?, "é\" 1 3  1.6\n");
     }
     Ok(())
 }

@@ -6,14 +6,14 @@ mod oracle;
 mod refusals;
 
 use std::{
-    env, fs,
-    path::{Path, PathBuf},
+    fs,
+    path::Path,
     process::{Command, Output},
 };
 
 use tempfile::TempDir;
 
-use crate::support::{FLANG, Outcome, Suite, output};
+use crate::support::{FLANG, Outcome, Suite, fortlift_command, output};
 
 pub fn register(suite: &mut Suite) {
     oracle::register(suite);
@@ -42,9 +42,7 @@ impl Scratch {
 
     /// `fortlift run` with these arguments.
     fn run(&self, arguments: &[&str]) -> Command {
-        let beside_this = || env::current_exe().unwrap_or_default().with_file_name("../fortlift");
-        let binary = option_env!("CARGO_BIN_EXE_fortlift").map_or_else(beside_this, PathBuf::from);
-        let mut command = Command::new(binary);
+        let mut command = fortlift_command();
         command.arg("run").args(arguments).current_dir(self.path());
         command
     }

@@ -1,13 +1,14 @@
 //! What `fortlift run` refuses, before the program prints anything.
 
 use super::{Scratch, assert_says};
-use crate::support::{FLANG, Outcome, RUNTIME, Suite};
+use crate::support::{FLANG, Outcome, RUNTIME, Suite, output};
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, [FLANG, RUNTIME]:
         parallel_extensions_are_named_with_their_line,
         faults_of_linking_are_named,
         flangs_diagnostics_pass_through,
+        a_stale_module_file_is_not_used,
     );
     tests!(suite, []: a_missing_flang_or_file_is_named);
 }
@@ -26,6 +27,7 @@ fn parallel_extensions_are_named_with_their_line() -> Outcome {
             "OpenACC",
         ),
         ("cuda.cuf", "real, device :: a(3)\na = 1\nprint *, 1\nend", "CUDA"),
+        ("remote.f90", "integer :: x[*]\nprint *, x[1]\nend", "coarray"),
         ("images.f90", "print *, 1\nsync all\nend", "coarray"),
     ];
     for (name, source, construct) in cases {
@@ -53,6 +55,19 @@ fn flangs_diagnostics_pass_through() -> Outcome {
         Scratch::with(&[("p.f90", "implicit none\nx = 1\nend"), ("q.f90", "use absent\nend")])?;
     assert_says(&scratch.refusal(&["p.f90"])?, &["p.f90:2:1", "No explicit type declared for 'x'"]);
     assert_says(&scratch.refusal(&["q.f90", "q.f90"])?, &["q.f90:1:5", "absent"]);
+    Ok(())
+}
+
+fn a_stale_module_file_is_not_used() -> Outcome {
+    let module = |n| format!("module k\ninteger, parameter :: n = {n}\nend");
+    let scratch = Scratch::with(&[
+        ("old.f90", &module(1)),
+        ("new.f90", &module(2)),
+        ("p.f90", "use k\nprint *, n\nend"),
+    ])?;
+    scratch.fir("old.f90", &[])?;
+    assert_eq!(output(&mut scratch.run(&["old.f90", "p.f90"]))?, " 1\n");
+    assert_says(&scratch.refusal(&["new.f90", "p.f90"])?, &["k.mod is out of date"]);
     Ok(())
 }
 

@@ -1,5 +1,6 @@
-//! Automatic objects. Cranelift has no `alloca`, so each function keeps a list of heap blocks, and
-//! frees them where Flang would move the stack pointer back.
+//! Automatic objects. Cranelift has no `alloca`, so a small one has a stack slot of fixed size. For
+//! the rest, a function keeps a list of heap blocks, and frees them where Flang would move the
+//! stack pointer back.
 
 use fortlift::abi::CType;
 use fortlift::cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC, types::I64};
@@ -11,6 +12,8 @@ use crate::fir::Operation;
 
 /// The link to the previous block, padded to keep `malloc`'s alignment.
 const HEADER: u64 = 16;
+/// The most bytes of an object that is on the stack.
+const SMALL: u64 = 256;
 
 fn is_automatic(operation: &Operation<'_>) -> bool {
     operation.name == "fir.alloca" && !operation.operands.is_empty()
@@ -31,7 +34,12 @@ impl<'u> Lowering<'_, '_, 'u> {
     }
 
     pub fn automatic(&mut self, bytes: Value) -> Result<Place> {
-        let newest = self.newest_automatic.required()?;
+        let (newest, join) = (self.newest_automatic.required()?, self.block(&[I64]));
+        let slot = self.temporary(SMALL).map(|place| self.address(place))?;
+        let is_small = self.compare_with(IntCC::UnsignedLessThanOrEqual, bytes, SMALL.into());
+        let edge = self.edge(join, &[slot])?;
+        self.follow_if(is_small, &edge);
+
         let size = self.f.ins().iadd_imm_u(bytes, HEADER as i64);
         let block = self.call_c("malloc", &[(CType::Usize, size)], CType::Pointer)?;
         let failed = self.f.ins().icmp_imm_u(IntCC::Equal, block, 0);
@@ -43,7 +51,9 @@ impl<'u> Lowering<'_, '_, 'u> {
         let previous = self.f.builder().use_var(newest);
         self.write(previous, block.into());
         self.f.builder().def_var(newest, block);
-        Ok(Place::from(block).plus(HEADER))
+        let object = self.address(Place::from(block).plus(HEADER));
+        self.jump(join, &[object])?;
+        Ok(self.enter_sealed(join)[0].into())
     }
 
     /// The state of the list, if the function has one.

@@ -1,5 +1,6 @@
 //! Blocks, branches and `fir.if`.
 
+use fortlift::cranelift_codegen::ir::condcodes::IntCC;
 use fortlift::cranelift_codegen::ir::{self, Block, BlockArg, InstBuilder, TrapCode, Value};
 
 use super::fault::{Fault, Required, Result, require};
@@ -39,6 +40,18 @@ fn reverse_postorder(region: &Region<'_>) -> Vec<usize> {
     order
 }
 
+/// Whether each block is branched to from itself or from one later in the order.
+fn loop_headers(region: &Region<'_>, order: &[usize]) -> Vec<bool> {
+    let (mut passed, mut headers) = (vec![false; region.len()], vec![false; region.len()]);
+    for &block in order {
+        passed[block] = true;
+        for &next in region[block].operations.last().iter().flat_map(|last| &last.successors) {
+            headers[next] |= passed[next];
+        }
+    }
+    headers
+}
+
 impl<'u> Lowering<'_, '_, 'u> {
     /// A function's blocks. The builder is in the first, whose arguments are defined.
     pub fn body(&mut self, region: &'u Region<'u>) -> Result<()> {
@@ -46,6 +59,7 @@ impl<'u> Lowering<'_, '_, 'u> {
         for &position in &order[1..] {
             blocks[position] = Some(self.block(&self.part_types(&region[position].arguments)?));
         }
+        let heads_loop = loop_headers(region, &order);
         for position in order {
             if let Some(block) = blocks[position] {
                 let parameters = self.enter(block);
@@ -55,13 +69,20 @@ impl<'u> Lowering<'_, '_, 'u> {
             self.operations(rest)?;
             let targets =
                 last.successors.iter().map(|next| blocks[*next]).collect::<Option<Vec<_>>>();
-            let lowered = targets.required().and_then(|targets| self.terminator(last, &targets));
+            let lowered = targets
+                .required()
+                .and_then(|targets| self.terminator(last, &targets, heads_loop[position]));
             self.conclude(last, lowered)?;
         }
         Ok(())
     }
 
-    fn terminator(&mut self, operation: &'u Operation<'u>, targets: &[Block]) -> Result<()> {
+    fn terminator(
+        &mut self,
+        operation: &'u Operation<'u>,
+        targets: &[Block],
+        heads_loop: bool,
+    ) -> Result<()> {
         match (operation.name, targets) {
             ("func.return", []) => self.leave(operation)?,
             ("fir.unreachable", []) => _ = self.f.ins().trap(UNREACHABLE),
@@ -73,6 +94,11 @@ impl<'u> Lowering<'_, '_, 'u> {
                 let [_, for_yes, for_no] = operation.groups()?;
                 let condition = self.condition(operation.first()?)?;
                 let (yes, no) = (self.edge_with(yes, for_yes)?, self.edge_with(no, for_no)?);
+                // For the sake of hoisting, as in `repeat`: Cranelift visits the second target first.
+                let (condition, yes, no) = match heads_loop {
+                    true => (self.compare_with(IntCC::Equal, condition, 0), no, yes),
+                    false => (condition, yes, no),
+                };
                 self.f.ins().brif(condition, yes.block, &yes.arguments, no.block, &no.arguments);
             }
             ("fir.select" | "fir.select_case" | "fir.select_rank" | "fir.select_type", _) => {
@@ -181,24 +207,29 @@ impl<'u> Lowering<'_, '_, 'u> {
     }
 
     /// `while test(state) { state = body(state) }`; gives the last state.
+    ///
+    /// The test is at the bottom. Cranelift hoists nothing out of a loop once its walk of the
+    /// dominator tree has left the loop, and an exit from the header is the first that it takes.
     pub fn repeat(
         &mut self,
         state: &[Value],
-        test: impl FnOnce(&mut Self, &[Value]) -> Value,
+        test: impl Fn(&mut Self, &[Value]) -> Value,
         body: impl FnOnce(&mut Self, &[Value]) -> Result<Vec<Value>>,
     ) -> Result<Vec<Value>> {
         let types: Vec<_> = state.iter().map(|value| self.machine_type(*value)).collect();
-        let (header, inside, after) = (self.block(&types), self.block(&[]), self.block(&[]));
-        self.jump(header, state)?;
-        let state = self.enter(header);
-        let more = test(self, &state);
-        self.f.ins().brif(more, inside, &[], after, &[]);
-        self.enter_sealed(inside);
+        let (inside, after) = (self.block(&types), self.block(&types));
+        let decide = |this: &mut Self, state: &[Value]| {
+            let arguments = this.edge(inside, state)?.arguments;
+            let more = test(this, state);
+            this.f.ins().brif(more, inside, &arguments, after, &arguments);
+            Ok::<_, Fault>(())
+        };
+        decide(self, state)?;
+        let state = self.enter(inside);
         let next = body(self, &state)?;
-        self.jump(header, &next)?;
-        self.f.builder().seal_block(header);
-        self.enter_sealed(after);
-        Ok(state)
+        decide(self, &next)?;
+        self.f.builder().seal_block(inside);
+        Ok(self.enter_sealed(after))
     }
 
     /// `for i in 0..count { body(i) }`.
@@ -209,7 +240,7 @@ impl<'u> Lowering<'_, '_, 'u> {
     ) -> Result<()> {
         let zero = self.constant(ir::types::I64, 0);
         let test = |this: &mut Self, state: &[Value]| {
-            this.f.ins().icmp(ir::condcodes::IntCC::SignedLessThan, state[0], count)
+            this.f.ins().icmp(IntCC::SignedLessThan, state[0], count)
         };
         let step = |this: &mut Self, state: &[Value]| {
             body(this, state[0]).map(|()| vec![this.f.ins().iadd_imm_s(state[0], 1)])

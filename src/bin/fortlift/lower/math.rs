@@ -1,7 +1,7 @@
 //! The `math` dialect and LLVM's intrinsics, as instructions or as calls to the C library.
 
 use fortlift::abi::CType;
-use fortlift::cranelift_codegen::ir::{InstBuilder, Value, types::*};
+use fortlift::cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC, types::*};
 use fortlift::target_lexicon::Architecture;
 
 use super::fault::{Fault, Result, refuse, require};
@@ -136,11 +136,7 @@ impl<'u> Lowering<'_, '_, 'u> {
         for (llvm, c) in (0..).zip(modes) {
             let (from, to) = if to_llvm { (c, llvm) } else { (llvm, c) };
             let (from, to) = (self.constant(I32, from), self.constant(I32, to));
-            let same = self.f.ins().icmp(
-                fortlift::cranelift_codegen::ir::condcodes::IntCC::Equal,
-                mode,
-                from,
-            );
+            let same = self.f.ins().icmp(IntCC::Equal, mode, from);
             translated = self.f.ins().select(same, to, translated);
         }
         Ok(translated)

@@ -21,7 +21,7 @@ const LARGE: usize = 1 << 20;
 #[derive(Clone, Copy)]
 pub struct Options {
     pub optimise: bool,
-    /// Whether to keep the IR as text.
+    /// Whether the IR is wanted as text, and not to be run.
     pub listing: bool,
 }
 
@@ -51,7 +51,7 @@ pub fn compile<'u>(
     externals: &'u dyn Externals,
     options: Options,
 ) -> Result<Program> {
-    let mut symbols = Symbols::new(externals);
+    let mut symbols = Symbols::new(externals, !options.listing);
     sources.iter().try_for_each(Source::refuse_extensions)?;
     each_definition(sources, |source, operation| symbols.add(source, operation))?;
     let scratch = (module.make_context(), FunctionBuilderContext::new());

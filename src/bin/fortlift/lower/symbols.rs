@@ -35,6 +35,8 @@ pub struct Definition<'u> {
 
 pub struct Symbols<'u> {
     externals: &'u dyn Externals,
+    /// A listing may refer to what nothing defines.
+    must_link: bool,
     definitions: HashMap<String, Definition<'u>>,
     /// A COMMON block is as large as its largest declaration.
     common_sizes: HashMap<String, u64>,
@@ -70,9 +72,9 @@ impl Source<'_> {
 }
 
 impl<'u> Symbols<'u> {
-    pub fn new(externals: &'u dyn Externals) -> Self {
+    pub fn new(externals: &'u dyn Externals, must_link: bool) -> Self {
         let (definitions, common_sizes, found, dormant, wanted, fault) = Default::default();
-        Self { externals, definitions, common_sizes, found, dormant, wanted, fault }
+        Self { externals, must_link, definitions, common_sizes, found, dormant, wanted, fault }
     }
 
     /// Takes note of an operation at the top of a module.
@@ -127,7 +129,7 @@ impl<'u> Symbols<'u> {
 
     fn require_external(&mut self, name: &str, symbol: &str) -> Result<()> {
         if !self.found.contains(symbol) {
-            if !self.externals.exists(symbol) {
+            if self.must_link && !self.externals.exists(symbol) {
                 let remedy = "add the file that defines it, or its library with --link";
                 return refuse(format!("{} is not defined; {remedy}", names::describe(name)));
             }

@@ -40,7 +40,11 @@ pub struct FrontEnd {
 
 impl FrontEnd {
     pub fn read(&self, files: &[PathBuf]) -> Outcome<Vec<Input>> {
-        let is_fir = |file: &&PathBuf| file.extension().is_some_and(|e| e == "fir" || e == "mlir");
+        let is_fir = |file: &&PathBuf| {
+            file.extension().is_some_and(|end| {
+                end.eq_ignore_ascii_case("fir") || end.eq_ignore_ascii_case("mlir")
+            })
+        };
         let (texts, sources): (Vec<_>, Vec<_>) = files.iter().partition(is_fir);
         let mut inputs = Vec::new();
         for file in texts {
@@ -60,7 +64,7 @@ impl FrontEnd {
     fn translate_all(&self, mut queue: VecDeque<&PathBuf>, inputs: &mut Vec<Input>) -> Outcome<()> {
         let modules = tempfile::tempdir()
             .map_err(|cause| format!("cannot make a temporary directory for modules: {cause}"))?;
-        let mut waiting = 0;
+        let (is_alone, mut waiting) = (queue.len() == 1, 0);
         while let Some(file) = queue.pop_front() {
             let output = self.translate(file, modules.path())?;
             let diagnostics = String::from_utf8_lossy(&output.stderr);
@@ -70,9 +74,11 @@ impl FrontEnd {
                 waiting += 1;
                 continue;
             }
-            // Flang would advise an option that this command does not have.
-            if let Some(place) =
-                diagnostics.lines().find(|line| line.contains("-fcoarray")).and_then(place_in)
+            // Flang aborts, and may advise an option that this command does not have.
+            if let Some(place) = diagnostics
+                .lines()
+                .find(|line| line.contains("-fcoarray") || line.contains("implemented: coarray"))
+                .and_then(place_in)
             {
                 return Err(format!("{place}: coarrays are not supported").into());
             }
@@ -87,6 +93,26 @@ impl FrontEnd {
                 fir: output.stdout,
             });
             waiting = 0;
+        }
+        if is_alone { Ok(()) } else { self.refuse_stale(modules.path()) }
+    }
+
+    /// Flang would have overwritten a module file from an earlier build. Here it reads it instead.
+    fn refuse_stale(&self, modules: &Path) -> Outcome<()> {
+        for fresh in fs::read_dir(modules)? {
+            let (fresh, here) = (fresh?, PathBuf::from("."));
+            let text = fs::read(fresh.path())?;
+            let mut others = [&here]
+                .into_iter()
+                .chain(&self.include)
+                .map(|folder| folder.join(fresh.file_name()));
+            if let Some(stale) = others.find(|other| fs::read(other).is_ok_and(|old| old != text)) {
+                return Err(format!(
+                    "{} is out of date, and Flang would read it in place of its source; delete it",
+                    stale.display()
+                )
+                .into());
+            }
         }
         Ok(())
     }
