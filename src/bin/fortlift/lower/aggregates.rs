@@ -22,7 +22,7 @@ impl<'u> Lowering<'_, '_, 'u> {
                 let ty = self.type_of(operation.result()?);
                 let place = self.temporary_for(ty)?;
                 self.clear(place, self.source.size(ty)?)?;
-                Item::Box(Boxed::at(self.address(place)))
+                Item::Box(Boxed::Stored(self.address(place)))
             }
             Form::Aggregate | Form::Abstract => Item::Deferred(operation),
         })

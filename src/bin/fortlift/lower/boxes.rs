@@ -27,10 +27,6 @@ pub enum Boxed {
 }
 
 impl Boxed {
-    pub fn at(address: Value) -> Self {
-        Self::Stored(address)
-    }
-
     pub fn new(view: View, ty: TypeId) -> Self {
         Self::Viewed { view: view.into(), ty, address: None }
     }
@@ -194,7 +190,7 @@ impl<'u> Lowering<'_, '_, 'u> {
             return Ok(Boxed::new(self.f.load(&descriptor)?, ty));
         }
         let copy = self.temporary_for(ty).map(|place| self.address(place))?;
-        Ok(Boxed::at(self.f.copy_descriptor(&descriptor, copy)?.address()))
+        Ok(Boxed::Stored(self.f.copy_descriptor(&descriptor, copy)?.address()))
     }
 
     pub fn store_box(&mut self, value: ValueId, place: Place) -> Result<()> {

@@ -73,7 +73,7 @@ impl<'u> Lowering<'_, '_, 'u> {
         Ok(vec![match (returned, destination, arguments.as_slice()) {
             (Some(value), ..) => self.received(value, ty)?,
             (_, Some(place), _) if self.source.form(ty) == Form::Box => {
-                Item::Box(Boxed::at(self.address(place)))
+                Item::Box(Boxed::Stored(self.address(place)))
             }
             (_, Some(place), _) => Item::Stored(place),
             (_, _, &[CValue::Scalar(buffer), CValue::Scalar(length), ..])
@@ -111,7 +111,7 @@ impl<'u> Lowering<'_, '_, 'u> {
     /// A value that came from a caller or a callee.
     pub fn received(&mut self, value: CValue, ty: TypeId) -> Result<Item<'u>> {
         Ok(match (value, self.source.form(ty)) {
-            (CValue::Scalar(address), Form::Box) => Item::Box(Boxed::at(address)),
+            (CValue::Scalar(address), Form::Box) => Item::Box(Boxed::Stored(address)),
             (CValue::Scalar(only), _) => Item::Scalar(self.for_fir(only)),
             (CValue::Pair(code, length), Form::Aggregate) => {
                 require(matches!(self.types[ty], Type::Tuple(_)))?;

@@ -41,7 +41,7 @@ impl<'u> Lowering<'_, '_, 'u> {
             _ if from == to => item,
             (Type::Box { .. }, _, Form::Box) => item,
             (Type::Box { .. }, _, Form::Scalar(I64)) => Item::Scalar(self.box_address(value)?),
-            (Type::Reference(_), _, Form::Box) => Item::Box(Boxed::at(self.scalar(value)?)),
+            (Type::Reference(_), _, Form::Box) => Item::Box(Boxed::Stored(self.scalar(value)?)),
             (_, _, Form::Aggregate) => Item::Stored(self.stored(value)?),
             (Type::CharacterBox { .. }, Type::CharacterBox { .. }, _) => item,
             (Type::Complex(_), &Type::Complex(part), _) => {

@@ -131,6 +131,6 @@ impl<'u> Lowering<'_, '_, 'u> {
             _ => return Err(Fault::Malformed),
         };
         let copy = self.f.rebox(&source, element, lower_bounds, self.source.attribute(ty))?;
-        Ok(Item::Box(Boxed::at(copy.address())))
+        Ok(Item::Box(Boxed::Stored(copy.address())))
     }
 }

@@ -233,7 +233,7 @@ impl<'u> Lowering<'_, '_, 'u> {
         let first = parts.next().required()?;
         Ok(match self.form_of(value) {
             Form::Pair(_) => Item::Pair(first, parts.next().required()?),
-            Form::Box => Item::Box(Boxed::at(first)),
+            Form::Box => Item::Box(Boxed::Stored(first)),
             Form::Aggregate => Item::Stored(first.into()),
             _ => Item::Scalar(first),
         })
