@@ -14,7 +14,7 @@ pub fn register(suite: &mut Suite) {
         emit_prints_the_ir_and_runs_nothing,
         a_zero_step_is_reported_with_its_line,
     );
-    tests!(suite, [FLANG, RUNTIME, GCC]: a_flang_library_shares_types_common_and_procedures);
+    tests!(suite, [FLANG, RUNTIME, GCC]: a_flang_library_shares_types_common_and_procedures, a_c_library_shares_its_variables);
     tests!(suite, [FLANG, RUNTIME, LAPACK]: a_system_library_links_by_name);
 }
 
@@ -162,6 +162,22 @@ fn a_flang_library_shares_types_common_and_procedures() -> Outcome {
         output(&mut scratch.run(&["--link", "library.so", "main.f90"]))?,
         "first\nsecond\n123 1\n"
     );
+    Ok(())
+}
+
+fn a_c_library_shares_its_variables() -> Outcome {
+    // `y0` is also a function in libm, which the library depends on.
+    let source = "module m\ninteger, bind(c) :: total VALUE, y0\nend module
+        use m\ny0 = 2\ncall bump()\nprint '(i0)', total*y0\nend";
+    let scratch = Scratch::with(&[
+        ("part.c", "int total = 20; void bump_(void) { total++; }"),
+        ("shares.f90", &source.replace(" VALUE", "")),
+        ("clashes.f90", &source.replace("VALUE", "= 1")),
+    ])?;
+    let options = ["-shared", "-fPIC", "part.c", "-Wl,--no-as-needed", "-lm", "-o", "part.so"];
+    output(GCC.command().args(options).current_dir(scratch.path()))?;
+    assert_eq!(output(&mut scratch.run(&["--link", "part.so", "shares.f90"]))?, "42\n");
+    assert_says(&scratch.refusal(&["--link", "part.so", "clashes.f90"])?, &["both", "`total`"]);
     Ok(())
 }
 

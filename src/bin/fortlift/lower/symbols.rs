@@ -152,16 +152,20 @@ impl<'u> Symbols<'u> {
             }
             None => {}
         }
-        // A library cannot be made to use the program's copy of a COMMON block or of a type's
-        // description, so the program uses the library's.
-        let is_shareable =
-            |own: &Definition<'_>| own.strength != Strength::Unique || name.starts_with("_QC");
+        // A library cannot be made to use the program's copy of a global, so the program uses the
+        // library's. That will not do if the program gives it a value.
+        let is_shared = |own: &Definition<'_>| {
+            own.operation.linkage() != "internal" && self.externals.is_linked(&symbol)
+        };
         let own = match self.definition(&symbol) {
-            Some(own) if !(is_shareable(&own) && self.externals.is_linked(&symbol)) => own,
-            Some(own) if name.starts_with("_QC") && own.strength != Strength::Common => {
-                let block = names::describe(name);
+            Some(own) if !is_shared(&own) => own,
+            Some(own)
+                if own.strength == Strength::Unique
+                    || (name.starts_with("_QC") && own.strength != Strength::Common) =>
+            {
                 return refuse(format!(
-                    "COMMON block {block} is in a library, so the program cannot initialise it"
+                    "both the program and a library define {}",
+                    names::describe(name)
                 ));
             }
             _ => {

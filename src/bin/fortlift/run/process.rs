@@ -54,7 +54,9 @@ impl Libraries {
 
 impl Externals for Libraries {
     fn is_linked(&self, symbol: &str) -> bool {
-        self.linked.iter().any(|library| library.symbol(symbol).is_some())
+        // A library also offers the symbols of the C library, as the runtime does.
+        let mut addresses = self.linked.iter().filter_map(|library| library.symbol(symbol));
+        addresses.any(|address| Some(address) != self.runtime.symbol(symbol))
     }
 
     fn exists(&self, symbol: &str) -> bool {
