@@ -46,7 +46,7 @@ impl Codegen {
             table: Table::default(),
             checks: false,
             route: Route::Runtime,
-            wide_vectors: true,
+            wide_vectors: !cfg!(debug_assertions),
         }
     }
 
@@ -74,7 +74,10 @@ impl Codegen {
         Self { route, ..self }
     }
 
-    /// Whether kernels in a JIT may hand long runs to the host's widest vectors. On by default.
+    /// Whether kernels in a JIT may hand long runs to the host's widest vectors.
+    ///
+    /// On by default, except in a debug build of this crate: those loops are Rust, and slower than
+    /// the generated ones unless they are optimised.
     #[must_use]
     pub fn with_wide_vectors(self, wide_vectors: bool) -> Self {
         Self { wide_vectors, ..self }

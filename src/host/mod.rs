@@ -18,6 +18,8 @@ mod library;
 mod object;
 #[cfg(feature = "runtime")]
 mod runtime;
+#[cfg(all(feature = "wide", target_arch = "x86_64"))]
+mod wide;
 
 pub use arrays::{ArrayElement, BorrowedArray, Logical, Order, OwnedArray};
 #[cfg(feature = "object")]

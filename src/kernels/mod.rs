@@ -1,65 +1,29 @@
-//! Reductions generated as Cranelift IR, which need no runtime.
+//! Reductions and assignments generated as Cranelift IR, which need no runtime.
+//!
+//! An [`Expression`] is bound to a `nest` of axes. Three drivers run over it, all made of the one
+//! loop in `loops`: `accumulate` folds it, `search` finds where it is true, and `assign` stores it.
+//! `partial` builds `DIM` from those, and `request` says each intrinsic in their terms.
 
-use crate::clif::{Emitter, Flag, Index};
-use crate::descriptor::{Scalar, Temporary, View};
-use crate::error::{Result, error};
-use crate::types::ElementType;
+mod accumulate;
+mod arithmetic;
+mod assign;
+mod elements;
+mod evaluate;
+mod expression;
+mod fold;
+mod heap;
+mod lanes;
+mod loops;
+mod nest;
+mod operators;
+mod outline;
+mod overlap;
+mod partial;
+mod recheck;
+mod request;
+mod search;
+mod wide;
 
-/// The intrinsics that have kernels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Reduction {
-    Sum,
-    Product,
-    Maxval,
-    Minval,
-    Maxloc,
-    Minloc,
-    Findloc,
-    Count,
-    All,
-    Any,
-    Parity,
-    Iall,
-    Iany,
-    Iparity,
-    Norm2,
-    DotProduct,
-}
-
-/// One reduction of operands that the caller has validated, and has checked at run time.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Request<'v> {
-    pub reduction: Reduction,
-    /// For `COUNT`, `ALL`, `ANY` and `PARITY`, the logical array.
-    pub array: &'v View,
-    /// The second vector of `DOT_PRODUCT`.
-    pub second: Option<&'v View>,
-    /// What `FINDLOC` looks for.
-    pub value: Option<Scalar>,
-    /// A scalar or an array, of any logical kind.
-    pub mask: Option<&'v View>,
-    /// Counts from 1.
-    pub dim: Option<Index>,
-    pub back: Flag,
-    /// The type of the result, or of its elements.
-    pub result: ElementType,
-}
-
-impl Request<'_> {
-    /// Whether there is a kernel for these types.
-    pub fn is_supported(&self) -> bool {
-        false
-    }
-}
-
-impl Emitter<'_, '_> {
-    /// A reduction whose result has rank 0.
-    pub(crate) fn kernel_scalar(&mut self, request: &Request) -> Result<Scalar> {
-        Err(error!(Unsupported, "there is no kernel for {request:?}"))
-    }
-
-    /// Any reduction, with its result in memory from `malloc`.
-    pub(crate) fn kernel_array(&mut self, request: &Request) -> Result<Temporary> {
-        Err(error!(Unsupported, "there is no kernel for {request:?}"))
-    }
-}
+pub use expression::Expression;
+pub use fold::Fold;
+pub(crate) use request::{Reduction, Request};

@@ -1,3 +1,17 @@
+mod case;
+mod corners;
+mod expressions;
+mod machines;
+mod memory;
+mod properties;
+mod reference;
+mod spec;
+
 use crate::support::Suite;
 
-pub fn register(_: &mut Suite) {}
+pub fn register(suite: &mut Suite) {
+    properties::register(suite);
+    corners::register(suite);
+    expressions::register(suite);
+    machines::register(suite);
+}

@@ -1,0 +1,134 @@
+//! Folds all the elements of a nest into one, in whatever order is fastest.
+
+use super::evaluate::Site;
+use super::expression::Expression;
+use super::fold::{Description, Fold};
+use super::lanes::{Pack, Registers, is_logical, parts};
+use super::loops::Cursor;
+use super::nest::Nest;
+use super::recheck::Zeros;
+use crate::clif::{Emitter, Flag, Index};
+use crate::error::Result;
+use crate::types::ElementType;
+
+/// Enough to hide a floating add's latency at two a cycle.
+const VECTOR_ACCUMULATORS: usize = 8;
+const SCALAR_ACCUMULATORS: usize = 4;
+
+impl Emitter<'_, '_> {
+    /// The kernel for a whole nest. `result` is a type that the fold can give.
+    pub(super) fn fold_kernel(
+        &mut self,
+        fold: Fold,
+        nest: &Nest,
+        result: ElementType,
+        zeros: Zeros,
+    ) -> Result<Pack> {
+        let part = match is_logical(result) {
+            true => cranelift_codegen::ir::types::I8,
+            false => Registers::of(result, 1).ty,
+        };
+        let name = format_args!("{fold:?}.{zeros:?}.{}", result.kind());
+        self.kernel(name, nest, &[part; 2][..parts(result)], |f, nest| {
+            f.fold_nest(fold, nest, result, zeros)
+        })
+    }
+
+    pub(super) fn fold_nest(
+        &mut self,
+        fold: Fold,
+        nest: &Nest,
+        result: ElementType,
+        zeros: Zeros,
+    ) -> Result<Pack> {
+        if let Fold::All | Fold::Any = fold {
+            return self.decide(fold, nest);
+        }
+        // A logical result is one bit, whatever its kind, so the lanes need not change width.
+        let ty = if is_logical(result) { nest.value.ty() } else { result };
+        let description = fold.describe(nest, ty);
+        let quick = match &self.in_memory_order(nest)[..] {
+            [inner, outer @ ..] if !outer.is_empty() => {
+                let start = self.evaluate_scalar(&description.identity);
+                self.walk(outer, &nest.addresses, &start, &mut |f, cursor| {
+                    let part = f.fold_line(&description, &nest.line(inner, &cursor.addresses))?;
+                    Ok(f.operate(description.combine, ty, &[&cursor.state, &part]))
+                })?
+            }
+            _ => self.fold_line(&description, nest)?,
+        };
+        self.recheck(fold, nest, &Expression::held(ty, &quick), zeros)
+    }
+
+    /// Folds a nest of one axis. The order depends on its length and on whether it is contiguous,
+    /// never on its address.
+    fn fold_line(&mut self, description: &Description, line: &Nest) -> Result<Pack> {
+        let (axis, adjacent) = (&line.axes[0], line.adjacent_strides(1));
+        let group = self.vector_group(&description.step(&description.identity));
+        let contiguous = match group {
+            Some(_) => self.all_equal(&axis.strides, &adjacent),
+            None => Flag::Known(false),
+        };
+        let start = |f: &mut Self, lanes| {
+            let identity = f.evaluate(&description.identity, &mut Site::new(&[], &[], lanes));
+            Cursor::new(axis, &line.addresses, &identity)
+        };
+        let strided = |f: &mut Self| {
+            let start = start(f, 1);
+            let repeats = if description.term.size() < 16 { SCALAR_ACCUMULATORS } else { 1 };
+            f.fold_stage(description, &start, &axis.strides, 1, repeats)
+        };
+        let mut finished = None;
+        let vectors = |f: &mut Self| {
+            let short = |lanes| axis.extent.constant().is_some_and(|left| left < 2 * lanes as i64);
+            let Some(group) = group.filter(|group| !short(group.lanes)) else { return strided(f) };
+            finished = f.offer_to_host(description, line)?;
+            let mut cursor = start(f, group.lanes);
+            let most = group.repeats(VECTOR_ACCUMULATORS);
+            for repeats in [most, 1].into_iter().take(most) {
+                cursor = f.fold_stage(description, &cursor, &adjacent, group.lanes, repeats)?;
+            }
+            let ty = description.identity.ty();
+            Ok(cursor.with(f.combine_lanes(description.combine, ty, &cursor.state)))
+        };
+        let cursor = self.fork(contiguous, vectors, strided)?;
+        let total = self.fold_stage(description, &cursor, &axis.strides, 1, 1)?.state;
+        let Some(finished) = finished else { return Ok(total) };
+        self.jump(finished, &total);
+        self.continue_in(finished);
+        Ok(self.builder.block_params(finished).into())
+    }
+
+    /// A loop with `repeats` accumulators of `lanes` elements each, which start and end as one.
+    fn fold_stage(
+        &mut self,
+        description: &Description,
+        start: &Cursor,
+        strides: &[Index],
+        lanes: usize,
+        repeats: usize,
+    ) -> Result<Cursor> {
+        let Description { combine, identity, term } = description;
+        let (ty, size, step) = (identity.ty(), start.state.len(), lanes * repeats);
+        // Straight code may be among the user's stores.
+        let is_loop = start.left.constant().is_none();
+        self.if_left(start, step, |f| {
+            let mut state = start.state.clone();
+            for _ in 1..repeats {
+                state.extend(f.evaluate(identity, &mut Site::new(&[], &[], lanes)));
+            }
+            let end = f.rounds(&start.with(state), step, strides, &mut |f, cursor| {
+                let mut next = Pack::new();
+                for (repeat, so_far) in cursor.state.chunks(size).enumerate() {
+                    let addresses = f.ahead(&cursor.addresses, strides, (repeat * lanes) as i64);
+                    let mut site = Site::new(&addresses, strides, lanes).movable(is_loop);
+                    let term = f.evaluate(term, &mut site);
+                    next.extend(f.operate(*combine, ty, &[so_far, &term]));
+                }
+                Ok(next)
+            })?;
+            let accumulators: Vec<_> = end.state.chunks(size).collect();
+            Ok(end.with(f.combine_all(*combine, ty, &accumulators)))
+        })
+    }
+}

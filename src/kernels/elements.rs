@@ -1,0 +1,209 @@
+//! The loop nest's public face: reduce or assign an element expression.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+
+use super::expression::{Expression, Term};
+use super::fold::Fold;
+use super::lanes::is_logical;
+use super::partial::Step;
+use super::recheck::Zeros;
+use crate::clif::{Emitter, Flag, Index};
+use crate::descriptor::{Scalar, View};
+use crate::error::{Result, ensure, error};
+use crate::types::ElementType;
+
+impl Emitter<'_, '_> {
+    /// Reduces the elements of an expression at which `mask` is true, in one vector loop.
+    ///
+    /// The result has the expression's type, but `COUNT` gives `INTEGER(8)` and a logical result is
+    /// `LOGICAL(4)`. Floating sums and products are reordered. Arrays that turn out at run time not
+    /// to conform are reported, whether checks are on or not.
+    ///
+    /// ```
+    /// use fortlift::abi::{CType, Prototype};
+    /// use fortlift::{ElementType, Expression, Fold, host::Jit};
+    ///
+    /// let mut jit = Jit::new()?;
+    /// let parameters = [CType::Pointer, CType::Pointer, CType::I64];
+    /// let id = jit.define("total", &Prototype::new(parameters).returning(CType::F64), |f, given| {
+    ///     let n = given[2].scalar()?;
+    ///     let a = Expression::from(&f.embox(given[0].scalar()?, ElementType::REAL8, [n])?);
+    ///     let b = Expression::from(&f.embox(given[1].scalar()?, ElementType::REAL8, [n])?);
+    ///     // sum(a*b + 1, mask = a > 0)
+    ///     Ok(Some(f.reduce_elements(Fold::Sum, &(&a * b + 1), Some(&a.greater(0)))?.into()))
+    /// })?;
+    /// let total = jit.function::<fn(*const f64, *const f64, i64) -> f64>(id)?;
+    /// let (a, b) = ([2.0, -3.0, 4.0], [10.0, 20.0, 30.0]);
+    /// // SAFETY: both arrays have three elements.
+    /// assert_eq!(unsafe { total.call(a.as_ptr(), b.as_ptr(), 3) }, 142.0);
+    /// # Ok::<(), fortlift::Error>(())
+    /// ```
+    pub fn reduce_elements(
+        &mut self,
+        fold: Fold,
+        value: &Expression,
+        mask: Option<&Expression>,
+    ) -> Result<Scalar> {
+        let result = match fold {
+            Fold::Count => ElementType::INTEGER8,
+            _ if is_logical(value.ty()) => ElementType::LOGICAL4,
+            _ => value.ty(),
+        };
+        let arrays = self.require_reduction(fold, value, mask, result)?;
+        self.check_conformance(&fold.name(), &arrays)?;
+        let nest = self.bind(arrays[0], value, mask)?;
+        self.fold_whole(fold, nest, result)
+    }
+
+    /// The same along one dimension, which counts from 1, into an array that lacks that dimension.
+    ///
+    /// The destination has the expression's type, or any kind that `COUNT` or a logical result can
+    /// have. A temporary is made only if it turns out at run time to overlap an operand.
+    pub fn reduce_elements_into(
+        &mut self,
+        destination: &View,
+        fold: Fold,
+        value: &Expression,
+        dim: impl Into<Index>,
+        mask: Option<&Expression>,
+    ) -> Result<()> {
+        let (name, ty) = (fold.name(), destination.ty());
+        self.require_view(destination)?;
+        destination.require_shape(&name)?;
+        let arrays = self.require_reduction(fold, value, mask, ty)?;
+        let (dim, rank) = (self.require_index("DIM", dim.into())?, arrays[0].rank());
+        ensure!(
+            destination.rank() + 1 == rank,
+            Rank,
+            "{name}: the destination has rank {}, and the result rank {}",
+            destination.rank(),
+            rank - 1
+        );
+        let out_of_range = format!("{name}: DIM={{}} is out of range for an array of rank {rank}");
+        if let Index::Constant(dim) = dim {
+            let message = || out_of_range.replace("{}", &dim.to_string());
+            ensure!((1..=rank as i64).contains(&dim), OutOfBounds, "{}", message());
+            let kept = (1..).zip(arrays[0].shape()).filter(|(position, _)| *position != dim);
+            require_extents(&name, destination.shape().zip(kept.map(|(_, extent)| extent)))?;
+        }
+
+        let position = self.subtract(dim, 1);
+        let outside = self.compare(IntCC::UnsignedGreaterThanOrEqual, position, rank as i64);
+        self.report(outside, &out_of_range, &[dim])?;
+        self.check_conformance(&name, &arrays)?;
+        let nest = self.bind(arrays[0], value, mask)?;
+        if rank == 1 {
+            let total = self.fold_whole(fold, nest, ty)?;
+            return self.set(destination, total);
+        }
+        let partial = self.partial(nest, dim);
+        self.check_equal_extents(&name, destination.shape().zip(partial.shape()))?;
+        let overlaps = self.overlaps_any(destination, &arrays, false);
+        self.write_apart(destination, overlaps, |f, to| {
+            f.partial_kernel(&partial, Step::Fold(fold, Zeros::First), to)
+        })
+    }
+
+    /// `destination = value`, in one vector loop, converting as Fortran's assignment does.
+    ///
+    /// The destination may be an operand too. A temporary is made only if it turns out at run time
+    /// to overlap one in any other way. For `WHERE`, assign `value.merge(&destination, mask)`.
+    pub fn assign_elements(&mut self, destination: &View, value: &Expression) -> Result<()> {
+        const NAME: &str = "assignment";
+        let target = Expression::from(destination);
+        let arrays =
+            self.require_expressions(&[&target, value]).map_err(|fault| fault.within(NAME))?;
+        let converted = value.convert(destination.ty());
+        converted.require_sound().map_err(|fault| fault.within(NAME))?;
+        ensure!(destination.rank() > 0, Rank, "{NAME}: the destination is a scalar; use `set`");
+        require_conformance(NAME, &arrays)?;
+
+        self.check_conformance(NAME, &arrays)?;
+        let overlaps = self.overlaps_any(destination, &arrays[1..], true);
+        self.write_apart(destination, overlaps, |f, to| f.assign_kernel(to, &converted))
+    }
+
+    /// Checks a reduction's operands, and gives its arrays, of which there is at least one.
+    fn require_reduction<'e>(
+        &self,
+        fold: Fold,
+        value: &'e Expression,
+        mask: Option<&'e Expression>,
+        result: ElementType,
+    ) -> Result<Vec<&'e View>> {
+        let require = || {
+            let arrays =
+                self.require_expressions(&std::iter::once(value).chain(mask).collect::<Vec<_>>())?;
+            fold.require_types(value.ty(), result)?;
+            if let Some(mask) = mask.filter(|mask| !is_logical(mask.ty())) {
+                return Err(error!(ArgumentType, "MASK must be logical, but is {}", mask.ty()));
+            }
+            ensure!(!arrays.is_empty(), Rank, "the expression has no array in it");
+            Ok(arrays)
+        };
+        let arrays = require().map_err(|fault| fault.within(fold.name()))?;
+        require_conformance(&fold.name(), &arrays).map(|()| arrays)
+    }
+
+    /// Checks every leaf, and gives the arrays among them, each once.
+    fn require_expressions<'e>(&self, expressions: &[&'e Expression]) -> Result<Vec<&'e View>> {
+        self.require_open_block()?;
+        self.require_machine(self.target())?;
+        let (mut leaves, mut arrays) = (Vec::new(), Vec::new());
+        for expression in expressions {
+            expression.require_within_limit()?;
+            expression.leaves(&mut leaves);
+        }
+        for leaf in leaves {
+            match leaf.term() {
+                Term::View(view) => {
+                    self.require_view(view)?;
+                    if view.rank() > 0 && !arrays.contains(&&**view) {
+                        arrays.push(view);
+                    }
+                }
+                Term::Scalar(values) => self.require_scalar(match values[..] {
+                    [real, imaginary] => Scalar::complex(leaf.ty(), real, imaginary),
+                    _ => Scalar::new(leaf.ty(), values[0]),
+                })?,
+                _ => {}
+            }
+        }
+        Ok(arrays)
+    }
+
+    fn check_conformance(&mut self, name: &str, arrays: &[&View]) -> Result<()> {
+        self.check_extents(name, arrays[0])?;
+        let pairs = arrays[1..].iter().flat_map(|other| arrays[0].shape().zip(other.shape()));
+        self.check_equal_extents(name, pairs)
+    }
+
+    fn check_equal_extents(
+        &mut self,
+        name: &str,
+        mut pairs: impl Iterator<Item = (Index, Index)>,
+    ) -> Result<()> {
+        let message = format!("{name}: the shapes do not conform: extents {{}} and {{}}");
+        pairs.try_for_each(|(a, b)| match self.compare(IntCC::NotEqual, a, b) {
+            Flag::Known(false) => Ok(()),
+            differ => self.report(differ, &message, &[a, b]),
+        })
+    }
+}
+
+/// Refuses shapes that are known not to conform.
+fn require_conformance(name: &str, arrays: &[&View]) -> Result<()> {
+    arrays.iter().try_for_each(|array| {
+        array.require_shape(name)?;
+        let (rank, other) = (arrays[0].rank(), array.rank());
+        ensure!(rank == other, Rank, "{name}: arrays of rank {rank} and {other} do not conform");
+        require_extents(name, arrays[0].shape().zip(array.shape()))
+    })
+}
+
+fn require_extents(name: &str, pairs: impl Iterator<Item = (Index, Index)>) -> Result<()> {
+    for (a, b) in pairs.filter_map(|(a, b)| a.constant().zip(b.constant())) {
+        ensure!(a == b, Shape, "{name}: the shapes do not conform: extents {a} and {b}");
+    }
+    Ok(())
+}

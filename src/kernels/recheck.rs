@@ -1,0 +1,158 @@
+//! The corner cases of floating folds. The quick loop ignores them; its result shows when one may
+//! have occurred, and then a plain loop goes over the elements again, in order.
+
+use cranelift_codegen::ir::InstBuilder;
+
+use super::evaluate::Site;
+use super::expression::Expression;
+use super::fold::Fold;
+use super::lanes::{Pack, is_floating};
+use super::nest::Nest;
+use crate::clif::Emitter;
+use crate::error::Result;
+use crate::types::ElementType;
+
+/// What an extremum of zero needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Zeros {
+    /// The sign of the first zero, as the runtime gives it.
+    First,
+    /// Nothing: the sign does not matter, or the quick loop went in order.
+    Any,
+}
+
+/// A second pass.
+struct Recheck {
+    /// When the quick result stands, and what it then gives.
+    trusted: Expression,
+    quick: Expression,
+    start: Expression,
+    step: Box<dyn Fn(&Expression) -> Expression>,
+    /// An element that ends the pass, after its step.
+    last: Option<Expression>,
+    finish: Box<dyn Fn(&Expression) -> Expression>,
+}
+
+impl Fold {
+    pub(super) fn has_recheck(self, ty: ElementType) -> bool {
+        is_floating(ty) && matches!(self, Self::Product | Self::Maxval | Self::Minval | Self::Norm2)
+    }
+}
+
+impl Recheck {
+    fn new(fold: Fold, nest: &Nest, quick: &Expression) -> Self {
+        let (ty, x) = (quick.ty(), nest.value.clone());
+        let part = ty.real_part().unwrap_or(ty);
+        let real = |number| Expression::real(part, number);
+        let (tiny, huge) = match ty.kind() {
+            4 => (f32::MIN_POSITIVE.into(), f32::MAX.into()),
+            _ => (f64::MIN_POSITIVE, f64::MAX),
+        };
+        let between =
+            |x: &Expression, least| x.greater_or_equal(real(least)) & x.less_or_equal(real(huge));
+        // The quick loop starts from an infinity and skips NaN, so that infinity may stand for no
+        // element, or for NaN alone. The first element that equals it, or else the last, is right.
+        let extremum = Self {
+            trusted: quick.abs().less_or_equal(real(huge)),
+            quick: quick.clone(),
+            start: real(if fold == Fold::Maxval { -huge } else { huge }),
+            step: Box::new({
+                let x = x.clone();
+                move |_| x.clone()
+            }),
+            last: Some(x.equal(quick)),
+            finish: Box::new(Expression::clone),
+        };
+        match fold {
+            // One accumulator may overflow while another underflows, where in order neither would.
+            Fold::Product => Self {
+                trusted: between(&magnitude(quick), tiny),
+                start: Expression::whole(ty, 1),
+                step: Box::new(move |so_far| so_far * &x),
+                last: None,
+                ..extremum
+            },
+            // Squares that underflowed count for nothing in a sum this far above them. A power of
+            // two scales exactly, and brings the square of any element that matters into range.
+            Fold::Norm2 => {
+                let wide = |exponent| Expression::from(2_f64.powi(exponent));
+                let scale = match ty.kind() {
+                    4 => wide(0),
+                    _ => wide(600).merge(wide(-600), quick.less(real(1.0))),
+                };
+                let scaled = x * &scale;
+                Self {
+                    trusted: between(
+                        quick,
+                        tiny * 2_f64.powi(if ty.kind() == 4 { 40 } else { 64 }),
+                    ),
+                    quick: quick.sqrt(),
+                    start: 0.0.into(),
+                    step: Box::new(move |so_far| so_far + &scaled * &scaled),
+                    last: None,
+                    finish: Box::new(move |sum| (sum.sqrt() / &scale).convert(ty)),
+                }
+            }
+            _ => extremum,
+        }
+    }
+}
+
+/// The sum of the absolute values of a scalar's parts.
+fn magnitude(number: &Expression) -> Expression {
+    match (number.term(), number.ty().real_part()) {
+        (super::expression::Term::Scalar(parts), Some(ty)) => {
+            Expression::held(ty, &parts[..1]).abs() + Expression::held(ty, &parts[1..]).abs()
+        }
+        _ => number.abs(),
+    }
+}
+
+impl Emitter<'_, '_> {
+    /// The fold's result, given what its quick loop made of the nest.
+    pub(super) fn recheck(
+        &mut self,
+        fold: Fold,
+        nest: &Nest,
+        quick: &Expression,
+        zeros: Zeros,
+    ) -> Result<Pack> {
+        if !fold.has_recheck(quick.ty()) {
+            return Ok(self.evaluate_scalar(quick));
+        }
+        let plan = Recheck::new(fold, nest, quick);
+        let (again, done) = (self.builder.create_block(), self.builder.create_block());
+        self.builder.set_cold_block(again);
+        let result = self.evaluate_scalar(&plan.quick);
+        let zero = (plan.last.is_some() && zeros == Zeros::First)
+            .then(|| quick.abs().less_or_equal(Expression::whole(quick.ty(), 0)));
+        if let Some(zero) = zero {
+            let zero = self.evaluate_scalar(&zero)[0];
+            self.leave_if(zero, again, &[]);
+        }
+        let trusted = self.evaluate_scalar(&plan.trusted)[0];
+        let arguments: Vec<_> = result.iter().map(|part| (*part).into()).collect();
+        self.ins().brif(trusted, done, &arguments, again, &[]);
+        let joined = (result.iter())
+            .map(|part| self.builder.append_block_param(done, self.type_of(*part)))
+            .collect();
+
+        self.continue_in(again);
+        let (ty, start) = (plan.start.ty(), self.evaluate_scalar(&plan.start));
+        let last = plan.last.map(|last| nest.masked(last, &false.into()));
+        let end = self.walk(&nest.axes, &nest.addresses, &start, &mut |f, cursor| {
+            let (so_far, mut site) =
+                (Expression::held(ty, &cursor.state), Site::one(&cursor.addresses));
+            let next = f.evaluate(&nest.masked((plan.step)(&so_far), &so_far), &mut site);
+            if let Some(last) = &last {
+                let last = f.evaluate(last, &mut site)[0];
+                f.leave_if(last, done, &[next[0].into()]);
+            }
+            Ok(next)
+        })?;
+        let result = self.evaluate_scalar(&(plan.finish)(&Expression::held(ty, &end)));
+        self.jump(done, &result);
+        self.continue_in(done);
+        Ok(joined)
+    }
+}

@@ -1,0 +1,243 @@
+//! The intrinsics, as folds and searches of expressions.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+
+use super::expression::Expression;
+use super::fold::Fold;
+use super::lanes::{bytes, is_floating, is_logical};
+use super::nest::Nest;
+use super::partial::Step;
+use super::recheck::Zeros;
+use crate::clif::{Emitter, Flag, Index};
+use crate::descriptor::{Scalar, Temporary, View};
+use crate::error::{Result, ensure, error};
+use crate::types::ElementType;
+
+/// The intrinsics that have kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Reduction {
+    Sum,
+    Product,
+    Maxval,
+    Minval,
+    Maxloc,
+    Minloc,
+    Findloc,
+    Count,
+    All,
+    Any,
+    Parity,
+    Iall,
+    Iany,
+    Iparity,
+    Norm2,
+    DotProduct,
+}
+
+/// One reduction of operands that the caller has validated, and has checked at run time.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Request<'v> {
+    pub reduction: Reduction,
+    /// For `COUNT`, `ALL`, `ANY` and `PARITY`, the logical array.
+    pub array: &'v View,
+    /// The second vector of `DOT_PRODUCT`.
+    pub second: Option<&'v View>,
+    /// What `FINDLOC` looks for.
+    pub value: Option<Scalar>,
+    /// A scalar or an array, of any logical kind.
+    pub mask: Option<&'v View>,
+    /// Counts from 1.
+    pub dim: Option<Index>,
+    pub back: Flag,
+    /// The type of the result, or of its elements.
+    pub result: ElementType,
+}
+
+/// How a request is computed from its expression.
+#[derive(Clone, Copy)]
+enum Method {
+    Fold(Fold),
+    /// A search for where the expression is true, or where it equals its own extremum. Two vector
+    /// passes beat one that tracks positions, and they get ties and `BACK` right by construction.
+    Search(Option<Fold>),
+}
+
+impl Request<'_> {
+    /// Whether there is a kernel for these types.
+    pub fn is_supported(&self) -> bool {
+        self.plan().is_ok()
+    }
+
+    fn plan(&self) -> Result<(Method, Expression)> {
+        let array = Expression::from(self.array);
+        let other = self.second.map(Expression::from).or(self.value.map(Expression::from));
+        let fold = |fold| (Method::Fold(fold), array.clone());
+        let (method, value) = match (self.reduction, other) {
+            (Reduction::Sum, _) => fold(Fold::Sum),
+            (Reduction::Product, _) => fold(Fold::Product),
+            (Reduction::Maxval, _) => fold(Fold::Maxval),
+            (Reduction::Minval, _) => fold(Fold::Minval),
+            (Reduction::Count, _) => fold(Fold::Count),
+            (Reduction::All, _) => fold(Fold::All),
+            (Reduction::Any, _) => fold(Fold::Any),
+            (Reduction::Parity, _) => fold(Fold::Parity),
+            (Reduction::Iall, _) => fold(Fold::Iall),
+            (Reduction::Iany, _) => fold(Fold::Iany),
+            (Reduction::Iparity, _) => fold(Fold::Iparity),
+            (Reduction::Norm2, _) => fold(Fold::Norm2),
+            (Reduction::Maxloc, _) => (Method::Search(Some(Fold::Maxval)), array),
+            (Reduction::Minloc, _) => (Method::Search(Some(Fold::Minval)), array),
+            (Reduction::Findloc, Some(value)) => (Method::Search(None), array.equal(value)),
+            (Reduction::DotProduct, Some(second)) if is_logical(self.array.ty()) => {
+                (Method::Fold(Fold::Any), array & second)
+            }
+            (Reduction::DotProduct, Some(second)) => {
+                (Method::Fold(Fold::Sum), array.conjugate() * second)
+            }
+            (other, None) => return Err(error!(ArgumentCount, "{other:?} lacks an operand")),
+        };
+        value.require_sound()?;
+        match method {
+            Method::Fold(fold) => fold.require_types(value.ty(), self.result)?,
+            Method::Search(Some(fold)) => fold.require_types(value.ty(), value.ty())?,
+            Method::Search(None) => {}
+        }
+        Ok((method, value))
+    }
+}
+
+/// Where a nest's value is this extremum. Only NaN elements give an extremum of NaN.
+fn look_for(nest: &mut Nest, extremum: &Expression) {
+    let equal = nest.value.equal(extremum);
+    nest.test(if is_floating(extremum.ty()) { equal | !extremum.equal(extremum) } else { equal });
+}
+
+impl Emitter<'_, '_> {
+    /// A reduction whose result has rank 0.
+    pub(crate) fn kernel_scalar(&mut self, request: &Request) -> Result<Scalar> {
+        let (method, nest) = self.prepare(request)?;
+        match method {
+            Method::Fold(fold) => self.fold_whole(fold, nest, request.result),
+            Method::Search(extremum) => {
+                let position = self.locate(nest, extremum, request.back)?;
+                Ok(Scalar::new(request.result, self.position_as(position, request.result)[0]))
+            }
+        }
+    }
+
+    /// Any reduction, with its result in memory from `malloc`.
+    pub(crate) fn kernel_array(&mut self, request: &Request) -> Result<Temporary> {
+        let (ty, rank) = (request.result, request.array.rank());
+        let is_location =
+            matches!(request.reduction, Reduction::Maxloc | Reduction::Minloc | Reduction::Findloc);
+        match request.dim {
+            Some(dim) if rank > 1 => self.reduce_dimension(request, dim),
+            None if is_location => self.subscripts(request),
+            _ => {
+                let (value, result) = (self.kernel_scalar(request)?, self.heap_array(ty, &[])?);
+                self.set(&result, value).map(|()| result)
+            }
+        }
+    }
+
+    fn prepare(&mut self, request: &Request) -> Result<(Method, Nest)> {
+        self.require_machine(self.target())?;
+        ensure!(request.array.rank() > 0, Rank, "a reduction needs an array");
+        let (method, value) = request.plan()?;
+        Ok((method, self.bind(request.array, &value, request.mask.map(Expression::from).as_ref())?))
+    }
+
+    pub(super) fn fold_whole(
+        &mut self,
+        fold: Fold,
+        mut nest: Nest,
+        ty: ElementType,
+    ) -> Result<Scalar> {
+        self.simplify(&mut nest);
+        self.absorb_scalar_mask(&mut nest);
+        let pack = self.fold_kernel(fold, &nest, ty, Zeros::First)?;
+        Ok(match self.as_in_memory(ty, &pack)[..] {
+            [real, imaginary] => Scalar::complex(ty, real, imaginary),
+            ref only => Scalar::new(ty, only[0]),
+        })
+    }
+
+    /// A position in array element order.
+    fn locate(&mut self, mut nest: Nest, extremum: Option<Fold>, back: Flag) -> Result<Index> {
+        self.simplify(&mut nest);
+        self.absorb_scalar_mask(&mut nest);
+        if extremum.is_none() {
+            nest.test(nest.value.clone());
+        }
+        let word = [self.pointer];
+        let kernel = |f: &mut Self, back: bool| {
+            let position =
+                f.kernel(format_args!("Search.{extremum:?}.{back}"), &nest, &word, |f, nest| {
+                    let (mut nest, ty) = (nest.clone(), nest.value.ty());
+                    if let Some(fold) = extremum {
+                        let found = f.fold_nest(fold, &nest, ty, Zeros::Any)?;
+                        look_for(&mut nest, &Expression::held(ty, &found));
+                    }
+                    let position = f.search(&nest, back)?;
+                    Ok(smallvec::smallvec![f.materialize(position)])
+                })?;
+            Ok(position.to_vec())
+        };
+        Ok(self.branch(back, &word, |f| kernel(f, true), |f| kernel(f, false))?[0].into())
+    }
+
+    /// A location without `DIM`: one subscript for each dimension, or zeros.
+    fn subscripts(&mut self, request: &Request) -> Result<Temporary> {
+        let ((method, nest), ty, rank) =
+            (self.prepare(request)?, request.result, request.array.rank());
+        let extremum = if let Method::Search(extremum) = method { extremum } else { None };
+        let position = self.locate(nest, extremum, request.back)?;
+        let result = self.heap_array(ty, &[(rank as i64).into()])?;
+        let (found, mut rest) =
+            (self.compare(IntCC::NotEqual, position, 0), self.subtract(position, 1));
+        for (dimension, extent) in request.array.shape().enumerate() {
+            let mut offset = rest;
+            if dimension + 1 < rank {
+                let extent = self.max(extent, 1);
+                rest = self.divide(offset, extent);
+                let whole = self.multiply(rest, extent);
+                offset = self.subtract(offset, whole);
+            }
+            let subscript = self.add(offset, 1);
+            let subscript = self.select(found, subscript, 0);
+            let subscript = self.position_as(subscript, ty);
+            self.store_pack(ty, &subscript, result.base.plus(dimension as i64 * bytes(ty)));
+        }
+        Ok(result)
+    }
+
+    fn reduce_dimension(&mut self, request: &Request, dim: Index) -> Result<Temporary> {
+        let (method, nest) = self.prepare(request)?;
+        let mut partial = self.partial(nest, dim);
+        let shape: Vec<_> = partial.shape().collect();
+        let result = self.heap_array(request.result, &shape)?;
+        let extrema = match method {
+            Method::Fold(fold) => {
+                self.partial_kernel(&partial, Step::Fold(fold, Zeros::First), &result)?;
+                return Ok(result);
+            }
+            Method::Search(Some(fold)) => {
+                let extrema = self.heap_array(request.array.ty(), &shape)?;
+                self.partial_kernel(&partial, Step::Fold(fold, Zeros::Any), &extrema)?;
+                let extremum = partial.push(&extrema);
+                look_for(&mut partial.nest, &extremum);
+                Some(extrema)
+            }
+            Method::Search(None) => {
+                partial.nest.test(partial.nest.value.clone());
+                None
+            }
+        };
+        let search = |f: &mut Self, back| {
+            f.partial_kernel(&partial, Step::Search { back }, &result).map(|()| Vec::new())
+        };
+        self.branch(request.back, &[], |f| search(f, true), |f| search(f, false))?;
+        extrema.into_iter().try_for_each(|extrema| self.free(extrema))?;
+        Ok(result)
+    }
+}

@@ -1,0 +1,106 @@
+//! Hands long contiguous lines to the host's widest vectors, which Cranelift cannot express.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{Block, InstBuilder};
+use target_lexicon::Architecture;
+
+use super::expression::{Expression, Operation, Term};
+use super::fold::Description;
+use super::lanes::bytes;
+use super::nest::Nest;
+use crate::clif::{DATA, Emitter};
+use crate::error::Result;
+use crate::types::ElementType;
+
+/// Below this the call costs more than the width saves.
+const LEAST_BYTES: i64 = 256;
+
+fn operand(expression: &Expression) -> Option<usize> {
+    if let Term::Operand(place) = expression.term() { Some(*place) } else { None }
+}
+
+/// The operand behind a mask of the default kind.
+fn default_logical(mask: &Expression) -> Option<usize> {
+    match mask.term() {
+        Term::Apply(Operation::Convert, from) => default_logical(&from[0]),
+        _ => operand(mask).filter(|_| mask.ty() == ElementType::LOGICAL4),
+    }
+}
+
+/// The name of the leaf for a fold, as `host::wide` knows it, and its two operands.
+fn leaf(description: &Description) -> Option<(String, [usize; 2])> {
+    use Operation::*;
+    let (term, ty) = (&description.term, description.identity.ty());
+    let numbers =
+        [ElementType::REAL4, ElementType::REAL8, ElementType::INTEGER4, ElementType::INTEGER8];
+    let is_number = numbers.contains(&ty);
+    let fold = match description.combine {
+        Add => "sum",
+        Max => "max",
+        Min => "min",
+        _ => return None,
+    };
+    let (name, operands) = match term.term() {
+        Term::Operand(only) if is_number || ty.real_part().is_some() => (fold.into(), [*only; 2]),
+        Term::Apply(Multiply, factors) if fold == "sum" && is_number => {
+            let (a, b) = (operand(&factors[0])?, operand(&factors[1])?);
+            (if a == b { "squares" } else { "dot" }.into(), [a, b])
+        }
+        Term::Apply(Merge, choice) if is_number => {
+            let mask = default_logical(&choice[2])?;
+            match (choice[0].term(), choice[1].term(), description.identity.term()) {
+                (_, Term::Constant(a), Term::Constant(b)) if a != b => return None,
+                (Term::Operand(value), Term::Constant(_), _) => {
+                    (format!("masked_{fold}"), [*value, mask])
+                }
+                (Term::Constant(1), Term::Constant(0), _)
+                    if fold == "sum" && numbers[2..].contains(&ty) =>
+                {
+                    ("count".into(), [mask; 2])
+                }
+                _ => return None,
+            }
+        }
+        _ => return None,
+    };
+    let category = format!("{:?}", ty.category()).to_lowercase();
+    Some((format!("fortlift_wide_{name}_{category}{}", ty.kind()), operands))
+}
+
+impl Emitter<'_, '_> {
+    /// Lets the host fold a contiguous line, if it is long and the host has a leaf for it. Gives the
+    /// block that then gets the result, and leaves the builder where the host has declined.
+    pub(super) fn offer_to_host(
+        &mut self,
+        description: &Description,
+        line: &Nest,
+    ) -> Result<Option<Block>> {
+        let (axis, ty) = (&line.axes[0], description.identity.ty());
+        let wanted = cfg!(feature = "wide")
+            && self.codegen.wide_vectors
+            && !self.is_position_independent()
+            && self.target().triple().architecture == Architecture::X86_64
+            && axis.extent.constant().is_none()
+            && !axis.strides.contains(&0.into());
+        let Some((name, operands)) = leaf(description).filter(|_| wanted) else { return Ok(None) };
+        let [declined, finished] = [(); 2].map(|()| self.builder.create_block());
+        let short = self.compare(IntCC::SignedLessThan, axis.extent, LEAST_BYTES / bytes(ty));
+        let short = self.truth(short);
+        self.leave_if(short, declined, &[]);
+
+        let signature = self.signature(&[self.pointer; 4], &[]);
+        let leaf = self.hook(&name, &signature)?.unwrap_or_else(|| self.materialize(0.into()));
+        let absent = self.ins().icmp_imm_u(IntCC::Equal, leaf, 0);
+        self.leave_if(absent, declined, &[]);
+        let [a, b] = operands.map(|place| self.resolve(line.addresses[place]));
+        let (count, result) = (self.materialize(axis.extent), self.stack(16, 16));
+        self.call_address(leaf, signature, &[a, count, b, result]);
+        let total = self.load_pack(ty, result.into(), 1, DATA);
+        for part in &total {
+            self.builder.append_block_param(finished, self.type_of(*part));
+        }
+        self.jump(finished, &total);
+        self.continue_in(declined);
+        Ok(Some(finished))
+    }
+}

@@ -1,0 +1,1 @@
+pub fn register(_: &mut crate::support::Suite) {}
