@@ -12,6 +12,7 @@ mod intrinsics;
 mod kernels;
 mod procedures;
 mod programs;
+mod release;
 mod table;
 
 fn main() -> std::process::ExitCode {
@@ -25,6 +26,7 @@ fn main() -> std::process::ExitCode {
         kernels::register,
         procedures::register,
         programs::register,
+        release::register,
         table::register,
     ])
 }

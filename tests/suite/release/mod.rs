@@ -1,0 +1,9 @@
+//! What a release promises: its API, and a manual that is true.
+
+mod api;
+
+use crate::support::Suite;
+
+pub fn register(suite: &mut Suite) {
+    api::register(suite);
+}
