@@ -1,9 +1,11 @@
 //! What a release promises: its API, and a manual that is true.
 
 mod api;
+mod manual;
 
 use crate::support::Suite;
 
 pub fn register(suite: &mut Suite) {
     api::register(suite);
+    manual::register(suite);
 }
