@@ -1,5 +1,54 @@
-//! Lets a Cranelift-based compiler or JIT speak Fortran.
+//! Lets a compiler or JIT that is built on Cranelift speak Fortran.
+//!
+//! Make one [`Codegen`] for your ISA. Wherever you are in a function, ask it for an [`Emitter`] on
+//! your own module and builder:
+//!
+//! | To | Start at |
+//! |---|---|
+//! | describe an array, and take sections of it | [`Emitter::embox`], [`Emitter::section`], [`View`] |
+//! | read or pass a descriptor | [`Emitter::load`], [`Emitter::store`], [`Descriptor`] |
+//! | use an intrinsic or do I/O | [`Emitter::sum`], [`Intrinsic`], [`IoStatement`] |
+//! | call any entry of Flang's runtime | [`Emitter::call_runtime`], [`table`] |
+//! | call or define a Fortran procedure | [`procedure`] |
+//! | call or define a C function | [`Emitter::call`], [`Emitter::enter`], [`abi`] |
+//! | load the runtime, run code, recover from `STOP` | [`host`] |
+//!
+//! ```
+//! use fortlift::cranelift_codegen::ir::Value;
+//! use fortlift::cranelift_frontend::FunctionBuilder;
+//! use fortlift::cranelift_module::Module;
+//! use fortlift::{Codegen, ElementType, Result, Subscript};
+//!
+//! /// Emits `sum(a(n:1:-2))`, for `real(8) a(n)`.
+//! fn every_other(
+//!     codegen: &Codegen,
+//!     module: &mut dyn Module,
+//!     builder: &mut FunctionBuilder,
+//!     (base, n): (Value, Value),
+//! ) -> Result<Value> {
+//!     let mut f = codegen.emitter(module, builder);
+//!     let a = f.at("model.f90", 42).embox(base, ElementType::REAL8, [n])?;
+//!     let part = f.section(&a, [Subscript::triplet(n, 1, -2)])?;
+//!     Ok(f.sum(&part).emit()?.value())
+//! }
+//! ```
+//!
+//! # Features
+//!
+//! | Feature | Default | Adds |
+//! |---|---|---|
+//! | `jit` | yes | `host::Jit`, guarded calls, shared libraries |
+//! | `runtime` | yes | `host::FlangRuntime`, which finds and loads Flang's runtime |
+//! | `wide` | yes | the host's widest vectors for long reductions in a JIT |
+//! | `cli` | yes | the `fortlift` command |
+//! | `object` | no | `host::Object`, for object files |
+//! | `cross` | no | Cranelift's back ends for other machines than the host |
+//! | `ndarray`, `num-complex` | no | descriptors over those crates' arrays and numbers |
 #![deny(unsafe_code)]
+
+#[cfg(all(doctest, feature = "jit"))]
+#[doc = include_str!("../README.md")]
+struct Readme;
 
 mod error;
 mod target;

@@ -1,6 +1,9 @@
 //! The manual's claims about the source and about itself.
 
-use std::{fs, path::{Path, PathBuf}};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use crate::support::{Outcome, Suite};
 
@@ -20,8 +23,13 @@ fn files(path: PathBuf) -> Outcome<Vec<PathBuf>> {
 
 fn modules_use_only_those_above_them() -> Outcome {
     let manual = fs::read_to_string(Path::new(ROOT).join("docs/architecture.md"))?;
-    let rows = manual.lines().skip_while(|line| !line.starts_with("| Module")).take_while(|line| !line.is_empty());
-    let names = rows.filter_map(|row| row.split('|').nth(1)).flat_map(|cell| cell.split('`').skip(1).step_by(2));
+    let rows = manual
+        .lines()
+        .skip_while(|line| !line.starts_with("| Module"))
+        .take_while(|line| !line.is_empty());
+    let names = rows
+        .filter_map(|row| row.split('|').nth(1))
+        .flat_map(|cell| cell.split('`').skip(1).step_by(2));
     let layers: Vec<_> = names.filter(|name| !name.starts_with("bin/")).collect();
     let first_with_cranelift = layers.iter().position(|layer| *layer == "clif").ok_or("no clif")?;
     for (level, layer) in layers.iter().enumerate() {
@@ -29,7 +37,8 @@ fn modules_use_only_those_above_them() -> Outcome {
         let path = if directory.is_dir() { directory } else { directory.with_extension("rs") };
         // The three in the first row may use each other.
         let below = layers[(level + 1).max(3)..].iter().map(|name| format!("crate::{name}::"));
-        let banned: Vec<_> = below.chain((level < first_with_cranelift).then(|| "cranelift_".into())).collect();
+        let banned: Vec<_> =
+            below.chain((level < first_with_cranelift).then(|| "cranelift_".into())).collect();
         for file in files(path)? {
             let source = fs::read_to_string(&file)?;
             let mut code = source.lines().filter(|line| !line.trim_start().starts_with("//"));
