@@ -146,7 +146,13 @@ impl<'e, 'a, 'f> Intrinsic<'e, 'a, 'f, Scalar> {
     }
 }
 
-impl Intrinsic<'_, '_, '_, Temporary> {
+impl<'e, 'a, 'f> Intrinsic<'e, 'a, 'f, Temporary> {
+    /// Asks for a result of rank 0, such as `MAXLOC(vector, 1)`, as a value. A kernel then
+    /// allocates nothing.
+    pub fn scalar(self) -> Intrinsic<'e, 'a, 'f, Scalar> {
+        Intrinsic { emitter: self.emitter, request: self.request, result: PhantomData }
+    }
+
     /// Checks the arguments, emits the intrinsic and gives its result, whose lower bounds are 1.
     pub fn emit(self) -> Result<Temporary> {
         let plan = self.emitter.plan_intrinsic(&self.request, false)?;

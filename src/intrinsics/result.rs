@@ -19,6 +19,12 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn scalar_result(&mut self, plan: Plan) -> Result<Scalar> {
+        if matches!(&plan.work, Work::Runtime(call) if call.result_role() == Some(&Role::ResultDescriptor))
+        {
+            let result = self.temporary_result(plan)?;
+            let value = self.get(&result)?;
+            return self.free(result).map(|()| value);
+        }
         self.emit_checks(&plan)?;
         match plan.work {
             Work::Kernel(kernel) => self.run_kernel(kernel, Self::kernel_scalar),
