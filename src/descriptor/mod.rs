@@ -8,6 +8,7 @@ mod element;
 mod embox;
 mod inquiry;
 mod packed;
+mod pointer;
 mod procedure;
 mod rebox;
 mod scalar;
