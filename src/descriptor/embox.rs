@@ -173,11 +173,7 @@ impl Emitter<'_, '_> {
                 End::Upper(upper) => self.triplet_extent(lower, upper, 1.into()),
                 End::Assumed => (-1).into(),
             };
-            dimensions.push(Dimension {
-                lower_bound: self.lower_bound_for(lower, extent),
-                extent,
-                stride,
-            });
+            dimensions.push(Dimension { lower_bound: lower, extent, stride });
         }
         let assumed = shape.last().is_some_and(Bounds::is_assumed_size);
         if self.codegen.checks {

@@ -3,7 +3,6 @@
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use super::view::Extents;
 use super::{Dimension, View};
 use crate::clif::{Emitter, Flag, Index};
 use crate::error::{Result, ensure, error};
@@ -35,22 +34,22 @@ impl Emitter<'_, '_> {
         Ok(self.divide(view.element_size(), i64::from(view.ty().kind())))
     }
 
-    /// `UBOUND(view, dim)`, where `dim` counts from 1. [`View::dimensions`] has the lower bounds.
+    /// `LBOUND(view, dim)`, where `dim` counts from 1.
+    pub fn lower_bound(&mut self, view: &View, dim: usize) -> Result<Index> {
+        self.require_view(view)?;
+        let dimension = view.dimension("LBOUND", dim)?;
+        Ok(self.lower_bound_for(dimension.lower_bound, dimension.extent))
+    }
+
+    /// `UBOUND(view, dim)`, where `dim` counts from 1.
     pub fn upper_bound(&mut self, view: &View, dim: usize) -> Result<Index> {
         self.require_view(view)?;
-        let rank = view.rank();
-        let dimension = (dim.checked_sub(1).and_then(|position| view.dimensions.get(position)))
-            .ok_or_else(|| {
-                error!(OutOfBounds, "UBOUND: DIM={dim} is out of range for an array of rank {rank}")
-            })?;
-        if dim == rank {
+        let dimension = view.dimension("UBOUND", dim)?;
+        if dim == view.rank() {
             view.require_shape("UBOUND")?;
         }
-        let lower_bound = match view.extents {
-            Extents::Unchecked => self.lower_bound_for(dimension.lower_bound, dimension.extent),
-            _ => dimension.lower_bound,
-        };
-        Ok(self.upper_bound_of(&Dimension { lower_bound, ..*dimension }))
+        let lower_bound = self.lower_bound_for(dimension.lower_bound, dimension.extent);
+        Ok(self.upper_bound_of(&Dimension { lower_bound, ..dimension }))
     }
 
     /// `IS_CONTIGUOUS`, as an `i8` that is 0 or 1.
@@ -106,6 +105,16 @@ impl Emitter<'_, '_> {
 }
 
 impl View {
+    fn dimension(&self, operation: &str, dim: usize) -> Result<Dimension> {
+        let (found, rank) = (self.dimensions.get(dim.wrapping_sub(1)).copied(), self.rank());
+        found.ok_or_else(|| {
+            error!(
+                OutOfBounds,
+                "{operation}: DIM={dim} is out of range for an array of rank {rank}"
+            )
+        })
+    }
+
     /// Whether the view is contiguous, if that can be told while emitting.
     pub(crate) fn constant_contiguity(&self) -> Option<bool> {
         if self.is_known_contiguous() || self.constant_size() == Some(0) {

@@ -14,6 +14,7 @@ mod rebox;
 mod scalar;
 mod section;
 mod stored;
+mod stub;
 mod temporary;
 mod trampoline;
 mod view;
@@ -33,3 +34,6 @@ pub use view::{Dimension, View};
 
 pub(crate) use element::Contents;
 pub(crate) use view::Extents;
+
+#[cfg(feature = "jit")]
+pub(crate) use trampoline::MAPPINGS;

@@ -76,10 +76,9 @@ impl Emitter<'_, '_> {
     /// array is not contiguous at run time. The copy is shallow, as Flang's is.
     pub fn copy_in(&mut self, view: &View, intent: Intent) -> Result<Packed> {
         self.require_view(view)?;
-        let mut packed = View { contiguous: view.rank(), ..view.clone() };
-        let known = view.constant_contiguity();
-        if known == Some(true) {
-            return Ok(Packed { data: self.resolve(view.base), contiguous: packed, copy: None });
+        if view.constant_contiguity() == Some(true) {
+            let data = self.resolve(view.base);
+            return Ok(Packed { contiguous: self.packed_at(view, data), data, copy: None });
         }
         ensure!(
             view.extents != Extents::AssumedSize,
@@ -98,14 +97,19 @@ impl Emitter<'_, '_> {
         let base = self.resolve(view.base);
         let data = self.select(contiguous, base, buffer);
         let data = self.materialize(data);
-        packed.base = data.into();
+        let copy = Some(Duplicate { buffer, original, unit, intent });
+        Ok(Packed { contiguous: self.packed_at(view, data), data, copy })
+    }
+
+    /// Even a contiguous view may have any stride in a dimension of one element.
+    fn packed_at(&mut self, view: &View, data: Value) -> View {
+        let mut packed = View { base: data.into(), contiguous: view.rank(), ..view.clone() };
         let mut stride = view.element_size();
         for dimension in &mut packed.dimensions {
             dimension.stride = stride;
             stride = self.multiply(stride, dimension.extent);
         }
-        let copy = Some(Duplicate { buffer, original, unit, intent });
-        Ok(Packed { contiguous: packed, data, copy })
+        packed
     }
 
     /// [`copy_in`](Self::copy_in) for a descriptor of any rank, which may be absent.

@@ -31,8 +31,7 @@ impl Emitter<'_, '_> {
         }
         let mut view = view.clone();
         for (dimension, lower) in view.dimensions.iter_mut().zip(lower_bounds) {
-            let lower = self.widen(lower);
-            dimension.lower_bound = self.lower_bound_for(lower, dimension.extent);
+            dimension.lower_bound = self.widen(lower);
         }
         Ok(view)
     }
@@ -89,7 +88,8 @@ impl Emitter<'_, '_> {
         Ok(remapped)
     }
 
-    /// The part of each element that is `offset` bytes into it: `a%b%c(2)`.
+    /// The part of each element that is `offset` bytes into it: `a%b%c(2)`. Like a substring or a
+    /// complex part of an array, it has the lower bounds 1.
     ///
     /// The parent component of an extended type is the one at offset 0.
     pub fn component(
@@ -181,7 +181,8 @@ impl Emitter<'_, '_> {
         self.complex_part(view, 1)
     }
 
-    /// A polymorphic object as its dynamic type, as in a `TYPE IS` or `CLASS IS` block.
+    /// A polymorphic object as its dynamic type, as in a `TYPE IS` or `CLASS IS` block, or as a
+    /// parent of that type. The bounds and strides stay.
     ///
     /// Whatever `element` leaves open, such as a character's length, comes from the view.
     pub fn narrow(&mut self, view: &View, element: impl Into<Element>) -> Result<View> {
@@ -197,14 +198,29 @@ impl Emitter<'_, '_> {
             return Ok(view.clone());
         }
         if let Some(code) = view.type_code().constant() {
-            let matches = self.codegen.layout().synonyms(to) >> (code & 63) & 1 == 1;
+            let matches = self.codegen.layout().codes(to).any(|it| i64::from(it) == code);
             ensure!(matches, ArgumentType, "the dynamic type, of code {code}, is not {to}");
         }
+        let whole = view.element_size();
+        if let Some((size, whole)) = self.constant_size(&element).zip(whole.constant()) {
+            ensure!(
+                size <= whole,
+                OutOfBounds,
+                "a type of {size} bytes is larger than the dynamic type, of {whole}"
+            );
+        }
+        let contents = self.refine(&element, |_| whole, |_| view.type_info());
+        // Only a type that has a length can be smaller than the object.
+        let shrinks = element.length.is_some() && contents.bytes != whole;
         if self.codegen.checks {
             self.check_type_code(view.type_code(), to)?;
         }
-        let contents = self.refine(&element, |_| view.element_size(), |_| view.type_info());
-        Ok(View { contents, ..view.clone() })
+        if self.codegen.checks && shrinks {
+            let larger = self.compare(IntCC::SignedGreaterThan, contents.bytes, whole);
+            let message = "a type of {} bytes is larger than the dynamic type, of {}";
+            self.report(larger, message, &[contents.bytes, whole])?;
+        }
+        Ok(View { contents, contiguous: if shrinks { 0 } else { view.contiguous }, ..view.clone() })
     }
 
     fn complex_part(&mut self, view: &View, position: i64) -> Result<View> {
@@ -218,10 +234,14 @@ impl Emitter<'_, '_> {
         Ok(self.part(view, offset, contents))
     }
 
-    /// The base moves and the element shrinks, but the strides stay.
+    /// The base moves and the element shrinks, but the strides stay. A part is not a whole array,
+    /// so its lower bounds are 1 (F2018 16.9.109).
     fn part(&mut self, view: &View, offset: Index, contents: Contents) -> View {
         let contiguous = if contents.bytes == view.element_size() { view.contiguous } else { 0 };
-        View { base: self.advance(view.base, offset), contents, contiguous, ..view.clone() }
+        let mut part =
+            View { base: self.advance(view.base, offset), contents, contiguous, ..view.clone() };
+        part.dimensions.iter_mut().for_each(|dimension| dimension.lower_bound = 1.into());
+        part
     }
 
     fn outside(&mut self, start: Index, end: Index, least: Index, most: Index) -> Flag {

@@ -182,7 +182,12 @@ impl Emitter<'_, '_> {
             Index::Value(step) => self.ins().iabs(step).into(),
         };
         let distance = self.subtract(high, low);
-        let steps = self.divide(distance, magnitude);
+        let mut steps = self.divide(distance, magnitude);
+        if self.codegen.checks {
+            // The whole range of integers would wrap to a count of 0, and so pass every check.
+            let everything = self.compare(IntCC::Equal, steps, -1);
+            steps = self.select(everything, -2, steps);
+        }
         let (count, empty) = (self.add(steps, 1), self.compare(IntCC::SignedLessThan, high, low));
         self.select(empty, 0, count)
     }

@@ -6,7 +6,7 @@ use cranelift_codegen::ir::{InstBuilder, Type, Value, types};
 use super::element::Contents;
 use super::view::{Extents, require_rank};
 use super::{Dimension, Element, View};
-use crate::clif::{Emitter, Flag, Index, OWN};
+use crate::clif::{Address, Emitter, Flag, Index, OWN};
 use crate::error::{Result, error};
 use crate::layout::{Attribute, Field, MAX_RANK};
 use crate::types::{Category, ElementType};
@@ -154,12 +154,14 @@ impl Emitter<'_, '_> {
         let header =
             layout.header(rank, code.constant().unwrap_or(0) as i8, attribute, addendum.is_some());
         let header = self.ins().iconst(types::I64, header);
-        self.ins().store(OWN, header, address, layout.offset(Field::Version));
+        // On a 32-bit target this word need not be aligned.
+        self.write(header, Address::from(address).plus(layout.offset(Field::Version)));
         if code.constant().is_none() {
             self.write_field(address, Field::TypeCode, code);
         }
         for (position, dimension) in view.dimensions.iter().enumerate() {
-            self.write_dimension(address, position, dimension);
+            let lower_bound = self.lower_bound_for(dimension.lower_bound, dimension.extent);
+            self.write_dimension(address, position, &Dimension { lower_bound, ..*dimension });
         }
         if let Some(type_info) = addendum {
             self.write_addendum(address, rank, type_info);
@@ -272,14 +274,11 @@ impl Emitter<'_, '_> {
         if expected.category() == Category::Unlimited {
             return Ok(());
         }
-        let synonyms = self.codegen.layout().synonyms(expected);
-        let wrong = (0..64).filter(|synonym| synonyms >> synonym & 1 == 1).fold(
-            Flag::Known(true),
-            |wrong, synonym| {
-                let differs = self.compare(IntCC::NotEqual, code, synonym);
+        let wrong =
+            self.codegen.layout().codes(expected).fold(Flag::Known(true), |wrong, right| {
+                let differs = self.compare(IntCC::NotEqual, code, i32::from(right));
                 self.and(wrong, differs)
-            },
-        );
+            });
         self.report(
             wrong,
             &format!("a descriptor has the type code {{}} where {expected} is expected"),

@@ -1,31 +1,24 @@
 //! Trampolines: plain code addresses that add a host link to a call.
 //!
-//! Cranelift compiles one stub for each plan: it takes the visible arguments, loads a code address
-//! and a link from a slot, and makes the call. So the link goes wherever the ABI puts it, on any
-//! machine. At run time a pool maps fresh pages, fills them with copies of the stub that each name
-//! a slot of their own, and makes them read-execute for good. Only the slots are ever written
-//! again. All of this is generated code, so it serves JITs and object files alike.
+//! There is one [`Stub`] for each plan: it takes the visible arguments, loads a code address and a
+//! link from a slot, and makes the call. At run time a pool maps fresh pages, fills them with
+//! copies of the stub that each name a slot of their own, and makes them read-execute for good.
+//! Only the slots are ever written again. All of this is generated code, so it serves JITs and
+//! object files alike.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self, AtomicRmwOp, InstBuilder, Value, types};
-use cranelift_codegen::settings::{self, Configurable};
-use cranelift_codegen::{Context, binemit::Reloc, control::ControlPlane, isa};
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use cranelift_module::{
-    DataDescription, DataId, FuncId, Linkage, ModuleError, ModuleReloc, ModuleRelocTarget,
-    default_libcall_names,
-};
+use cranelift_codegen::ir::{AtomicRmwOp, InstBuilder, Value, types};
+use cranelift_module::{DataDescription, DataId, FuncOrDataId, Linkage};
 use target_lexicon::OperatingSystem;
 
+use super::stub::{CODE, LINK, Stub};
 use crate::abi::{CType, CallPlan, Prototype};
 use crate::clif::{Address, Emitter, Flag, OWN};
 use crate::error::{Result, ensure, error};
 
-// A slot's fields. Every machine with a back end has 8-byte pointers.
-const CODE: i32 = 0;
-const LINK: i32 = 8;
+// A slot's other fields.
 /// The next slot of the scope that uses it, or of the pool's free list.
 const NEXT: i32 = 16;
 const STUB: i32 = 24;
@@ -35,7 +28,11 @@ const SLOT_BYTES: i64 = 40;
 // A pool's fields.
 const LOCK: i32 = 0;
 const FREE: i32 = 8;
-const POOL_BYTES: usize = 16;
+
+/// The symbol that heads the list of a module's mappings, for a JIT to unmap when it is dropped.
+/// An item is three words in its own mapping: the next item, the start and the length.
+pub(crate) const MAPPINGS: &str = "fortlift.trampoline.mappings";
+const MAPPING_BYTES: i64 = 24;
 
 /// A multiple of every page size that Linux has on these machines.
 const PAGE: usize = 1 << 16;
@@ -46,15 +43,6 @@ const SEARCH: i64 = 32;
 const PROT_READ_WRITE: i32 = 3;
 const PROT_READ_EXECUTE: i32 = 5;
 const MAP_PRIVATE_ANONYMOUS: i32 = 0x22;
-
-/// Machine code that runs anywhere once its absolute addresses are filled in.
-struct Stub {
-    code: Vec<u8>,
-    /// The offset of each address, with its addend and its function. `None` stands for the slot.
-    addresses: Vec<(u32, i64, Option<FuncId>)>,
-    /// The distance between copies.
-    stride: usize,
-}
 
 impl Emitter<'_, '_> {
     /// An address that takes `visible`'s arguments and calls by `full`, from `[scope, code, link]`.
@@ -75,13 +63,8 @@ impl Emitter<'_, '_> {
         let name = format!("fortlift.trampoline.{:016x}", hasher.finish());
         let signature = self.signature(&[self.pointer; 3], &[self.pointer]);
         let acquire = self.helper(&name, &signature, |f, parameters| {
-            let (name, mut zeros) = (format!("{name}.pool"), DataDescription::new());
-            let pool = f.module.declare_data(&name, Linkage::Local, true, false)?;
+            let pool = f.zeroed(&format!("{name}.pool"))?;
             let stub = f.compile_stub(visible, full, pool)?;
-            zeros.define_zeroinit(POOL_BYTES);
-            // A cache line of its own.
-            zeros.set_align(64);
-            f.module.define_data(pool, &zeros)?;
             f.acquire(pool, &stub, parameters).map(|address| vec![address])
         })?;
         let address = self.call_function(acquire, &arguments)[0];
@@ -166,12 +149,12 @@ impl Emitter<'_, '_> {
         let count = (PAGE / stub.stride).max(1) as i64;
         let code_bytes = stub.stride.next_multiple_of(PAGE) as i64;
         let null = self.materialize(0.into());
-        let mapping = [0, code_bytes + count * SLOT_BYTES].map(|it| self.materialize(it.into()));
+        let length = self.materialize((code_bytes + count * SLOT_BYTES + MAPPING_BYTES).into());
         let [writable, private, no_file, executable] =
             [PROT_READ_WRITE, MAP_PRIVATE_ANONYMOUS, -1, PROT_READ_EXECUTE]
                 .map(|number| self.integer(number.into(), types::I32));
         let prototype = Prototype::new([Pointer, Isize, I32, I32, I32, Isize]).returning(Pointer);
-        let arguments = [mapping[0], mapping[1], writable, private, no_file, null];
+        let arguments = [null, length, writable, private, no_file, null];
         let pages = self.call_system("mmap", &prototype, &arguments)?;
         let failed = self.compare(IntCC::Equal, pages, -1);
         self.return_if(failed, null);
@@ -197,58 +180,29 @@ impl Emitter<'_, '_> {
         let arguments = [pages, self.materialize(code_bytes.into()), executable];
         let status = self.call_system("mprotect", &prototype, &arguments)?;
         let refused = self.compare(IntCC::NotEqual, status, 0);
-        self.when(refused, |f| f.call_libc("munmap", &[pages, mapping[1]], 0).map(drop))?;
+        self.when(refused, |f| f.call_libc("munmap", &[pages, length], 0).map(drop))?;
         self.return_if(refused, null);
+        let (list, item, word) = (self.zeroed(MAPPINGS)?, past[1], self.pointer);
+        let list = self.data_address(list);
+        let next = self.ins().atomic_rmw(word, OWN, AtomicRmwOp::Xchg, list, item);
+        for (field, value) in [(0, next), (8, pages), (16, length)] {
+            self.set_word(item, field, value);
+        }
         let last = self.offset(past[1], -SLOT_BYTES);
         self.give_back(pool, first, last)
     }
 
-    /// Compiles with absolute addresses, whatever the module's flags are. The pool's symbol stands
-    /// for the slot.
-    fn compile_stub(&mut self, visible: &CallPlan, full: &CallPlan, pool: DataId) -> Result<Stub> {
-        let (mut context, mut scratch) = (Context::new(), FunctionBuilderContext::new());
-        context.func.signature = visible.signature();
-        let mut builder = FunctionBuilder::new(&mut context.func, &mut scratch);
-        let mut f = self.codegen.emitter(self.module, &mut builder);
-        let mut arguments = f.enter(visible)?;
-        let slot = f.data_address(pool);
-        let code = f.word(slot, CODE);
-        arguments.push(f.word(slot, LINK).into());
-        let result = f.call(code, full, &arguments)?;
-        f.leave(visible, result)?;
-        builder.seal_all_blocks();
-        builder.finalize(self.module.target_config());
-        context.func.dfg.ext_funcs.values_mut().for_each(|callee| callee.colocated = false);
-        context.func.global_values.values_mut().for_each(|value| set_near(value, false));
-
-        let mut flags = settings::builder();
-        for (name, value) in [("enable_probestack", "true"), ("probestack_strategy", "inline")] {
-            flags.set(name, value).map_err(|cause| error!(Module, "{name}: {cause}"))?;
+    /// The module's variable of this name: a cache line of its own, at first all zeros.
+    fn zeroed(&mut self, name: &str) -> Result<DataId> {
+        if let Some(FuncOrDataId::Data(id)) = self.module.get_name(name) {
+            return Ok(id);
         }
-        let isa = isa::Builder::from_target_isa(self.module.isa());
-        let isa = isa.finish(settings::Flags::new(flags)).map_err(ModuleError::from)?;
-        let compiled = context.compile(&*isa, &mut ControlPlane::default());
-        let buffer = compiled.map_err(ModuleError::from)?.buffer.clone();
-        let mut addresses = Vec::new();
-        for relocation in buffer.relocs() {
-            let ModuleReloc { offset, kind, name, addend } =
-                ModuleReloc::from_mach_reloc(relocation, &context.func, FuncId::from_u32(0));
-            let function = match (kind, name) {
-                (Reloc::Abs8, ModuleRelocTarget::User { namespace, index }) => {
-                    (namespace == 0).then(|| FuncId::from_u32(index))
-                }
-                (Reloc::Abs8, ModuleRelocTarget::LibCall(call @ ir::LibCall::Memcpy)) => {
-                    let signature = self.signature(&[self.pointer; 3], &[self.pointer]);
-                    Some(self.import(&default_libcall_names()(call), &signature)?)
-                }
-                (kind, name) => {
-                    return Err(error!(Unsupported, "a trampoline cannot hold {kind} of {name}"));
-                }
-            };
-            addresses.push((offset, addend, function));
-        }
-        let stride = buffer.data().len().next_multiple_of(buffer.alignment.max(16) as usize);
-        Ok(Stub { code: buffer.data().into(), addresses, stride })
+        let id = self.module.declare_data(name, Linkage::Local, true, false)?;
+        let mut zeros = DataDescription::new();
+        zeros.define_zeroinit(64);
+        zeros.set_align(64);
+        self.module.define_data(id, &zeros)?;
+        Ok(id)
     }
 
     /// Puts a chain of slots on the free list.
@@ -315,28 +269,11 @@ impl Emitter<'_, '_> {
         self.continue_in(stay);
     }
 
-    fn data_address(&mut self, id: DataId) -> Value {
-        let (near, word) = (self.is_position_independent(), self.pointer);
-        let symbol = self.module.declare_data_in_func(id, self.builder.func);
-        set_near(&mut self.builder.func.global_values[symbol], near);
-        self.ins().symbol_value(word, symbol)
-    }
-
     fn offset(&mut self, address: Value, bytes: i64) -> Value {
         self.resolve(Address::from(address).plus(bytes))
     }
 
-    fn word(&mut self, address: Value, field: i32) -> Value {
-        self.read(self.pointer, Address::from(address).plus(field))
-    }
-
     fn set_word(&mut self, address: Value, field: i32, value: Value) {
         self.write(value, Address::from(address).plus(field));
-    }
-}
-
-fn set_near(value: &mut ir::GlobalValueData, near: bool) {
-    if let ir::GlobalValueData::Symbol { colocated, .. } = value {
-        *colocated = near;
     }
 }

@@ -13,6 +13,25 @@ use crate::types::{Category, ElementType};
 /// Nothing is in memory until a view is [stored](Emitter::store), so a chain of sections costs one
 /// descriptor, or none if a kernel consumes it. Like a `Value`, a view belongs to one function, and
 /// can be used wherever the point that made it dominates.
+///
+/// ```
+/// # #[cfg(feature = "jit")] {
+/// use fortlift::abi::{CType, Prototype};
+/// use fortlift::{Bounds, ElementType, Subscript, host::Jit};
+///
+/// let mut jit = Jit::new()?;
+/// let prototype = Prototype::new([CType::Pointer]).returning(CType::I32);
+/// let id = jit.define("second", &prototype, |f, arguments| {
+///     let a = f.embox(arguments[0].scalar()?, ElementType::INTEGER4, [Bounds::new(-2, 2)])?;
+///     let backwards = f.section(&a, [Subscript::triplet(2, -2, -2)])?;
+///     let second = f.section(&backwards, [2])?;
+///     Ok(Some(f.get(&second)?.into()))
+/// })?;
+/// let second = jit.function::<fn(*const i32) -> i32>(id)?;
+/// assert_eq!(unsafe { second.call([10, 20, 30, 40, 50].as_ptr()) }, 30);
+/// # }
+/// # Ok::<(), fortlift::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct View {
     pub(crate) base: Address,
@@ -38,7 +57,8 @@ pub(crate) enum Extents {
 /// One dimension of a [`View`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dimension {
-    /// The first subscript. In a view, it is 1 if the dimension is empty.
+    /// The first subscript, as declared. If the dimension is empty, [`LBOUND`](Emitter::lower_bound)
+    /// and a stored descriptor have 1 instead.
     pub lower_bound: Index,
     /// The number of elements; -1 in the last dimension of an assumed-size array.
     pub extent: Index,

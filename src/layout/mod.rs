@@ -5,7 +5,7 @@ use std::fmt;
 use crate::error::{Result, ensure};
 use crate::table::Runtime;
 use crate::target::Target;
-use crate::types::{Category, ElementType};
+use crate::types::{Category, ElementType, Float};
 
 /// The most dimensions that an array can have.
 pub const MAX_RANK: usize = 15;
@@ -59,6 +59,8 @@ pub(crate) struct DescriptorLayout {
     word: i32,
     big_endian: bool,
     long_is_a_word: bool,
+    /// The kind of C's `long double`, if it has one.
+    long_double: Option<u8>,
     release: u32,
 }
 
@@ -69,6 +71,7 @@ impl DescriptorLayout {
             word: target.pointer_bytes() as i32,
             big_endian: target.is_big_endian(),
             long_is_a_word: !target.is_windows(),
+            long_double: long_double_kind(target),
             release: runtime.map_or(22, Runtime::version),
         }
     }
@@ -79,6 +82,7 @@ impl DescriptorLayout {
             word: size_of::<usize>() as i32,
             big_endian: cfg!(target_endian = "big"),
             long_is_a_word: !cfg!(windows),
+            long_double: Target::host().ok().as_ref().and_then(long_double_kind),
             release: runtime.map_or(22, Runtime::version),
         }
     }
@@ -131,19 +135,43 @@ impl DescriptorLayout {
         Ok(())
     }
 
-    /// A bit for each code that means this type: C has names of its own, such as `CFI_type_int`.
-    pub fn synonyms(self, ty: ElementType) -> u64 {
+    /// Each code that means this type: C has names of its own, such as `CFI_type_int`.
+    pub fn codes(self, ty: ElementType) -> impl Iterator<Item = i8> {
         let (word, long) = (self.word as u8, if self.long_is_a_word { self.word as u8 } else { 4 });
-        let c_integers =
-            [(2, 2), (3, 4), (4, long), (5, 8), (6, word), (22, 8), (23, word), (24, word)];
-        let others: u64 = match ty.category() {
-            Category::Integer => (c_integers.iter().filter(|(_, kind)| *kind == ty.kind()))
-                .map(|(code, _)| 1 << code)
-                .sum(),
-            Category::Derived => 1 << 41,
-            _ => 0,
+        // Not `int_least16_t` to `int_least64_t`, whose codes Flang uses for LOGICAL.
+        let integers = [
+            (1, 1),
+            (2, 2),
+            (3, 4),
+            (4, long),
+            (5, 8),
+            (6, word),
+            (12, 1),
+            (17, 1),
+            (20, 8),
+            (22, 8),
+            (23, word),
+            (24, word),
+        ];
+        let integers = integers.into_iter().filter_map(move |(code, kind)| {
+            (ty.category() == Category::Integer && kind == ty.kind()).then_some(code)
+        });
+        let other = match ty.category() {
+            Category::Real if Some(ty.kind()) == self.long_double => Some(30),
+            Category::Complex if Some(ty.kind()) == self.long_double => Some(37),
+            Category::Derived => Some(41),
+            _ => None,
         };
-        others | 1 << (type_code(ty) & 63)
+        [type_code(ty)].into_iter().chain(integers).chain(other)
+    }
+}
+
+fn long_double_kind(target: &Target) -> Option<u8> {
+    match target.float_format(Float::LongDouble).ok()? {
+        Float::F64 => Some(8),
+        Float::F80 => Some(10),
+        Float::F128 => Some(16),
+        _ => None,
     }
 }
 

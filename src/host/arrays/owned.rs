@@ -101,8 +101,7 @@ impl<T: ArrayElement> OwnedArray<T> {
             (self.storage.byte(Field::TypeCode), self.storage.get(Field::ElementLength));
         let by_character = T::TYPE.category() == Category::Character && size_of::<T>() == 1;
         ensure!(
-            code < 64
-                && self.storage.layout.synonyms(T::TYPE) >> code & 1 == 1
+            self.storage.layout.codes(T::TYPE).any(|right| right.cast_unsigned() == code)
                 && (by_character || size.cast_unsigned() == size_of::<T>()),
             ArgumentType,
             "the array's elements have type code {code} and {size} bytes, so they are not {} of {}",

@@ -95,6 +95,9 @@ impl LazyModule {
         }
         self.inner.finalize_definitions()?;
         self.exhausted = false;
+        if let Some(Id::Data(list)) = self.get_name(crate::descriptor::MAPPINGS) {
+            self.memory.adopt_trampolines(self.inner.get_finalized_data(list).0);
+        }
         Ok(match root {
             Id::Func(id) => self.inner.get_finalized_function(id),
             Id::Data(id) => self.inner.get_finalized_data(id).0,

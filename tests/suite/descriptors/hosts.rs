@@ -13,7 +13,7 @@ use CType::{Character, I64, Pointer};
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, [FLANG, GCC, RUNTIME]: flang_calls_internal_procedures);
-    tests!(suite, []: trampolines_are_reused, faults_are_typed_errors);
+    tests!(suite, []: trampolines_are_reused_then_unmapped, faults_are_typed_errors);
     Place::register(suite, module_path!(), "objects_run", objects_run);
 }
 
@@ -178,7 +178,11 @@ fn objects_run(place: Place) -> Outcome {
     Ok(())
 }
 
-fn trampolines_are_reused() -> Outcome {
+fn trampolines_are_reused_then_unmapped() -> Outcome {
+    // Alone, since another test could map the same pages again.
+    if let Some(mut child) = in_child("descriptors::hosts::trampolines_are_reused_then_unmapped")? {
+        return output(&mut child).map(|printed| assert!(printed.contains("1 passed")));
+    }
     let mut jit = Jit::new()?;
     let id = jit.define("addresses", &Prototype::new([Pointer]), |f, arguments| {
         let ([out], scope) = (scalars(arguments), f.enter_host()?);
@@ -199,6 +203,18 @@ fn trampolines_are_reused() -> Outcome {
         seen.extend(four);
     }
     assert_eq!(seen.len(), 2);
+    let stub = seen.into_iter().min().ok_or("an address")?;
+    let is_mapped = || -> Outcome<bool> {
+        let holds = |line: &str| {
+            let mut ends = line.split(['-', ' ']).flat_map(|end| usize::from_str_radix(end, 16));
+            ends.next().zip(ends.next()).is_some_and(|(start, end)| (start..end).contains(&stub))
+        };
+        Ok(fs::read_to_string("/proc/self/maps")?.lines().any(holds))
+    };
+    drop(jit);
+    assert!(is_mapped()?);
+    drop(addresses);
+    assert!(!is_mapped()?);
     Ok(())
 }
 

@@ -1,22 +1,62 @@
 //! Descriptors, against Flang, its C header and naive models.
 
+mod addresses;
+mod cases;
+mod chain;
+mod checks;
+mod emit;
+mod errors;
+mod fortran;
+mod header;
 mod hosts;
+mod machines;
+mod model;
+mod oracle;
 
 use std::{fs, process::Command};
 
-use fortlift::cranelift_codegen::ir::{MemFlagsData, Value};
-use fortlift::{CValue, Target, host::Object};
+use fortlift::cranelift_codegen::ir::{AbiParam, Function, InstBuilder, MemFlagsData, Type, Value};
+use fortlift::cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use fortlift::{CValue, Codegen, Emitter, Target, host::Object};
 
 use crate::support::*;
 
 pub fn register(suite: &mut Suite) {
+    addresses::register(suite);
+    cases::register(suite);
+    checks::register(suite);
+    errors::register(suite);
+    header::register(suite);
     hosts::register(suite);
+    machines::register(suite);
+    oracle::register(suite);
 }
 
 const DATA: MemFlagsData = MemFlagsData::new();
 
 fn scalars<const N: usize>(arguments: &[CValue]) -> [Value; N] {
     std::array::from_fn(|position| arguments[position].scalar().expect("a scalar"))
+}
+
+/// The IR of a function for any target, even one that has no back end. `body` gives its results.
+fn function(
+    codegen: &Codegen,
+    parameters: &[Type],
+    results: &[Type],
+    body: impl FnOnce(&mut Emitter, &[Value]) -> fortlift::Result<Vec<Value>>,
+) -> Outcome<Function> {
+    let (mut object, mut function) = (Object::new(&Target::host()?)?, Function::new());
+    function.signature.params.extend(parameters.iter().copied().map(AbiParam::new));
+    function.signature.returns.extend(results.iter().copied().map(AbiParam::new));
+    let mut scratch = FunctionBuilderContext::new();
+    let mut builder = FunctionBuilder::new(&mut function, &mut scratch);
+    let entry = builder.create_block();
+    builder.append_block_params_for_function_params(entry);
+    builder.switch_to_block(entry);
+    let arguments = builder.block_params(entry).to_vec();
+    let results = body(&mut codegen.emitter(object.module(), &mut builder), &arguments)?;
+    builder.ins().return_(&results);
+    Ok(function)
 }
 
 /// Where an object file runs: here, or on a machine under qemu.

@@ -28,7 +28,6 @@ pub const RUNTIME: Tool = tool(
 );
 pub const CFI_HEADER: Tool =
     tool("/usr/lib/llvm-22/include/flang/ISO_Fortran_binding.h", "libflang-22-dev");
-pub const TCO: Tool = tool("tco-22", "flang-22");
 pub const RUNTIME_19: Tool = tool("/usr/lib/llvm-19/lib/libFortranRuntime.a", "libflang-19-dev");
 pub const LAPACK: Tool = tool("/usr/lib/x86_64-linux-gnu/liblapack.so.3", "liblapack3");
 

@@ -62,9 +62,11 @@ impl<'u> Lowering<'_, '_, 'u> {
         let [boxed, position] = operation.exactly()?;
         let position = self.index(position)?;
         let known = (self.original_view(boxed).zip(position.constant()))
-            .and_then(|(view, position)| view.dimensions().get(position as usize).copied());
+            .and_then(|(view, at)| Some((*view.dimensions().get(at as usize)?, view, at as usize)));
         let Dimension { lower_bound, extent, stride } = match known {
-            Some(dimension) => dimension,
+            Some((dimension, view, at)) => {
+                Dimension { lower_bound: self.f.lower_bound(&view, at + 1)?, ..dimension }
+            }
             None => {
                 let descriptor = self.descriptor(boxed)?;
                 self.leniently(&[position], |this, at| this.f.dimension_of(&descriptor, at[0]))?
