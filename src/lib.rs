@@ -65,6 +65,7 @@ mod descriptor;
 
 mod intrinsics;
 mod kernels;
+pub mod procedure;
 
 pub mod host;
 

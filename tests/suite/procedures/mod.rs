@@ -1,3 +1,15 @@
+mod binding;
+mod calls;
+mod compiled;
+mod forms;
+mod refusals;
+mod relay;
+
 use crate::support::Suite;
 
-pub fn register(_: &mut Suite) {}
+pub fn register(suite: &mut Suite) {
+    relay::register(suite);
+    calls::register(suite);
+    binding::register(suite);
+    refusals::register(suite);
+}

@@ -1,0 +1,321 @@
+//! Whether each actual argument suits its dummy (F2018 15.5.2). Nothing here emits.
+
+use cranelift_codegen::ir::Value;
+
+use super::dummy::Shape;
+use super::extent::Operand;
+use super::lowering::{Lowered, Passing, Place, require_in_gfortran};
+use super::{Dummy, Extent, Interface};
+use crate::call::CValue;
+use crate::clif::{Emitter, Index};
+use crate::descriptor::{Actual, Descriptor, Element, Extents, Intent, Scalar, View};
+use crate::error::{Result, ensure, error};
+use crate::layout::Attribute;
+use crate::types::{Category, ElementType};
+
+/// An actual argument that suits its dummy.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Given<'a> {
+    Absent,
+    Constant(i64),
+    Scalar(Scalar),
+    Text(&'a str),
+    /// A scalar, or the first element of a sequence.
+    At(Value, Element),
+    View(&'a View),
+    Descriptor(Descriptor),
+    Procedure(Value, Index),
+}
+
+/// What is known of a data object while emitting.
+struct Facts {
+    ty: ElementType,
+    rank: Option<usize>,
+    /// Of one element.
+    bytes: Option<i64>,
+    /// The number of elements that the dummy may use.
+    size: Option<i64>,
+    is_variable: bool,
+}
+
+impl Emitter<'_, '_> {
+    /// Checks a whole call. `OPTIONAL` arguments at the end may be left out.
+    pub(super) fn associate_all<'a>(
+        &self,
+        interface: &Interface,
+        lowered: &Lowered,
+        actuals: &[Actual<'a>],
+    ) -> Result<Vec<Given<'a>>> {
+        let dummies = &interface.dummies;
+        ensure!(
+            actuals.len() <= dummies.len(),
+            ArgumentCount,
+            "there are {} actual arguments for {} dummy arguments",
+            actuals.len(),
+            dummies.len()
+        );
+        for (entity, place) in interface.entities().zip(&lowered.places) {
+            self.require_element(place.element).map_err(|error| error.within(&entity.name))?;
+            for operand in entity.expressions().flat_map(Extent::operands) {
+                if let Operand::Index(index) = operand {
+                    self.require_index("an extent or length", *index)?;
+                }
+            }
+        }
+        let actuals = actuals.iter().copied().chain(std::iter::repeat(Actual::Absent));
+        let pairs = || dummies.iter().zip(&lowered.places);
+        let given = pairs().zip(actuals).map(|((dummy, place), actual)| {
+            self.require_actual(dummy, place, actual).map_err(|error| error.within(&dummy.name))
+        });
+        let given = given.collect::<Result<Vec<_>>>()?;
+
+        let value_of = |name: &str| match given[*lowered.names.get(name)?] {
+            Given::Constant(number) => Some(number),
+            Given::Scalar(scalar) => self.constant_behind(scalar.value()),
+            _ => None,
+        };
+        for ((dummy, place), given) in pairs().zip(&given) {
+            let Some(facts) = self.facts(dummy, given) else { continue };
+            self.require_match(dummy, place, given, &facts)
+                .and_then(|()| require_room(dummy, &facts, value_of))
+                .map_err(|error| error.within(&dummy.name))?;
+        }
+        Ok(given)
+    }
+
+    /// Checks the actual argument in itself, and gives a bare value its dummy's type.
+    fn require_actual<'a>(
+        &self,
+        dummy: &Dummy,
+        place: &Place,
+        actual: Actual<'a>,
+    ) -> Result<Given<'a>> {
+        let ty = dummy.ty.ty;
+        let address = |value| self.require_type("the address", value, self.pointer).map(|()| value);
+        Ok(match actual {
+            Actual::Absent => {
+                ensure!(dummy.optional, ArgumentCount, "it is absent, but is not OPTIONAL");
+                Given::Absent
+            }
+            Actual::C(CValue::Scalar(code)) if dummy.procedure => {
+                let length = dummy.ty.length.as_ref().and_then(Extent::constant);
+                Given::Procedure(address(code)?, length.unwrap_or(0).into())
+            }
+            Actual::C(CValue::Pair(code, length)) if dummy.procedure => {
+                ensure!(dummy.ty.is_character(), ArgumentType, "this procedure takes no length");
+                Given::Procedure(address(code)?, self.require_index("the length", length.into())?)
+            }
+            _ if dummy.procedure => {
+                return Err(error!(ArgumentType, "a dummy procedure takes an address, not data"));
+            }
+            Actual::Constant(number) => Given::Constant(require_constant(ty, number)?),
+            Actual::C(CValue::Memory(first)) => {
+                ensure!(
+                    matches!(place.passing, Passing::Address | Passing::Value(_))
+                        && !dummy.ty.is_character()
+                        && (!dummy.value || dummy.is_plain_scalar() && !place.element.polymorphic),
+                    ArgumentType,
+                    "an address alone does not describe the argument; pass a view"
+                );
+                Given::At(address(first)?, place.element)
+            }
+            Actual::C(CValue::Pair(first, length)) if dummy.ty.is_character() => {
+                Given::At(address(first)?, self.require_element(Element::character(ty, length))?)
+            }
+            Actual::C(value) => {
+                ensure!(
+                    dummy.ty.is_number(),
+                    ArgumentType,
+                    "a bare value has no Fortran type to match with {ty}; pass a scalar or a view"
+                );
+                let scalar = Scalar::from_c(ty, value)?;
+                self.require_scalar(scalar).map(|()| Given::Scalar(scalar))?
+            }
+            Actual::Scalar(scalar) => {
+                self.require_scalar(scalar).map(|()| Given::Scalar(scalar))?
+            }
+            Actual::Text(text) => Given::Text(text),
+            Actual::View(view) => self.require_view(view).map(|()| Given::View(view))?,
+            Actual::Descriptor(it) => Given::Descriptor(self.require_descriptor(&it)?),
+        })
+    }
+
+    fn facts(&self, dummy: &Dummy, given: &Given) -> Option<Facts> {
+        let value =
+            |ty| Facts { ty, rank: Some(0), bytes: None, size: Some(1), is_variable: false };
+        let variable = |ty, rank, bytes, size| Facts { ty, rank, bytes, size, is_variable: true };
+        let bytes =
+            |element: &Element| self.constant_size(element).filter(|_| !element.polymorphic);
+        Some(match given {
+            Given::Absent | Given::Procedure(..) => return None,
+            Given::Constant(_) => value(dummy.ty.ty),
+            Given::Scalar(scalar) => value(scalar.ty()),
+            Given::Text(text) => {
+                Facts { bytes: Some(text.len() as i64), ..value(ElementType::CHARACTER1) }
+            }
+            Given::At(_, element) => variable(element.ty, Some(0), bytes(element), None),
+            Given::View(view) => {
+                // A scalar may be an element, which stands for the rest of its array.
+                let size = view.constant_size().filter(|_| view.rank() > 0);
+                variable(view.ty(), Some(view.rank()), view.element_size().constant(), size)
+            }
+            Given::Descriptor(it) => variable(it.element.ty, it.rank, bytes(&it.element), None),
+        })
+    }
+
+    fn require_match(
+        &self,
+        dummy: &Dummy,
+        place: &Place,
+        given: &Given,
+        facts: &Facts,
+    ) -> Result<()> {
+        let (actual, declared) = (facts.ty, dummy.ty.ty);
+        ensure!(
+            actual == declared || declared == ElementType::UNLIMITED,
+            ArgumentType,
+            "the actual argument is {actual}, but the dummy is {declared}"
+        );
+        if matches!(place.passing, Passing::Foreign(_)) {
+            require_in_gfortran(actual)?;
+        }
+        if let (Category::Derived, Some(bytes), Some(size)) =
+            (declared.category(), facts.bytes, self.constant_size(&place.element))
+        {
+            ensure!(
+                bytes == size || (bytes > size && dummy.ty.polymorphic),
+                ArgumentType,
+                "the actual argument's type has {bytes} bytes, but the dummy's has {size}"
+            );
+        }
+        ensure!(
+            facts.is_variable || dummy.intent.is_none_or(|intent| intent == Intent::In),
+            ArgumentType,
+            "INTENT(OUT) and INTENT(INOUT) need a variable, not a value; pass a view"
+        );
+        require_rank(dummy, given, facts)?;
+        if dummy.is_dynamic() {
+            require_dynamic(dummy, given)?;
+        }
+        let Given::View(view) = given else { return Ok(()) };
+        ensure!(
+            !(dummy.ty.polymorphic && actual == ElementType::DERIVED)
+                || view.type_info() != 0.into(),
+            ArgumentType,
+            "a polymorphic dummy needs the type's description: give it to `Element::derived`"
+        );
+        let needs_shape = matches!(dummy.shape, Shape::Colons(_))
+            || dummy.is_dynamic()
+            || dummy.value
+            || (dummy.needs_contiguous_data() && view.constant_contiguity() != Some(true));
+        ensure!(
+            !(needs_shape && view.extents == Extents::AssumedSize),
+            Shape,
+            "an assumed-size array has no shape; take a section with an upper bound"
+        );
+        Ok(())
+    }
+}
+
+fn require_constant(ty: ElementType, number: i64) -> Result<i64> {
+    let (bits, wide) = (u32::from(ty.kind().min(8)) * 8, i128::from(number));
+    let fits = match ty.category() {
+        Category::Integer => (-1 << (bits - 1)..1 << (bits - 1)).contains(&wide),
+        Category::Unsigned => (0..1 << bits).contains(&wide),
+        Category::Logical => (0..=1).contains(&number),
+        _ => {
+            let remedy = "pass a `Scalar` or a view";
+            return Err(error!(ArgumentType, "an integer constant is not {ty}; {remedy}"));
+        }
+    };
+    ensure!(fits, ArgumentValue, "{number} is not a value of {ty}");
+    Ok(number)
+}
+
+fn require_rank(dummy: &Dummy, given: &Given, facts: &Facts) -> Result<()> {
+    let Some(declared) = dummy.shape.rank() else { return Ok(()) };
+    let actual = facts.rank.ok_or_else(|| {
+        error!(Rank, "only an assumed-rank dummy takes an assumed-rank array; select its rank")
+    })?;
+    let is_sequence = match given {
+        Given::Text(_) => true,
+        Given::View(_) | Given::At(..) => actual > 0 || !dummy.value,
+        _ => actual > 0,
+    };
+    ensure!(
+        if dummy.shape.is_sequence() { is_sequence } else { actual == declared },
+        Rank,
+        "the actual argument has rank {actual}, but the dummy has rank {declared}"
+    );
+    Ok(())
+}
+
+/// F2018 15.5.2.5 to 15.5.2.7.
+fn require_dynamic(dummy: &Dummy, given: &Given) -> Result<()> {
+    let takes_targets = dummy.attribute == Attribute::Pointer && dummy.intent == Some(Intent::In);
+    let element = match given {
+        Given::Descriptor(it) if it.attribute == dummy.attribute => it.element,
+        Given::Descriptor(Descriptor { rank: Some(_), .. }) | Given::View(_) if takes_targets => {
+            return Ok(());
+        }
+        _ => {
+            let attribute = dummy.attribute;
+            return Err(error!(ArgumentType, "the dummy is {attribute}, so the actual must be"));
+        }
+    };
+    if takes_targets {
+        return Ok(());
+    }
+    ensure!(
+        element.ty == dummy.ty.ty,
+        ArgumentType,
+        "the callee may give the dummy any type, but the actual argument is {}",
+        element.ty
+    );
+    // A bare derived type says neither `TYPE` nor `CLASS`.
+    ensure!(
+        element.length.is_none() || element.polymorphic == dummy.ty.polymorphic,
+        ArgumentType,
+        "the dummy and the actual argument must both be polymorphic, or neither"
+    );
+    ensure!(
+        element.length.is_none() || !dummy.has_deferred_length(),
+        ArgumentType,
+        "the dummy has a deferred length, so the actual argument must have one"
+    );
+    Ok(())
+}
+
+/// Refuses an actual argument that is known to be too short for its dummy.
+fn require_room(
+    dummy: &Dummy,
+    facts: &Facts,
+    value_of: impl Fn(&str) -> Option<i64>,
+) -> Result<()> {
+    let constant = |extent: &Extent| extent.constant_given(&value_of).map(i128::from);
+    let held = facts.bytes.map(|bytes| (bytes / dummy.ty.kind()).into());
+    let lengths = match &dummy.ty.length {
+        Some(length) => held.zip(constant(length)),
+        None => Some((1, 1)),
+    };
+    let Some((held, declared)) = lengths else { return Ok(()) };
+    if !dummy.shape.is_sequence() {
+        ensure!(
+            held == declared || (held > declared && dummy.is_plain_scalar()),
+            Shape,
+            "the actual argument has the length {held}, but the dummy has {declared}"
+        );
+    }
+    let Shape::Explicit(extents) = &dummy.shape else { return Ok(()) };
+    let needed = extents.iter().try_fold(declared, |n, it| Some(n.saturating_mul(constant(it)?)));
+    if let (Some(size), Some(needed)) = (facts.size, needed) {
+        let unit = if dummy.ty.length.is_some() { "characters" } else { "elements" };
+        let held = held * i128::from(size);
+        ensure!(
+            held >= needed,
+            Shape,
+            "the actual argument has {held} {unit}, but the dummy has {needed}"
+        );
+    }
+    Ok(())
+}

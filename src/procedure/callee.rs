@@ -1,0 +1,316 @@
+//! Defining a procedure that Fortran calls.
+
+use cranelift_codegen::ir::Value;
+use cranelift_codegen::ir::condcodes::IntCC;
+
+use super::activation::Export;
+use super::dummy::Shape;
+use super::extent::Operand;
+use super::gfortran::Foreign;
+use super::held::Held;
+use super::lowering::{Hidden, Lowered, Passing, Place, require_fields};
+use super::{Activation, Dummy, Extent, Interface};
+use crate::call::CValue;
+use crate::clif::{Emitter, Flag, Index};
+use crate::descriptor::{Descriptor, Extents, Intent, LowerBounds, Scalar, View};
+use crate::error::{Result, ensure, error};
+use crate::layout::{Attribute, Field};
+use crate::types::Category;
+
+const DEALLOCATE: &str = "_FortranAAllocatableDeallocate";
+
+/// One argument as it arrives.
+#[derive(Clone, Copy)]
+struct Incoming<'a> {
+    dummy: &'a Dummy,
+    place: &'a Place,
+    /// `None` for a result that is returned.
+    value: Option<CValue>,
+    hidden: Option<(Hidden, Value)>,
+    is_result: bool,
+    /// Whether the caller may be C, which packs nothing (F2018 18.3.6).
+    bind_c: bool,
+}
+
+impl Emitter<'_, '_> {
+    /// Begins a procedure, in a function whose signature is that of the interface's
+    /// [`plan`](Interface::plan).
+    ///
+    /// If the function has no block yet, this makes its entry block and moves there. An allocatable
+    /// that is `INTENT(OUT)` is deallocated.
+    pub fn enter_procedure(&mut self, interface: &Interface) -> Result<Activation> {
+        let lowered = Lowered::new(interface, self.target())?;
+        for (entity, place) in interface.entities().zip(&lowered.places) {
+            (self.require_receivable(entity, place))
+                .map_err(|error| error.within(&entity.name).within(&interface.name))?;
+        }
+        let parameters = self.enter(&lowered.plan)?;
+
+        let mut arrivals = Vec::new();
+        for (position, (dummy, place)) in interface.entities().zip(&lowered.places).enumerate() {
+            let hidden =
+                place.hidden.map(|(kind, at)| parameters[at].scalar().map(|it| (kind, it)));
+            arrivals.push(Incoming {
+                dummy,
+                place,
+                value: place.position.map(|position| parameters[position]),
+                hidden: hidden.transpose()?,
+                is_result: position == interface.dummies.len(),
+                bind_c: interface.is_bind_c(),
+            });
+        }
+        // Extents and lengths may name any argument, so all must have arrived first.
+        let mut exports = Vec::new();
+        let arrived = arrivals.iter().map(|incoming| self.receive(*incoming, &mut exports));
+        let arrived = arrived.collect::<Result<Vec<_>>>()?;
+        let (mut held, mut values) = (Vec::new(), Vec::new());
+        for (incoming, object) in arrivals.iter().zip(&arrived) {
+            let dummy = incoming.dummy;
+            let declared = self.evaluate_declaration(dummy, &lowered.names, &arrived)?;
+            let object = match (object.clone(), &incoming.place.passing) {
+                (Held::View(view), Passing::Address | Passing::Value(_)) => {
+                    let view = self.as_declared(&view, &declared)?;
+                    self.possibly_absent(*incoming, view)?
+                }
+                (Held::Descriptor(mut descriptor), _) => {
+                    descriptor.element.length = declared.length.or(descriptor.element.length);
+                    Held::Descriptor(descriptor)
+                }
+                (object, _) => object,
+            };
+            let is_input = dummy.effect() == Intent::In && dummy.is_plain_scalar();
+            values.push(match &object {
+                // REAL(3) has no value in IR.
+                Held::View(view) if is_input && dummy.ty.is_number() => self.get(view).ok(),
+                _ => None,
+            });
+            held.push(object);
+        }
+        values.truncate(interface.dummies.len());
+        Ok(Activation { interface: interface.clone(), lowered, held, values, exports })
+    }
+
+    /// Returns from a procedure. This ends the current block.
+    ///
+    /// `result` is for a function that returns a number or a logical value. Any other result is
+    /// what its variable in the activation holds.
+    pub fn leave_procedure(
+        &mut self,
+        activation: &Activation,
+        result: Option<Scalar>,
+    ) -> Result<()> {
+        let Activation { interface, lowered, held, exports, .. } = activation;
+        self.require_leavable(activation, result).map_err(|error| error.within(&interface.name))?;
+
+        for export in exports {
+            let present = self.compare(IntCC::NotEqual, export.to, 0);
+            self.when(present, |f| {
+                if let Some(cell) = export.length {
+                    let bytes = f.element_bytes(&export.from);
+                    let length = f.divide(bytes, i64::from(export.from.element.ty.kind()));
+                    let length = f.materialize(length);
+                    f.write(length, cell);
+                }
+                // gfortran can make a pointer to components that it could not be given back.
+                let is_kept = !export.is_new
+                    && export.format == Foreign::Native
+                    && export.from.attribute == Attribute::Pointer;
+                let changed = match is_kept {
+                    true => f.differs_from_native(&export.from, export.to)?,
+                    false => Flag::Known(true),
+                };
+                f.when(changed, |f| f.export(&export.from, export.format, export.to))
+            })?;
+        }
+        let returned = match (lowered.plan.prototype().result(), held.last()) {
+            (Some(ty), Some(Held::View(view))) => {
+                let parts = self.target().part_types(ty)?;
+                Some(self.read_c_value(&parts, view.base))
+            }
+            (Some(_), Some(Held::Descriptor(cell))) => {
+                Some(self.read_field(cell.address, Field::Base).into())
+            }
+            _ => result.map(Into::into),
+        };
+        self.leave(&lowered.plan, returned)
+    }
+
+    fn require_receivable(&self, entity: &Dummy, place: &Place) -> Result<()> {
+        self.require_element(place.element)?;
+        let mut operands = entity.expressions().flat_map(Extent::operands);
+        ensure!(
+            !operands.any(|operand| matches!(operand, Operand::Index(Index::Value(_)))),
+            ArgumentValue,
+            "only a caller can give an extent or length as a value"
+        );
+        if entity.ty.category() == Category::Derived && place.passing == Passing::Address {
+            require_fields(&entity.ty)?;
+        }
+        if entity.is_emptied_on_entry() && may_need_finalizing(place) {
+            self.codegen.entry(DEALLOCATE)?;
+        }
+        Ok(())
+    }
+
+    fn require_leavable(&self, activation: &Activation, result: Option<Scalar>) -> Result<()> {
+        self.require_open_block()?;
+        let signature = activation.lowered.plan.signature();
+        ensure!(self.builder.func.signature == signature, Builder, "it is not this function");
+        for held in &activation.held {
+            match held {
+                Held::View(view) => self.require_view(view)?,
+                Held::Descriptor(descriptor) => drop(self.require_descriptor(descriptor)?),
+                _ => {}
+            }
+        }
+        let entity = activation.interface.result.as_ref();
+        let expected = entity.filter(|it| it.is_plain_scalar() && it.ty.is_number());
+        match (expected.map(|entity| entity.ty.ty), result) {
+            (None, None) => Ok(()),
+            (None, Some(_)) => Err(error!(ArgumentCount, "it returns no number or logical value")),
+            (Some(ty), None) => Err(error!(ArgumentCount, "it must return {ty}")),
+            (Some(ty), Some(given)) => {
+                ensure!(given.ty() == ty, ArgumentType, "it returns {ty}, not {}", given.ty());
+                self.require_scalar(given)
+            }
+        }
+    }
+
+    /// An argument that comes by address is a scalar as yet.
+    fn receive(&mut self, incoming: Incoming, exports: &mut Vec<Export>) -> Result<Held> {
+        let Incoming { dummy, place, .. } = incoming;
+        let length = match incoming.hidden {
+            Some((Hidden::Length, length)) => Some(Index::Value(length)),
+            _ => None,
+        };
+        let mut element = place.element;
+        let address = match (&place.passing, incoming.value) {
+            (Passing::Value(_), Some(value)) => {
+                return self.view_of_value(&element, value).map(Held::View);
+            }
+            (Passing::Value(_), None) if dummy.ty.is_number() => return Ok(Held::Absent),
+            (Passing::Value(_), None) => return Ok(Held::View(self.scalar_on_stack(&element))),
+            (_, None) => return self.fresh_descriptor(incoming).map(Held::Descriptor),
+            (_, Some(value)) => value.scalar()?,
+        };
+        if dummy.procedure {
+            return Ok(Held::Procedure(address, length.unwrap_or(0.into())));
+        }
+        if place.passing == Passing::Address {
+            element.length = element.length.or(length);
+            return Ok(Held::View(self.scalar_at(address, &element)));
+        }
+
+        let (rank, attribute) = (dummy.shape.rank(), dummy.attribute);
+        let mut descriptor = Descriptor { address, element, rank, attribute };
+        let is_new = incoming.is_result && dummy.is_dynamic();
+        let is_view = !(dummy.optional || dummy.is_dynamic() || rank.is_none());
+        match place.passing {
+            Passing::Foreign(format) => {
+                descriptor = match is_new {
+                    true => self.fresh_descriptor(incoming)?,
+                    false => self.convert_incoming(incoming, format, address)?,
+                };
+                if dummy.is_dynamic() && dummy.effect() != Intent::In {
+                    let cell = incoming.hidden.filter(|(kind, _)| *kind == Hidden::LengthAddress);
+                    let length = cell.map(|(_, cell)| cell);
+                    exports.push(Export { from: descriptor, format, to: address, length, is_new });
+                }
+            }
+            _ if is_new => self.write_empty(&descriptor, 0.into())?,
+            _ if is_view || dummy.is_dynamic() => {}
+            _ => {
+                descriptor.address = self.if_present(dummy, address, |f| {
+                    Ok(f.rebox(&descriptor, element, LowerBounds::Ones, attribute)?.address)
+                })?;
+            }
+        }
+        if dummy.is_emptied_on_entry() {
+            self.if_present(dummy, descriptor.address, |f| {
+                f.empty_on_entry(incoming, &descriptor).map(|()| descriptor.address)
+            })?;
+        }
+        if !is_view {
+            return Ok(Held::Descriptor(descriptor));
+        }
+        let mut view = self.load(&descriptor)?;
+        if dummy.shape.is_sequence() || (dummy.contiguous && !incoming.bind_c) {
+            view.contiguous = view.rank();
+        }
+        if matches!(dummy.shape, Shape::AssumedSize(_)) {
+            view.extents = Extents::AssumedSize;
+        }
+        self.rebound(&view, vec![1; view.rank()]).map(Held::View)
+    }
+
+    fn empty_on_entry(&mut self, incoming: Incoming, allocatable: &Descriptor) -> Result<()> {
+        if !may_need_finalizing(incoming.place) {
+            return self.free_allocatable(allocatable);
+        }
+        let base = self.read_field(allocatable.address, Field::Base);
+        let allocated = self.compare(IntCC::NotEqual, base, 0);
+        self.when(allocated, |f| f.call_runtime(DEALLOCATE, [(*allocatable).into()]).map(drop))
+    }
+
+    /// `address`, mapped by `convert` unless the argument is absent.
+    fn if_present(
+        &mut self,
+        dummy: &Dummy,
+        address: Value,
+        convert: impl FnOnce(&mut Self) -> Result<Value>,
+    ) -> Result<Value> {
+        let present = match dummy.optional {
+            true => self.compare(IntCC::NotEqual, address, 0),
+            false => Flag::Known(true),
+        };
+        let converted = |f: &mut Self| convert(f).map(|value| vec![value]);
+        Ok(self.branch(present, &[self.pointer], converted, |_| Ok(vec![address]))?[0])
+    }
+
+    fn fresh_descriptor(&mut self, incoming: Incoming) -> Result<Descriptor> {
+        let Incoming { dummy, place, .. } = incoming;
+        self.empty_descriptor((place.element, dummy.shape.rank(), dummy.attribute), 0.into())
+    }
+
+    fn convert_incoming(
+        &mut self,
+        incoming: Incoming,
+        format: Foreign,
+        address: Value,
+    ) -> Result<Descriptor> {
+        let (dummy, element) = (incoming.dummy, incoming.place.element);
+        let ours = self.fresh_descriptor(incoming)?;
+        // gfortran describes no types, and the dimensions of an assumed rank may overwrite it.
+        self.write_field(ours.address, Field::Extra, 0);
+        let address = self.if_present(dummy, address, |f| {
+            let length = match incoming.hidden {
+                Some((Hidden::LengthAddress, cell)) => Some(f.read(f.pointer, cell)),
+                other => other.map(|(_, length)| length),
+            };
+            let bytes = f.constant_size(&element).map(Index::from);
+            let bytes = bytes.or_else(|| length.map(|length| f.multiply(length, dummy.ty.kind())));
+            f.import_foreign(format, address, &ours, bytes).map(|()| ours.address)
+        })?;
+        Ok(Descriptor { address, ..ours })
+    }
+
+    /// An `OPTIONAL` argument becomes a descriptor, which is the one form that can be absent.
+    fn possibly_absent(&mut self, incoming: Incoming, view: View) -> Result<Held> {
+        if !incoming.dummy.optional {
+            return Ok(Held::View(view));
+        }
+        let present = match incoming.hidden {
+            Some((Hidden::Presence, flag)) => Flag::Value(flag),
+            _ => self.compare(IntCC::NotEqual, view.base.base, 0),
+        };
+        let stored = self.store(&view, Attribute::Other)?;
+        let address = self.select(present, stored.address, 0);
+        let element = incoming.place.element;
+        Ok(Held::Descriptor(Descriptor { address: self.materialize(address), element, ..stored }))
+    }
+}
+
+/// Only Flang's descriptors say how to finalize an object and free its components.
+fn may_need_finalizing(place: &Place) -> bool {
+    place.passing == Passing::Descriptor && place.element.has_addendum()
+}

@@ -1,0 +1,163 @@
+//! Specification expressions: extents and lengths that depend on other dummy arguments.
+
+use std::ops;
+
+use cranelift_codegen::ir::Value;
+
+use crate::clif::Index;
+
+/// An extent or a character length in a declaration.
+///
+/// A number converts to a constant, and a name to the value of that integer dummy argument. They
+/// combine with `+`, `-`, `*` and `/`. For any other expression, a caller can compute a [`Value`]
+/// and describe the interface with that.
+///
+/// ```
+/// use fortlift::procedure::Extent;
+///
+/// let triangle = Extent::from("n") * (Extent::from("n") + 1) / 2;
+/// let longer = Extent::len("name") + Extent::size("x");
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Extent(
+    /// In postfix order, so that no depth of nesting can exhaust the stack.
+    Vec<Term>,
+);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Term {
+    Operand(Operand),
+    Operator(Operator),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Operand {
+    Index(Index),
+    Dummy(String, Inquiry),
+}
+
+/// What is asked of a dummy argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Inquiry {
+    Value,
+    Size,
+    /// The dimension counts from 1.
+    SizeAlong(usize),
+    Length,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+}
+
+impl Extent {
+    /// `SIZE(dummy)`, of an array of assumed or deferred shape.
+    pub fn size(dummy: &str) -> Self {
+        Self::inquiry(dummy, Inquiry::Size)
+    }
+
+    /// `SIZE(dummy, dim)`, where `dim` counts from 1.
+    pub fn size_along(dummy: &str, dim: usize) -> Self {
+        Self::inquiry(dummy, Inquiry::SizeAlong(dim))
+    }
+
+    /// `LEN(dummy)`, of a character of assumed or deferred length.
+    pub fn len(dummy: &str) -> Self {
+        Self::inquiry(dummy, Inquiry::Length)
+    }
+
+    fn inquiry(dummy: &str, inquiry: Inquiry) -> Self {
+        Self(vec![Term::Operand(Operand::Dummy(dummy.to_ascii_lowercase(), inquiry))])
+    }
+
+    pub(super) fn operands(&self) -> impl Iterator<Item = &Operand> {
+        self.0.iter().filter_map(|term| match term {
+            Term::Operand(operand) => Some(operand),
+            Term::Operator(_) => None,
+        })
+    }
+
+    /// Evaluates it over any kind of number. `None` if an operand or an operation gives none.
+    pub(super) fn fold<Context, Number>(
+        &self,
+        context: &mut Context,
+        operand: impl Fn(&mut Context, &Operand) -> Option<Number>,
+        operate: impl Fn(&mut Context, Operator, Number, Number) -> Option<Number>,
+    ) -> Option<Number> {
+        let mut stack = Vec::new();
+        for term in &self.0 {
+            let number = match term {
+                Term::Operand(leaf) => operand(context, leaf)?,
+                Term::Operator(operator) => {
+                    let (right, left) = (stack.pop()?, stack.pop()?);
+                    operate(context, *operator, left, right)?
+                }
+            };
+            stack.push(number);
+        }
+        stack.pop()
+    }
+
+    /// Its value, if `value_of` knows every dummy that it names. A negative one counts as zero.
+    pub(super) fn constant_given(&self, value_of: impl Fn(&str) -> Option<i64>) -> Option<i64> {
+        let operand = |(): &mut (), operand: &Operand| match operand {
+            Operand::Index(index) => index.constant(),
+            Operand::Dummy(name, Inquiry::Value) => value_of(name),
+            Operand::Dummy(..) => None,
+        };
+        let value = self.fold(&mut (), operand, |(), operator, left, right| match operator {
+            Operator::Add => left.checked_add(right),
+            Operator::Subtract => left.checked_sub(right),
+            Operator::Multiply => left.checked_mul(right),
+            Operator::Divide => left.checked_div(right),
+        });
+        value.map(|value| value.max(0))
+    }
+
+    pub(super) fn constant(&self) -> Option<i64> {
+        self.constant_given(|_| None)
+    }
+}
+
+impl From<&str> for Extent {
+    fn from(dummy: &str) -> Self {
+        Self::inquiry(dummy, Inquiry::Value)
+    }
+}
+
+macro_rules! from_indices {
+    ($($index:ty),*) => {$(
+        impl From<$index> for Extent {
+            fn from(index: $index) -> Self {
+                Self(vec![Term::Operand(Operand::Index(index.into()))])
+            }
+        }
+    )*};
+}
+
+from_indices!(i32, i64, Value, Index);
+
+macro_rules! operators {
+    ($($operation:ident::$method:ident = $operator:ident,)*) => {$(
+        impl<Right: Into<Extent>> ops::$operation<Right> for Extent {
+            type Output = Self;
+
+            fn $method(mut self, right: Right) -> Self {
+                self.0.extend(right.into().0);
+                self.0.push(Term::Operator(Operator::$operator));
+                self
+            }
+        }
+    )*};
+}
+
+operators! {
+    Add::add = Add,
+    Sub::sub = Subtract,
+    Mul::mul = Multiply,
+    Div::div = Divide,
+}

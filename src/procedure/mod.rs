@@ -1,0 +1,28 @@
+//! Calls to Fortran procedures, and procedures that Fortran calls.
+//!
+//! An [`Interface`] says what an `INTERFACE` block does, and who compiled the other side. From it,
+//! [`Emitter::call_procedure`](crate::Emitter::call_procedure) emits a call and
+//! [`Emitter::enter_procedure`](crate::Emitter::enter_procedure) begins a definition.
+
+mod activation;
+mod arguments;
+mod association;
+mod callee;
+mod caller;
+mod checks;
+mod declared;
+mod dummy;
+mod extent;
+mod gfortran;
+mod held;
+mod interface;
+mod lowering;
+mod returned;
+mod rules;
+
+pub use activation::Activation;
+pub use declared::Type;
+pub use dummy::{Dummy, FunctionResult};
+pub use extent::Extent;
+pub use interface::{Compiler, Interface};
+pub use returned::Returned;
