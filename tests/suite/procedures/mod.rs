@@ -1,6 +1,7 @@
 mod binding;
 mod calls;
 mod compiled;
+mod examples;
 mod forms;
 mod refusals;
 mod relay;
@@ -12,4 +13,5 @@ pub fn register(suite: &mut Suite) {
     calls::register(suite);
     binding::register(suite);
     refusals::register(suite);
+    examples::register(suite);
 }
