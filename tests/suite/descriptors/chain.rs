@@ -175,7 +175,8 @@ pub fn chains(seed: u64, count: usize, wanted: impl Fn(ElementType) -> bool) -> 
     types.extend([Type::Intrinsic(ElementType::CHARACTER1); 2]);
     let rng = &mut Rng::with_seed(seed);
     let chain = |number: usize| {
-        let rank = if number.is_multiple_of(4) { number / 4 % (MAX_RANK + 1) } else { rng.usize(1..=3) };
+        let rank =
+            if number.is_multiple_of(4) { number / 4 % (MAX_RANK + 1) } else { rng.usize(1..=3) };
         let array = Entity { ty: types[number % types.len()], class: Class::Exact, rank };
         let assumed_size = rank > 0 && rng.u8(..8) == 0;
         let mut steps: Vec<Step> = Vec::new();
