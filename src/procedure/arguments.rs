@@ -9,7 +9,7 @@ use super::lowering::{Hidden, Passing, Place};
 use super::{Compiler, Dummy, Interface};
 use crate::call::CValue;
 use crate::clif::{Emitter, Flag, Index};
-use crate::descriptor::{Descriptor, Element, Intent, LowerBounds, Packed, View};
+use crate::descriptor::{Descriptor, Element, Extents, Intent, LowerBounds, Packed, View};
 use crate::error::Result;
 use crate::layout::Attribute;
 use crate::types::Category;
@@ -122,7 +122,10 @@ impl Emitter<'_, '_> {
         afterwards: &mut Vec<Afterwards>,
     ) -> Result<Passed> {
         let Site { dummy, place, .. } = site;
-        self.check_derived_size(site, &mut view)?;
+        // Flang's descriptor of a parent part would need the description of the parent type.
+        let takes_parent =
+            place.passing != Passing::Descriptor && view.extents != Extents::AssumedSize;
+        self.check_derived_size(site, &mut view, takes_parent)?;
         if self.codegen.checks {
             self.check_view(site, &view, declared)?;
         }
@@ -186,7 +189,7 @@ impl Emitter<'_, '_> {
     ) -> Result<Passed> {
         let Site { dummy, place, .. } = site;
         let mut first = self.read_descriptor(&actual, 0);
-        self.check_derived_size(site, &mut first)?;
+        self.check_derived_size(site, &mut first, false)?;
         if dummy.contiguous {
             let packed = self.copy_in_descriptor(&actual, dummy.effect())?;
             actual = *packed;

@@ -190,7 +190,7 @@ impl Emitter<'_, '_> {
             }
             (Passing::Value(_), None) if dummy.ty.is_number() => return Ok(Held::Absent),
             (Passing::Value(_), None) => return Ok(Held::View(self.scalar_on_stack(&element))),
-            (_, None) => return self.fresh_descriptor(incoming).map(Held::Descriptor),
+            (_, None) => return Ok(Held::Descriptor(self.fresh_descriptor(incoming))),
             (_, Some(value)) => value.scalar()?,
         };
         if dummy.procedure {
@@ -208,7 +208,7 @@ impl Emitter<'_, '_> {
         match place.passing {
             Passing::Foreign(format) => {
                 descriptor = match is_new {
-                    true => self.fresh_descriptor(incoming)?,
+                    true => self.fresh_descriptor(incoming),
                     false => self.convert_incoming(incoming, format, address)?,
                 };
                 if dummy.is_dynamic() && dummy.effect() != Intent::In {
@@ -217,7 +217,10 @@ impl Emitter<'_, '_> {
                     exports.push(Export { from: descriptor, format, to: address, length, is_new });
                 }
             }
-            _ if is_new => self.write_empty(&descriptor, 0.into())?,
+            _ if is_new => {
+                let contents = self.contents(&element);
+                self.write_null(&descriptor, contents);
+            }
             _ if is_view || dummy.is_dynamic() => {}
             _ => {
                 descriptor.address = self.if_present(dummy, address, |f| {
@@ -267,9 +270,9 @@ impl Emitter<'_, '_> {
         Ok(self.branch(present, &[self.pointer], converted, |_| Ok(vec![address]))?[0])
     }
 
-    fn fresh_descriptor(&mut self, incoming: Incoming) -> Result<Descriptor> {
+    fn fresh_descriptor(&mut self, incoming: Incoming) -> Descriptor {
         let Incoming { dummy, place, .. } = incoming;
-        self.empty_descriptor((place.element, dummy.shape.rank(), dummy.attribute), 0.into())
+        self.null_descriptor(place.element, dummy.shape.rank(), dummy.attribute)
     }
 
     fn convert_incoming(
@@ -279,7 +282,7 @@ impl Emitter<'_, '_> {
         address: Value,
     ) -> Result<Descriptor> {
         let (dummy, element) = (incoming.dummy, incoming.place.element);
-        let ours = self.fresh_descriptor(incoming)?;
+        let ours = self.fresh_descriptor(incoming);
         // gfortran describes no types, and the dimensions of an assumed rank may overwrite it.
         self.write_field(ours.address, Field::Extra, 0);
         let address = self.if_present(dummy, address, |f| {

@@ -148,10 +148,13 @@ impl Emitter<'_, '_> {
         let is_itself = dummy.is_dynamic() && dummy.attribute == actual.attribute;
         let mut present = Flag::Known(true);
         if dummy.optional {
-            // Room to read the largest number from.
-            let base = if is_itself { 0.into() } else { self.stack(32, 16).into() };
-            let declaration = (actual.element, actual.rank, actual.attribute);
-            let stand_in = self.empty_descriptor(declaration, base)?.address;
+            let stand_in =
+                self.null_descriptor(actual.element, actual.rank, actual.attribute).address;
+            if !is_itself {
+                // Room to read the largest number from.
+                let base = self.stack(32, 16);
+                self.write_field(stand_in, Field::Base, base);
+            }
             let chosen = |f: &mut Self, present| {
                 let address = f.select(present, actual.address, stand_in);
                 f.materialize(address)
@@ -184,8 +187,8 @@ impl Emitter<'_, '_> {
         let mut element = place.element;
         element.length = declared.length.or(element.length);
         if entity.is_dynamic() {
-            let declaration = (element, entity.shape.rank(), entity.attribute);
-            return self.empty_descriptor(declaration, 0.into()).map(Held::Descriptor);
+            let null = self.null_descriptor(element, entity.shape.rank(), entity.attribute);
+            return Ok(Held::Descriptor(null));
         }
         if is_on_the_stack(entity) {
             return Ok(Held::View(self.scalar_on_stack(&element)));

@@ -12,13 +12,23 @@ use crate::layout::{Attribute, Field};
 use crate::types::Category;
 
 impl Emitter<'_, '_> {
-    /// `TYPE(t)` takes no extension of `t`, whose elements are further apart than the callee assumes.
-    pub(super) fn check_derived_size(&mut self, site: Site, view: &mut View) -> Result<()> {
+    /// Gives the view the size of a `TYPE(t)` dummy. With `takes_parent`, a polymorphic object of an
+    /// extended type becomes its parent part; without, it is reported.
+    pub(super) fn check_derived_size(
+        &mut self,
+        site: Site,
+        view: &mut View,
+        takes_parent: bool,
+    ) -> Result<()> {
         let element = site.place.element;
         let is_exact = element.ty.category() == Category::Derived && !element.polymorphic;
         let Some(size) = self.constant_size(&element).filter(|_| is_exact) else { return Ok(()) };
         let bytes = std::mem::replace(&mut view.contents.bytes, size.into());
-        let differs = self.compare(IntCC::NotEqual, bytes, size);
+        if takes_parent && bytes != size.into() {
+            view.contiguous = 0;
+        }
+        let how = if takes_parent { IntCC::SignedLessThan } else { IntCC::NotEqual };
+        let differs = self.compare(how, bytes, size);
         let message = "the actual argument's type has {} bytes, but the dummy's has {}";
         self.report_argument(site, differs, message, &[bytes, size.into()])
     }

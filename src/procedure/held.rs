@@ -111,25 +111,18 @@ impl Emitter<'_, '_> {
         Ok(View { base: view.base, contents, contiguous: dimensions.len(), dimensions, extents })
     }
 
-    /// Writes a descriptor of no elements at `base`. An assumed rank gets the rank 0.
-    pub(super) fn write_empty(&mut self, descriptor: &Descriptor, base: Index) -> Result<()> {
-        let base = self.materialize(base);
-        let mut view = self.scalar_at(base, &descriptor.element);
-        let empty = vec![Bounds::from(0); descriptor.rank.unwrap_or(0)];
-        view.dimensions = self.lay_out(&empty, view.element_size())?.0;
-        self.write_descriptor(&view, descriptor.attribute, descriptor.address);
-        Ok(())
-    }
-
-    /// The same in a new stack slot, with room for any rank that it may be given.
-    pub(super) fn empty_descriptor(
+    /// A null descriptor in a new stack slot, with room for any rank that it may be given.
+    pub(super) fn null_descriptor(
         &mut self,
-        (element, rank, attribute): (Element, Option<usize>, Attribute),
-        base: Index,
-    ) -> Result<Descriptor> {
+        element: Element,
+        rank: Option<usize>,
+        attribute: Attribute,
+    ) -> Descriptor {
         let address = self.descriptor_slot(rank.unwrap_or(MAX_RANK));
-        let descriptor = Descriptor { address, element, rank, attribute };
-        self.write_empty(&descriptor, base).map(|()| descriptor)
+        let (descriptor, contents) =
+            (Descriptor { address, element, rank, attribute }, self.contents(&element));
+        self.write_null(&descriptor, contents);
+        descriptor
     }
 
     /// Frees an allocatable that has nothing to finalize, if it is allocated.

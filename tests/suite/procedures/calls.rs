@@ -21,9 +21,7 @@ pub fn register(suite: &mut Suite) {
         only_strides_that_gfortran_lacks_are_packed,
         a_target_stands_for_an_input_pointer,
         what_is_not_associated_is_absent,
-        a_callee_computes,
-        a_callee_takes_a_pointer_to_components,
-        a_callee_sees_its_declared_shape,
+        an_extended_type_lends_its_parent_part,
         faults_at_run_time_are_reported,
         temporaries_are_freed,
     );
@@ -76,7 +74,7 @@ pub fn scale_all(compiler: Compiler) -> Interface {
         .dummy(Dummy::new("label", E::CHARACTER1).intent(Intent::In))
 }
 
-fn of_one(compiler: Compiler, name: &str, dummy: Dummy, result: E) -> Interface {
+pub fn of_one(compiler: Compiler, name: &str, dummy: Dummy, result: E) -> Interface {
     Interface::module(compiler, "forms", name).dummy(dummy).returning(result)
 }
 
@@ -201,6 +199,19 @@ fn what_is_not_associated_is_absent() -> Outcome {
     Ok(())
 }
 
+fn an_extended_type_lends_its_parent_part() -> Outcome {
+    for (compiler, size) in BOTH.into_iter().flat_map(|it| [(it, 16), (it, 24)]) {
+        let a = Dummy::new("a", forms::pair()).explicit_shape([2]).intent(Intent::In);
+        let mut words: Vec<i32> = (0..12).collect();
+        let second = run(&mut jit_for(compiler, true)?, &mut words, size, |f, data, size| {
+            let array = f.embox(data, Element::derived(size, None), [2])?;
+            value_of(f, &of_one(compiler, "second_of", a, E::INTEGER4), &[(&array).into()])
+        })??;
+        assert_eq!(second, size / 4, "{compiler:?}");
+    }
+    Ok(())
+}
+
 fn anything_is_unlimited() -> Outcome {
     let classify = Interface::module(Compiler::Flang, "flang_forms", "classify")
         .dummy(Dummy::new("anything", E::UNLIMITED).intent(Intent::In))
@@ -219,71 +230,6 @@ fn anything_is_unlimited() -> Outcome {
         value_of(f, &classify, &[(&object).into()])
     })??;
     assert_eq!([number, text, derived], [7, 4, 105]);
-    Ok(())
-}
-
-fn a_callee_computes() -> Outcome {
-    for compiler in BOTH {
-        let (mut jit, cube) = (jit_for(compiler, false)?, forms::unary(compiler, "cube"));
-        jit.define_procedure(&cube, |f, dummies| {
-            let x = dummies.scalar("X")?.value();
-            let square = f.ins().fmul(x, x);
-            Ok(Some(Scalar::new(E::REAL8, f.ins().fmul(square, x))))
-        })?;
-        let integrate = of_one(compiler, "integrate", Dummy::procedure("f", &cube), E::REAL8);
-        let total = run(&mut jit, &mut [0], 0, |f, _, _| {
-            let (code, through) = (f.entry_point(&cube)?, f.entry_point(&integrate)?);
-            Ok(Some(f.call_procedure_at(through, &integrate, &[code.into()])?.scalar()?.value()))
-        })??;
-        assert_eq!(total, 9, "{compiler:?}");
-    }
-    Ok(())
-}
-
-fn a_callee_takes_a_pointer_to_components() -> Outcome {
-    for compiler in BOTH {
-        let mut jit = jit_for(compiler, true)?;
-        let second = of_one(compiler, "second", Dummy::new("z", E::COMPLEX8).pointer(1), E::REAL8);
-        jit.define_procedure(&second, |f, dummies| {
-            let z = f.load(&dummies.descriptor("z")?)?;
-            let element = f.section(&z, [2])?;
-            Ok(Some(Scalar::new(E::REAL8, f.get(&element)?.value())))
-        })?;
-        let lend = of_one(compiler, "lend", Dummy::procedure("p", &second), E::REAL8);
-        let total = run(&mut jit, &mut [0], 0, |f, _, _| {
-            let code = f.entry_point(&second)?;
-            value_of(f, &lend, &[code.into()])
-        })??;
-        assert_eq!(total, 320, "{compiler:?}");
-    }
-    Ok(())
-}
-
-/// Does what the Fortran `sequences` does, for the Fortran driver to judge.
-fn a_callee_sees_its_declared_shape() -> Outcome {
-    let counters = Counters::lock();
-    for compiler in BOTH {
-        let mut jit = jit_for(compiler, true)?;
-        let ours = named("sequences").interface(compiler, "ours");
-        jit.define_procedure(&ours, |f, dummies| {
-            for (row, column) in [1, 2].into_iter().flat_map(|row| [1, 2, 3].map(|it| (row, it))) {
-                let element = f.section(dummies.view("a")?, [row, column])?;
-                let value = f.get(&element)?.value();
-                let negated = f.ins().ineg(value);
-                f.set(&element, Scalar::new(E::INTEGER4, negated))?;
-            }
-            let (element, zero) =
-                (f.section(dummies.view("b")?, [2, 2])?, f.ins().iconst(types::I32, 0));
-            f.set(&element, Scalar::new(E::INTEGER4, zero)).map(|()| None)
-        })?;
-        let driver = Interface::module(compiler, "forms", "drive_sequences")
-            .dummy(Dummy::procedure("p", &ours));
-        run(&mut jit, &mut [0], 0, |f, _, _| {
-            let code = f.entry_point(&ours)?;
-            f.call_procedure(&driver, &[code.into()]).map(|_| None)
-        })??;
-        assert_eq!(counters.take(&BOTH)?, 1);
-    }
     Ok(())
 }
 
@@ -323,16 +269,13 @@ fn faults_at_run_time_are_reported() -> Outcome {
         value_of(f, &sum_through(compiler), &[(&view).into()])
     })?;
     assert_eq!(pointer, "gfortran cannot take a pointer whose stride is not whole elements");
-    let extended = fault(false, 24, &|f, data, size| {
+    let smaller = fault(false, 8, &|f, data, size| {
         let object = f.embox_scalar(data, Element::derived(size, None))?;
         let interface =
             Interface::module(compiler, "forms", "check").dummy(Dummy::new("t", forms::pair()));
         f.call_procedure(&interface, &[(&object).into()]).map(|_| None)
     })?;
-    assert_eq!(
-        extended,
-        "check: t: the actual argument's type has 24 bytes, but the dummy's has 16"
-    );
+    assert_eq!(smaller, "check: t: the actual argument's type has 8 bytes, but the dummy's has 16");
     for (extent, message) in [
         (&(|n| Extent::from(n) * 4) as &dyn Fn(Value) -> Extent, "no memory for the result"),
         (&|n| Extent::from(1) / (Extent::from(n) - n), "divided by zero"),

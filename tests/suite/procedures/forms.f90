@@ -546,6 +546,11 @@ contains
     sum_through = sum(a) + 1000 * lbound(a, 1)
   end function
 
+  integer function second_of(a)
+    type(pair), intent(in) :: a(2)
+    second_of = a(2)%i
+  end function
+
   ! Passes a pointer whose stride is one and a half elements.
   real(8) function lend(p)
     interface

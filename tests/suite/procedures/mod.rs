@@ -1,4 +1,5 @@
 mod binding;
+mod callees;
 mod calls;
 mod compiled;
 mod examples;
@@ -11,6 +12,7 @@ use crate::support::Suite;
 pub fn register(suite: &mut Suite) {
     relay::register(suite);
     calls::register(suite);
+    callees::register(suite);
     binding::register(suite);
     refusals::register(suite);
     examples::register(suite);
