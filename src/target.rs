@@ -3,7 +3,8 @@
 use std::{fmt, str::FromStr};
 
 use target_lexicon::{
-    Aarch64Architecture, Architecture, Environment, OperatingSystem, Triple, Vendor,
+    Aarch64Architecture, Architecture, Environment, OperatingSystem, Riscv64Architecture, Triple,
+    Vendor,
 };
 
 use crate::error::{Error, Result, error};
@@ -55,9 +56,15 @@ impl Target {
         let windows = triple.operating_system == OperatingSystem::Windows;
         let apple = triple.vendor == Vendor::Apple || triple.operating_system.is_like_darwin();
         let linux = triple.operating_system == OperatingSystem::Linux;
-        let ilp32 = matches!(triple.environment, Environment::Gnux32 | Environment::GnuIlp32);
+        // Each of these would pass for one of the ABIs below, and is not.
+        let other =
+            matches!(
+                triple.environment,
+                Environment::Gnux32 | Environment::GnuIlp32 | Environment::Softfloat
+            ) || matches!(triple.operating_system, OperatingSystem::Cygwin | OperatingSystem::Uefi)
+                || triple.architecture == Architecture::Riscv64(Riscv64Architecture::Riscv64imac);
         let abi = match triple.architecture {
-            _ if ilp32 => None,
+            _ if other => None,
             Architecture::X86_64 | Architecture::X86_64h if windows => Some(Abi::X64Windows),
             Architecture::X86_64 | Architecture::X86_64h => Some(Abi::X64SystemV),
             Architecture::Aarch64(Aarch64Architecture::Aarch64) => Some(match (apple, windows) {
@@ -111,16 +118,24 @@ impl Target {
 
     /// The format that a floating type has here: `long double` becomes one of the others.
     pub(crate) fn float_format(&self, float: Float) -> Result<Float> {
-        let msvc = self.triple.environment == Environment::Msvc;
         let x86 = matches!(self.abi, Abi::X64SystemV | Abi::X64Windows | Abi::I386);
         match (float, self.abi) {
-            (Float::LongDouble, Abi::X64Windows) if msvc => Ok(Float::F64),
-            (Float::LongDouble, Abi::Arm64Apple | Abi::Arm64Windows) => Ok(Float::F64),
-            (Float::LongDouble, Abi::Ppc64le) => Ok(Float::DoubleDouble),
-            (Float::LongDouble, _) => Ok(if x86 { Float::F80 } else { Float::F128 }),
+            (Float::LongDouble, _) => Ok(self.long_double()),
             (Float::F80, _) if !x86 => Err(self.lacks("the x87 type f80, REAL(10)")),
             (Float::DoubleDouble, abi) if abi != Abi::Ppc64le => Err(self.lacks("double-double")),
             _ => Ok(float),
+        }
+    }
+
+    fn long_double(&self) -> Float {
+        use Environment::{Android, Gnu, GnuLlvm, Musl, Ohos};
+        match (self.abi, self.triple.environment) {
+            (Abi::X64SystemV, Android | Ohos) => Float::F128,
+            (Abi::I386, Android) | (Abi::Ppc64le, Musl) => Float::F64,
+            (Abi::X64SystemV | Abi::I386, _) | (Abi::X64Windows, Gnu | GnuLlvm) => Float::F80,
+            (Abi::X64Windows | Abi::Arm64Apple | Abi::Arm64Windows, _) => Float::F64,
+            (Abi::Ppc64le, _) => Float::DoubleDouble,
+            (Abi::Aapcs64 | Abi::Riscv64 | Abi::S390x, _) => Float::F128,
         }
     }
 

@@ -1,5 +1,6 @@
 //! AArch64: the AAPCS64's "Parameter passing rules", and where Apple and Windows depart from them.
 
+use super::flang::Arm64Count;
 use super::planner::{Bank, Item, Leaf, Planner, Stack};
 use super::{Content, Extension, Machine};
 use crate::error::{Result, ensure};
@@ -32,21 +33,29 @@ pub(super) fn classify(
     if let Some(item) = result {
         next.result(item)?;
     }
-    let mut copied = false;
+    let (mut count, mut copied) = (Arm64Count::default(), false);
+    count.add(false, next.plan.slot_count());
     for item in arguments {
-        let members = next.plan.homogeneous(item, 4)?;
-        let fits = match &members {
-            Some(members) => members.len() <= next.simd.left(),
-            None => item.layout.size <= 16 && item.words().count() <= next.general.left(),
-        };
+        let members = next.members(item)?;
+        let registers = members.as_ref().map_or(item.layout.size.div_ceil(8) as usize, Vec::len);
+        let derived_type = item.is_struct() && next.plan.is_flang();
+        let large = members.is_none() && item.layout.size > 16;
+        if derived_type && (large || !count.allows(members.is_some(), registers)) {
+            next.copy_to_stack(item)?;
+            copied = true;
+            continue;
+        }
+        count.add(members.is_some(), registers);
         match members {
-            _ if !fits && item.is_struct() && next.plan.is_flang() => {
-                next.copy_to_stack(item)?;
-                copied = true;
+            // Flang hands LLVM the members as arguments of their own.
+            Some(members) if derived_type => {
+                for Leaf { offset, size, .. } in members {
+                    next.pass(item.piece(offset, size), Machine::Float(size), Extension::None);
+                }
             }
-            Some(members) => next.floating(item, &members, fits)?,
+            Some(members) => next.floating(item, members.len())?,
             // B.4: a large composite is replaced by a pointer to a copy.
-            None if item.layout.size > 16 => {
+            None if large => {
                 next.pass(Content::Address(item.of), Machine::Integer(8), Extension::None);
             }
             None => next.integral(item)?,
@@ -60,8 +69,15 @@ pub(super) fn classify(
 }
 
 impl Next<'_, '_> {
+    /// The members of a real number or a homogeneous floating-point aggregate. For Flang, no struct
+    /// that holds a complex number is one.
+    fn members(&self, item: &Item) -> Result<Option<Vec<Leaf>>> {
+        let complex = item.is_struct() && item.ty.holds(&|ty| matches!(ty, CType::Complex(_)));
+        Ok(self.plan.homogeneous(item, 4)?.filter(|_| !(complex && self.plan.is_flang())))
+    }
+
     fn result(&mut self, item: &Item) -> Result<()> {
-        if let Some(members) = self.plan.homogeneous(item, 4)? {
+        if let Some(members) = self.members(item)? {
             let mut bank = Bank(SIMD);
             for Leaf { offset, size, .. } in members {
                 let content = item.piece(offset, size);
@@ -79,13 +95,14 @@ impl Next<'_, '_> {
     }
 
     /// C.1 to C.6: a real number, or a homogeneous floating-point aggregate.
-    fn floating(&mut self, item: &Item, members: &[Leaf], fits: bool) -> Result<()> {
+    fn floating(&mut self, item: &Item, members: usize) -> Result<()> {
+        let fits = members <= self.simd.left();
         if !fits {
             self.close(Machine::Float(8));
         }
-        let member = item.layout.size / members.len() as u32;
+        let member = item.layout.size / members as u32;
         // On the stack the members lie as in memory, but Cranelift gives each a word, except for Apple.
-        let step = if fits || self.apple || members.len() == 1 { member } else { member.max(8) };
+        let step = if fits || self.apple || members == 1 { member } else { member.max(8) };
         let aligned = self.plan.target.abi() == Abi::Aapcs64 && self.alignment(item)? == 16;
         if !fits && aligned && step < 16 && self.stack.is_at_odd_word() {
             self.pass(Content::Padding, Machine::Float(8), Extension::None);
@@ -98,7 +115,8 @@ impl Next<'_, '_> {
 
     /// C.9 to C.17: an integer, a pointer, or any other composite of at most 16 bytes.
     fn integral(&mut self, item: &Item) -> Result<()> {
-        let aligned = self.alignment(item)? == 16;
+        // Flang passes a struct as plain words.
+        let aligned = self.alignment(item)? == 16 && !(item.is_struct() && self.plan.is_flang());
         if aligned && !self.apple && !self.general.left().is_multiple_of(2) {
             self.pass(Content::Padding, Machine::Integer(8), Extension::None);
         }
@@ -150,7 +168,7 @@ impl Next<'_, '_> {
     }
 
     fn bank(&mut self, machine: Machine) -> &mut Bank {
-        if matches!(machine, Machine::Integer(_)) { &mut self.general } else { &mut self.simd }
+        if machine.is_integer() { &mut self.general } else { &mut self.simd }
     }
 
     /// C.3 and C.13: once a value does not fit, no later one takes a register of its class.

@@ -5,30 +5,35 @@ use crate::error::{Result, ensure};
 use crate::target::{Abi, Target};
 use crate::types::{CType, Float, Prototype};
 
-/// Refuses what Flang 22 cannot compile: there is no convention to follow.
+/// Refuses what Flang 22 cannot compile, since there is then no convention to follow.
 pub(super) fn require_emitted(target: &Target, prototype: &Prototype) -> Result<()> {
     let abi = target.abi();
     ensure!(abi != Abi::S390x, UnsupportedTarget, "Flang emits no code for {target}");
     for ty in prototype.parameters().iter().chain(prototype.result()) {
         let emitted = match ty {
-            CType::Struct(fields) => {
-                !matches!(abi, Abi::X64Windows | Abi::Riscv64 | Abi::I386)
-                    && fields.declared_alignment() == 1
-            }
+            CType::Struct(_) if ty.holds(&is_aligned) => false,
+            CType::Struct(_) => match abi {
+                Abi::X64Windows | Abi::Riscv64 | Abi::I386 => false,
+                // Here Flang drops both the alignment and the padding at the end.
+                Abi::Ppc64le => target.layout(ty)?.align < 16,
+                _ => true,
+            },
             CType::Complex(float) => match target.float_format(*float)? {
                 Float::F32 | Float::F64 => true,
                 Float::F16 | Float::DoubleDouble => false,
                 _ => !matches!(abi, Abi::Riscv64 | Abi::I386),
             },
+            // Its register there depends on the processor that Flang compiles for.
+            CType::Float(Float::F16) => abi != Abi::I386,
             _ => true,
         };
-        ensure!(
-            emitted,
-            UnsupportedType,
-            "Flang neither passes nor returns {ty} by value on {target}"
-        );
+        ensure!(emitted, UnsupportedType, "Flang has no convention for {ty} by value on {target}");
     }
     Ok(())
+}
+
+fn is_aligned(ty: &CType) -> bool {
+    matches!(ty, CType::Struct(fields) if fields.declared_alignment() > 1)
 }
 
 /// A function that fills in a character result also returns the buffer's address and length.
@@ -41,4 +46,26 @@ pub(super) fn character_result_registers(target: &Target) -> Bank {
         Abi::Ppc64le => &["r3", "r4"],
         Abi::S390x => &[],
     })
+}
+
+/// How Flang decides on AArch64 whether a struct gets registers: by a count of its own, which takes
+/// in the result's address, leaves out registers skipped for alignment, and stops for good as soon
+/// as either class is used up.
+#[derive(Default)]
+pub(super) struct Arm64Count {
+    used: [usize; 2],
+}
+
+impl Arm64Count {
+    const REGISTERS: usize = 8;
+
+    pub fn allows(&self, floating: bool, registers: usize) -> bool {
+        self.used[usize::from(floating)] + registers <= Self::REGISTERS
+    }
+
+    pub fn add(&mut self, floating: bool, registers: usize) {
+        if self.used.iter().all(|used| *used < Self::REGISTERS) {
+            self.used[usize::from(floating)] += registers;
+        }
+    }
 }

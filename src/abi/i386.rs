@@ -7,10 +7,7 @@ use crate::types::{CType, Float};
 
 /// Only `f128`, and what holds one, keeps an alignment of 16 on the stack.
 fn holds_f128(ty: &CType) -> bool {
-    match ty {
-        CType::Struct(fields) => fields.fields().iter().any(|(field, _)| holds_f128(field)),
-        _ => matches!(ty, CType::Float(Float::F128) | CType::Complex(Float::F128)),
-    }
+    ty.holds(&|ty| matches!(ty, CType::Float(Float::F128) | CType::Complex(Float::F128)))
 }
 
 pub(super) fn classify(
@@ -43,8 +40,8 @@ fn classify_result(plan: &mut Planner, item: &Item, stack: &mut Stack) {
     let size = item.layout.size;
     let (machine, registers): (_, &[_]) = match item.ty {
         CType::Float(Float::F16) | CType::Complex(Float::F16) => (Machine::Float(size), &["xmm0"]),
-        CType::Float(Float::F32 | Float::F64) => (Machine::Float(size), &["st0"]),
-        CType::Float(Float::F80 | Float::LongDouble) => (Machine::X87, &["st0"]),
+        CType::Float(_) if size <= 8 => (Machine::Float(size), &["st0"]),
+        CType::Float(_) if size == 12 => (Machine::X87, &["st0"]),
         _ if size <= 8 && !item.is_struct() => (Machine::Integer(size.min(4)), &["eax", "edx"]),
         // The callee pops this address.
         _ => {

@@ -17,7 +17,7 @@ pub enum Convention {
     Flang,
 }
 
-/// Where every byte of a call's arguments and result goes, on one target.
+/// Where every byte of a call's arguments and result goes, on one target. It displays as a table.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CallPlan {
     target: Target,
@@ -108,6 +108,9 @@ pub enum Location {
 
 impl CallPlan {
     /// Classifies a prototype.
+    ///
+    /// It refuses a variadic one, a type that the target or the convention lacks, and more than
+    /// 4,096 arguments or 64 MiB of values.
     pub fn new(target: &Target, convention: Convention, prototype: &Prototype) -> Result<Self> {
         ensure!(
             !prototype.is_variadic(),
@@ -172,6 +175,10 @@ impl Slot {
 }
 
 impl Machine {
+    pub(super) fn is_integer(self) -> bool {
+        matches!(self, Self::Integer(_))
+    }
+
     pub(crate) fn size(self) -> u32 {
         match self {
             Self::Integer(size) | Self::Float(size) | Self::Block(size) => size,

@@ -1,13 +1,13 @@
 //! What all classifiers share: hidden character lengths, and the scalars inside a value.
 
 use super::{Content, Convention, Extension, Location, Machine, Operand, Slot, flang};
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::target::Target;
 use crate::types::{CType, Float, Layout, Prototype};
 
 const MAX_PARAMETERS: usize = 4096;
 /// Half of what Cranelift allows for stack arguments. Below it, no offset overflows.
-const MAX_BYTES: u64 = 64 << 20;
+const MAX_BYTES: u32 = 64 << 20;
 
 /// A value as a classifier sees it: a character pair has become a pointer and a length.
 pub(super) struct Item<'p> {
@@ -114,6 +114,17 @@ impl<'t> Planner<'t> {
             Limit,
             "a call has {MAX_PARAMETERS} arguments at most"
         );
+        // Stops at the limit, which so bounds the walks over types too.
+        parameters.iter().chain(prototype.result()).try_fold(0, |bytes, ty| {
+            let bytes = bytes + target.layout(ty)?.size;
+            ensure!(
+                bytes <= MAX_BYTES,
+                Limit,
+                "a call passes {} MiB by value at most; pass a pointer",
+                MAX_BYTES >> 20
+            );
+            Ok::<_, Error>(bytes)
+        })?;
         let item = |ty, of, offset| target.layout(ty).map(|layout| Item { ty, layout, of, offset });
         let address = |of| item(&CType::Pointer, of, 0);
         let length = |of| item(&CType::Isize, of, target.pointer_bytes());
@@ -137,13 +148,6 @@ impl<'t> Planner<'t> {
         }
         items.append(&mut lengths);
 
-        let bytes: u64 = items.iter().chain(&result).map(|item| u64::from(item.layout.size)).sum();
-        ensure!(
-            bytes <= MAX_BYTES,
-            Limit,
-            "a call passes {MAX_BYTES} bytes by value at most, not {bytes}; pass a pointer"
-        );
-
         let mut plan = Self { target, convention, arguments: Vec::new(), results: Vec::new() };
         classify(&mut plan, result.as_ref(), &items)?;
         if plan.is_flang() && prototype.result() == Some(&CType::Character) {
@@ -158,6 +162,11 @@ impl<'t> Planner<'t> {
 
     pub fn is_flang(&self) -> bool {
         self.convention == Convention::Flang
+    }
+
+    /// The number of argument slots so far.
+    pub fn slot_count(&self) -> usize {
+        self.arguments.len()
     }
 
     pub fn pass(

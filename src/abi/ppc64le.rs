@@ -40,8 +40,8 @@ pub(super) fn classify(
     }
     for item in arguments {
         let bytes = register_bytes(plan, item)?;
-        let quadword =
-            bytes.map_or(item.is_struct() && item.layout.align == 16, |bytes| bytes == 16);
+        let aligned = item.is_struct() && item.layout.align == 16;
+        let quadword = bytes.map_or(aligned, |bytes| bytes == 16);
         if quadword && area.is_at_odd_word() {
             plan.pass(Content::Padding, Machine::Integer(8), Extension::None, home(area.0));
             area.0 += 8;

@@ -19,7 +19,7 @@ impl Banks {
     }
 
     fn of(&mut self, machine: Machine) -> &mut Bank {
-        if matches!(machine, Machine::Float(_)) { &mut self.float } else { &mut self.integer }
+        if machine.is_integer() { &mut self.integer } else { &mut self.float }
     }
 }
 

@@ -8,7 +8,7 @@ use crate::types::CType;
 /// A real number, or a struct whose only member is one, however deep. An array does not count.
 fn is_real(ty: &CType) -> bool {
     match ty {
-        CType::Struct(fields) => matches!(fields.fields(), [(only, 1)] if is_real(only)),
+        CType::Struct(fields) => fields.only_member().is_some_and(is_real),
         _ => matches!(ty, CType::Float(_)),
     }
 }

@@ -110,17 +110,22 @@ pub(super) fn classify(
     if let Some(item) = result {
         classify_result(plan, item, &mut banks.integer)?;
     }
+    // Once anything but a struct has missed its register, Flang gives no struct one of any class.
+    let mut overdrawn = false;
     for item in arguments {
         // Flang hands LLVM a complex(8) as two arguments, and a complex(4) as a vector.
         let splits = plan.is_flang() && *item.ty == CType::Complex(Float::F64);
         let vector = plan.is_flang() && *item.ty == CType::Complex(Float::F32);
-        // A single eightbyte is in the same place on the stack whether it is a scalar or a block.
-        let scalar = |pieces: &[(u32, Machine)]| {
-            !item.is_struct() && matches!(pieces, [(_, machine)] if *machine != Machine::X87)
-        };
-        let pieces = registers(plan, item)?;
-        let Some(pieces) = pieces.filter(|pieces| splits || scalar(pieces) || banks.hold(pieces))
-        else {
+        let pieces =
+            registers(plan, item)?.filter(|pieces| !matches!(pieces[..], [(_, Machine::X87), ..]));
+        let fits = pieces.as_ref().is_some_and(|pieces| banks.hold(pieces));
+        overdrawn |= plan.is_flang() && !item.is_struct() && pieces.is_some() && !fits;
+        // A scalar of one piece spills to where a block would lie, and needs no copy.
+        let pieces = pieces.filter(|pieces| match item.is_struct() {
+            true => fits && !overdrawn,
+            false => fits || splits || pieces.len() == 1,
+        });
+        let Some(pieces) = pieces else {
             pass_in_memory(plan, item, &mut stack);
             continue;
         };

@@ -101,7 +101,17 @@ impl Emitter<'_, '_> {
     /// machine.
     pub(super) fn require_machine_of(&self, plan: &CallPlan) -> Result<()> {
         self.require_machine(plan.target())?;
-        self.require_machine(self.target())
+        self.require_machine(self.target())?;
+        // Cranelift copies a block with `memcpy`, which it calls by the plan's convention.
+        let copies = plan.arguments().iter().any(|slot| matches!(slot.machine, Machine::Block(_)));
+        ensure!(
+            !(copies && self.target().is_windows()),
+            Unsupported,
+            "code for {} cannot pass a value on the stack as {} does",
+            self.target(),
+            plan.target()
+        );
+        Ok(())
     }
 
     pub(crate) fn callee_address(&mut self, callee: Callee, plan: &CallPlan) -> Result<Value> {

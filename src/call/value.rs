@@ -12,11 +12,13 @@ use crate::target::Target;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum CValue {
-    /// An integer, pointer or real number. An x87 number is an `i128` of its bytes in memory.
+    /// An integer, pointer or real number, in Cranelift's type of that kind and size. A `bool` is
+    /// an `i8` that is 0 or 1, and an x87 number an `i128` of its bytes in memory.
     Scalar(Value),
     /// The real and imaginary parts of a complex number, or a character's address and length.
     Pair(Value, Value),
-    /// The value at this address. Structs take this form, and any argument may.
+    /// The value at this address. Structs take this form, and any value that you supply may. No
+    /// byte beyond its end is read.
     Memory(Value),
 }
 

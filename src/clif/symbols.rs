@@ -8,10 +8,11 @@ use cranelift_codegen::ir::{
 };
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_module::{DataDescription, FuncId, FuncOrDataId, Linkage, ModuleError};
+use target_lexicon::{Architecture, BinaryFormat};
 
 use super::Emitter;
 use crate::error::{Error, Result, ensure, error};
-use crate::target::Target;
+use crate::target::{Abi, Target};
 
 impl From<ModuleError> for Error {
     fn from(cause: ModuleError) -> Self {
@@ -85,6 +86,14 @@ impl Emitter<'_, '_> {
             UnsupportedTarget,
             "code for {target} cannot go in a module for {actual}"
         );
+        // cranelift-object panics on the relocations that such code has.
+        let coff = actual.binary_format == BinaryFormat::Coff;
+        let arm = matches!(actual.architecture, Architecture::Aarch64(_));
+        ensure!(
+            !(coff && arm && self.is_position_independent()),
+            Unsupported,
+            "Cranelift cannot write position-independent code for {actual}; turn is_pic off"
+        );
         Ok(())
     }
 
@@ -119,9 +128,9 @@ impl Emitter<'_, '_> {
     }
 
     /// The address of a function that the host may offer to JIT code: null at run time if it does
-    /// not, and `None` in an object file that is position-independent.
+    /// not, and `None` in an object file: one that is position-independent, or for AArch64 Windows.
     pub(crate) fn hook(&mut self, name: &str, signature: &Signature) -> Result<Option<Value>> {
-        if self.is_position_independent() {
+        if self.is_position_independent() || self.target().abi() == Abi::Arm64Windows {
             return Ok(None);
         }
         let id = self.module.declare_function(name, Linkage::Preemptible, signature)?;

@@ -33,9 +33,17 @@ impl Object {
     pub fn with_flags(target: &Target, flags: &[(&str, &str)]) -> Result<Self> {
         // Any other call has its absolute address in s390x code.
         let through_plt = if target.abi() == Abi::S390x { "true" } else { "false" };
-        let defaults = [("is_pic", "true"), ("use_colocated_libcalls", through_plt)];
+        // Cranelift writes only absolute addresses for AArch64 Windows, whose loader relocates them.
+        let relative = target.abi() != Abi::Arm64Windows;
+        let is_pic = if relative { "true" } else { "false" };
+        let defaults = [("is_pic", is_pic), ("use_colocated_libcalls", through_plt)];
         let isa = define::isa(target.isa()?, &[&defaults, flags].concat())?;
-        ensure!(isa.flags().is_pic(), ArgumentValue, "an `Object` needs is_pic on");
+        let setting = if relative { "on" } else { "off" };
+        ensure!(
+            isa.flags().is_pic() == relative,
+            ArgumentValue,
+            "an `Object` needs is_pic {setting}"
+        );
         let module =
             ObjectModule::new(ObjectBuilder::new(isa, "fortlift", default_libcall_names())?);
         Ok(Self { module, codegen: Codegen::for_target(target.clone()) })

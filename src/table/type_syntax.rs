@@ -88,9 +88,9 @@ impl Cursor<'_> {
             return Err(self.locate(error!(Limit, "structs nest {MAX_DEPTH} deep at most")));
         }
         self.expect("{")?;
-        let mut fields = Vec::new();
+        let (mut fields, mut array) = (Vec::new(), false);
         self.list("}", |cursor| {
-            let array = cursor.eat("[");
+            array = cursor.eat("[");
             let ty = cursor.nested_type(bindings, depth + 1)?;
             let mut count = 1;
             if array {
@@ -101,6 +101,10 @@ impl Cursor<'_> {
             fields.push((ty, count));
             Ok(())
         })?;
-        StructType::new(fields).map_err(|error| start.locate(error))
+        let structure = match &fields[..] {
+            [(element, count)] if array => StructType::array(element.clone(), *count),
+            _ => StructType::new(fields),
+        };
+        structure.map_err(|error| start.locate(error))
     }
 }

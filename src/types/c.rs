@@ -73,6 +73,15 @@ impl CType {
     /// `double`.
     pub const F64: Self = Self::Float(Float::F64);
 
+    /// Whether this type, or that of a field at any depth, passes the test.
+    pub(crate) fn holds(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        match self {
+            _ if test(self) => true,
+            Self::Struct(fields) => fields.fields().iter().any(|(field, _)| field.holds(test)),
+            _ => false,
+        }
+    }
+
     /// For an integer or `_Bool`, whether it is signed.
     pub(crate) fn signed(&self) -> Option<bool> {
         use CType::*;
@@ -97,6 +106,8 @@ impl CType {
 pub struct StructType {
     fields: Arc<[(CType, u32)]>,
     align: u32,
+    /// The only field is an array of one element.
+    array_of_one: bool,
     depth: u32,
     /// Fields in all, those of nested structs included, an array counting once.
     weight: u32,
@@ -132,7 +143,13 @@ impl StructType {
             kept.push((ty, count));
         }
         ensure!(!kept.is_empty(), Unsupported, "a struct with no fields has no portable ABI");
-        Ok(Self { fields: kept.into(), align: 1, depth, weight })
+        Ok(Self { fields: kept.into(), align: 1, array_of_one: false, depth, weight })
+    }
+
+    /// A struct whose only field is an array, even of one element: s390x passes
+    /// `struct { float x[1]; }` in another register than `struct { float x; }`.
+    pub fn array(element: CType, count: u32) -> Result<Self> {
+        Ok(Self { array_of_one: count == 1, ..Self::new([(element, count)])? })
     }
 
     /// Raises the alignment, as `__attribute__((aligned(bytes)))` on the struct does.
@@ -154,6 +171,14 @@ impl StructType {
     /// The alignment given to [`aligned`](Self::aligned), or 1.
     pub fn declared_alignment(&self) -> u32 {
         self.align
+    }
+
+    /// The type of the only field, if that is not an array.
+    pub(crate) fn only_member(&self) -> Option<&CType> {
+        match self.fields() {
+            [(only, 1)] if !self.array_of_one => Some(only),
+            _ => None,
+        }
     }
 }
 
@@ -210,7 +235,7 @@ impl fmt::Display for StructType {
         for (position, (ty, count)) in self.fields.iter().enumerate() {
             f.write_str(if position == 0 { "{" } else { ", " })?;
             match count {
-                1 => ty.fmt(f)?,
+                1 if !self.array_of_one => ty.fmt(f)?,
                 _ => write!(f, "[{ty}; {count}]")?,
             }
         }
