@@ -1,3 +1,22 @@
+//! The classifiers, held against real compilers.
+
+mod batch;
+mod c;
+mod cases;
+mod fortran;
+mod ours;
+mod pieces;
+mod platforms;
+mod proof;
+mod refusals;
+mod signatures;
+mod triples;
+
 use crate::support::Suite;
 
-pub fn register(_: &mut Suite) {}
+pub fn register(suite: &mut Suite) {
+    proof::register(suite);
+    cases::register(suite);
+    triples::register(suite);
+    refusals::register(suite);
+}
