@@ -4,7 +4,7 @@ use super::builder::Intrinsic;
 use super::check::Range;
 use super::invoke::{Argument, object};
 use super::operand::Operand;
-use super::planner::{ANY_RANK, Form, Outcome, Planned, Planner, SCALAR, require_type};
+use super::planner::{ANY_RANK, Form, Outcome, Planned, Planner, SCALAR, Work, require_type};
 use crate::clif::{Emitter, Index};
 use crate::descriptor::{Actual, Scalar, Temporary};
 use crate::error::{ErrorKind, Result, ensure};
@@ -143,12 +143,14 @@ fn compare<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     let x = p.string("X", ANY_RANK)?;
     let y = p.other_string(x)?;
     let shape = p.elemental(&[Some(x), Some(y)])?;
-    let mut arguments = vec![("x", object(x)), ("y", object(y))];
-    let mut entry = String::from("CharacterCompare");
-    if shape.is_empty() {
-        entry += &format!("Scalar{}", x.ty().kind());
-        arguments.push(("x_chars", Some(Argument::Length(x))));
-        arguments.push(("y_chars", Some(Argument::Length(y))));
-    }
-    Ok((p.runtime(&entry, x.ty(), &arguments)?, Outcome::of(ElementType::INTEGER1, shape)))
+    let arguments = [
+        ("x", object(x)),
+        ("y", object(y)),
+        ("x_chars", Some(Argument::Length(x))),
+        ("y_chars", Some(Argument::Length(y))),
+    ];
+    let entry = format!("CharacterCompareScalar{}", x.ty().kind());
+    let call = p.runtime(&entry, x.ty(), &arguments)?;
+    let work = if shape.is_empty() { call } else { Work::Comparison(x, y) };
+    Ok((work, Outcome::of(ElementType::INTEGER1, shape)))
 }

@@ -22,6 +22,8 @@ pub(super) enum Argument<'v> {
     Function(FuncId),
     /// A descriptor of the elements converted to this type, which is theirs or an integer type.
     Widened(&'v View, ElementType),
+    /// A descriptor of a real scalar as a complex one, or of an integer one as `REAL(4)`.
+    Converted(Operand<'v>, ElementType),
     /// Zero, or a null pointer.
     Zero,
 }
@@ -102,6 +104,10 @@ impl Emitter<'_, '_> {
         self.invoke(call, late)?.ok_or_else(|| error!(RuntimeVersion, "the entry returns nothing"))
     }
 
+    fn descriptor_of(&mut self, view: &View) -> Result<Actual<'static>> {
+        self.store(view, Attribute::Other).map(Into::into)
+    }
+
     fn actual_for(
         &mut self,
         role: &Role,
@@ -113,7 +119,11 @@ impl Emitter<'_, '_> {
             (Argument::Zero, _) => return Ok(0.into()),
             (Argument::Widened(view, ty), _) => {
                 let view = self.widened(view, ty, copies)?;
-                return self.store(&view, Attribute::Other).map(Into::into);
+                return self.descriptor_of(&view);
+            }
+            (Argument::Converted(scalar, ty), _) => {
+                let view = self.converted(scalar, ty)?;
+                return self.descriptor_of(&view);
             }
             (Argument::Length(string), _) => {
                 self.divide(self.bytes_of(string), i64::from(string.ty().kind()))
@@ -128,7 +138,7 @@ impl Emitter<'_, '_> {
             (Argument::Object(operand), Role::Value(_)) => self.index_of(operand)?,
             (Argument::Object(operand), _) => {
                 let view = self.view_of(operand)?;
-                return self.store(&view, Attribute::Other).map(Into::into);
+                return self.descriptor_of(&view);
             }
         };
         let ty = integer_type(self.target().layout(&role.c_type())?.size);

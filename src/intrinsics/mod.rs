@@ -7,6 +7,7 @@ mod builder;
 mod by_name;
 mod character;
 mod check;
+mod elementwise;
 mod invoke;
 mod io;
 mod matmul;

@@ -44,6 +44,8 @@ pub(super) struct Plan<'v> {
 pub(super) enum Work<'v> {
     Runtime(Invocation<'v>),
     Kernel(Kernel<'v>),
+    /// A loop that compares strings.
+    Comparison(Operand<'v>, Operand<'v>),
 }
 
 /// What is known of the result before the call. The rest is read from its descriptor.
@@ -318,20 +320,5 @@ pub(super) fn without(shape: impl IntoIterator<Item = Index>, dim: Index) -> Vec
     match dim {
         Index::Constant(dim) => extents.filter(|(d, _)| *d != dim).map(|(_, e)| Some(e)).collect(),
         Index::Value(_) => extents.skip(1).map(|_| None).collect(),
-    }
-}
-
-/// The type of `x * y` or `x .AND. y` (F2018 10.1.9.3).
-pub(super) fn product_type(x: ElementType, y: ElementType) -> Result<ElementType> {
-    use Category::{Complex, Integer, Logical, Real, Unsigned};
-    let kind = x.kind().max(y.kind());
-    match (x.category(), y.category()) {
-        (Integer, Integer) | (Unsigned, Unsigned) | (Real, Real) | (Logical, Logical) => {
-            ElementType::new(x.category(), kind)
-        }
-        (Real | Complex, Real | Complex) => ElementType::new(Complex, kind),
-        (Integer | Unsigned, Real | Complex) => Ok(y),
-        (Real | Complex, Integer | Unsigned) => Ok(x),
-        _ => Err(error!(ArgumentType, "{x} and {y} do not combine")),
     }
 }

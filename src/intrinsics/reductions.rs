@@ -2,11 +2,10 @@
 
 use super::builder::Intrinsic;
 use super::check::Range;
-use super::invoke::object;
+use super::invoke::{Argument, object};
 use super::operand::Operand;
 use super::planner::{
-    ARRAY, Form, LOGICAL, Outcome, Planned, Planner, SCALAR, Work, product_type, require_type,
-    without,
+    ARRAY, Form, LOGICAL, Outcome, Planned, Planner, SCALAR, Work, require_type, without,
 };
 use crate::clif::{Emitter, Flag, Index, Route};
 use crate::descriptor::{Actual, Scalar, Temporary, View};
@@ -208,6 +207,8 @@ fn reduction<'v>(p: &mut Planner<'v, '_, '_, '_>, family: &Family) -> Planned<'v
     let kernel =
         Kernel { mask, value, back, ..Kernel::new(family.reduction, array, dim, outcome.ty) };
     let work = p.choose(kernel, || {
+        // As Flang does, since the two entries can round differently.
+        let dim = dim.filter(|_| is_location || array.rank() > 1);
         let stem = family.entry.split(['{', '_']).next().unwrap_or_default();
         let entry = match (dim, value) {
             (None, None) => instance(family.entry, ty),
@@ -221,9 +222,13 @@ fn reduction<'v>(p: &mut Planner<'v, '_, '_, '_>, family: &Family) -> Planned<'v
         }
         // The count of a whole array comes back as an `INTEGER(8)`.
         let kind = kind.filter(|_| is_location || dim.is_some());
+        // The entries with `DIM` that wrap around abort on unsigned types, whose bits they would give.
+        let wraps =
+            dim.is_some() && ty.category() == Unsigned && !family.types.contains(&Character);
+        let passed = if wraps { ElementType::new(Integer, ty.kind())? } else { ty };
         let arguments = [
-            ("array", object(Operand::View(array))),
-            ("target", object(value)),
+            ("array", Some(Argument::Widened(array, passed))),
+            ("target", value.map(|value| target(value, ty)).transpose()?),
             ("dim", object(dim.map(Operand::integer))),
             ("mask", object(mask)),
             ("kind", object(kind.map(|ty| Operand::integer(i64::from(ty.kind()))))),
@@ -243,10 +248,24 @@ fn sought<'v>(p: &mut Planner<'v, '_, '_, '_>, element: ElementType) -> Result<O
     let comparable = match (element.category(), ty.category()) {
         (Character, _) => ty == element,
         (Unsigned, other) | (other, Unsigned) => other == Unsigned,
-        _ => product_type(element, ty).is_ok(),
+        _ => element.combined_with(ty).is_ok(),
     };
     ensure!(comparable, ArgumentType, "a VALUE of {ty} cannot be compared with {element}");
     Ok(value)
+}
+
+/// Runtime 22 compares an integer and a real number in the type of the larger kind, and so finds 1.5
+/// in `[1_8]`. Its comparisons with a complex number are right.
+fn target(value: Operand, element: ElementType) -> Result<Argument> {
+    let ty = value.ty();
+    Ok(match (element.category(), ty.category()) {
+        (Integer, Real) => Argument::Converted(value, ElementType::new(Complex, ty.kind())?),
+        (Real, Integer) if ty.kind() > element.kind() => {
+            ensure!(ty.kind() < 16, UnsupportedType, "convert VALUE to {element} from {ty} first");
+            Argument::Converted(value, element)
+        }
+        _ => Argument::Object(value),
+    })
 }
 
 fn widest(ty: ElementType) -> Result<ElementType> {
@@ -255,7 +274,7 @@ fn widest(ty: ElementType) -> Result<ElementType> {
 
 fn dot_product<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     let (x, y) = (p.view("VECTOR_A", 1..=1)?, p.view("VECTOR_B", 1..=1)?);
-    let ty = product_type(x.ty(), y.ty())?;
+    let ty = x.ty().combined_with(y.ty())?;
     for (a, b) in x.shape().zip(y.shape()) {
         let message = "VECTOR_A has {} elements, but VECTOR_B has {}";
         p.check(ErrorKind::Shape, Range::equal(a, b, message.into()).in_runtime(true))?;

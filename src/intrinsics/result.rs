@@ -8,7 +8,7 @@ use super::operand::Operand;
 use super::planner::{Outcome, Plan, Work};
 use crate::clif::{Emitter, Index, integer_type};
 use crate::descriptor::{Actual, Contents, Dimension, Extents, Scalar, Temporary, View};
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::layout::Field;
 use crate::table::Role;
 use crate::types::Category;
@@ -35,6 +35,7 @@ impl Emitter<'_, '_> {
                 self.get(&view)
             }
             Work::Runtime(call) => self.returned(call, &plan.outcome),
+            Work::Comparison(..) => Err(error!(Rank, "an array cannot be a `Scalar`")),
         }
     }
 
@@ -42,6 +43,7 @@ impl Emitter<'_, '_> {
         self.emit_checks(&plan)?;
         let (call, outcome) = match plan.work {
             Work::Kernel(kernel) => return self.run_kernel(kernel, Self::kernel_array),
+            Work::Comparison(x, y) => return self.compared(x, y),
             Work::Runtime(call) => (call, plan.outcome),
         };
         if call.result_role() == Some(&Role::ResultDescriptor) {

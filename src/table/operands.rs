@@ -27,22 +27,6 @@ fn leading_number(text: &str) -> Option<u8> {
     text.split(|character: char| !character.is_ascii_digit()).next()?.parse().ok()
 }
 
-/// The type of `x * y`, where both are numbers: the wider category, and the greater kind of those
-/// that are alike in being whole or not.
-fn product_type(x: ElementType, y: ElementType) -> Option<ElementType> {
-    let order = |ty: ElementType| match ty.category() {
-        Category::Integer | Category::Unsigned => Some(0),
-        Category::Real => Some(1),
-        Category::Complex => Some(2),
-        _ => None,
-    };
-    let (narrow, wide) = if order(x)? <= order(y)? { (x, y) } else { (y, x) };
-    if order(narrow)? == 0 && order(wide)? > 0 {
-        return Some(wide);
-    }
-    ElementType::new(wide.category(), wide.kind().max(narrow.kind())).ok()
-}
-
 impl Entry {
     /// Whether the entry visits its operands' elements, and so never ends on an assumed size.
     pub(crate) fn needs_shapes(&self) -> bool {
@@ -88,7 +72,7 @@ impl Entry {
             (named_types(name).next(), operand("x"), operand("y"))
         {
             ensure!(
-                product_type(x, y) == Some(expected),
+                x.combined_with(y).is_ok_and(|ty| ty == expected),
                 ArgumentType,
                 "the product of `x` and `y` must be {expected}, but they are {x} and {y}"
             );

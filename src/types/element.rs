@@ -141,6 +141,21 @@ impl ElementType {
         ty.ok_or_else(|| error!(UnsupportedType, "{self} has no C type to pass it by value"))
     }
 
+    /// The type of `x * y`, or of `x .AND. y` (F2018 10.1.9.3).
+    pub(crate) fn combined_with(self, other: Self) -> Result<Self> {
+        use Category::{Complex, Integer, Logical, Real, Unsigned};
+        let kind = self.kind.max(other.kind);
+        match (self.category, other.category) {
+            (Integer, Integer) | (Unsigned, Unsigned) | (Real, Real) | (Logical, Logical) => {
+                Ok(Self { kind, ..self })
+            }
+            (Real | Complex, Real | Complex) => Ok(Self { category: Complex, kind }),
+            (Integer | Unsigned, Real | Complex) => Ok(other),
+            (Real | Complex, Integer | Unsigned) => Ok(self),
+            _ => Err(error!(ArgumentType, "{self} and {other} do not combine")),
+        }
+    }
+
     /// The type of each part of a complex number.
     pub(crate) fn real_part(self) -> Option<Self> {
         (self.category == Category::Complex).then_some(Self { category: Category::Real, ..self })

@@ -29,6 +29,10 @@ pub const RUNTIME: Tool = tool(
 pub const CFI_HEADER: Tool =
     tool("/usr/lib/llvm-22/include/flang/ISO_Fortran_binding.h", "libflang-22-dev");
 pub const RUNTIME_19: Tool = tool("/usr/lib/llvm-19/lib/libFortranRuntime.a", "libflang-19-dev");
+pub const RUNTIME_AARCH64: Tool = Tool {
+    path: "/var/cache/fortlift/aarch64/libflang_rt.runtime.a",
+    package: "libflang-22-dev for arm64: run tests/fetch-arm64-runtime",
+};
 pub const LAPACK: Tool = tool("/usr/lib/x86_64-linux-gnu/liblapack.so.3", "liblapack3");
 
 /// A machine that tests reach through a cross compiler and qemu-user.
