@@ -28,6 +28,15 @@ struct Family {
     entry: &'static str,
 }
 
+impl Family {
+    fn is_location(&self) -> bool {
+        matches!(self.reduction, Reduction::Maxloc | Reduction::Minloc | Reduction::Findloc)
+    }
+}
+
+/// Entries that exist for every numeric type that the runtime computes with.
+const ANY_NUMBER: &str = "Sum{type}{kind}";
+
 macro_rules! reductions {
     ($($(#[$doc:meta])* $method:ident -> $result:ty = $name:literal $keywords:tt,
         $reduction:ident, $types:expr, $entry:literal;)*) => {
@@ -123,6 +132,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
 }
 
 /// A request for a kernel, and the operands that must be emitted to complete it.
+#[derive(Clone, Copy)]
 pub(super) struct Kernel<'v> {
     request: Request<'v>,
     mask: Option<Operand<'v>>,
@@ -169,9 +179,7 @@ impl<'v> Planner<'v, '_, '_, '_> {
     /// An entry that switches on the type at run time aborts on one that it was built without. The
     /// entries for one type each show which those are.
     fn require_instance(&self, pattern: &str, ty: ElementType) -> Result<()> {
-        let Some(first) = self.request.arguments.first() else { return Ok(()) };
-        let array = self.f.operand(first.1, ty)?;
-        self.runtime(&instance(pattern, ty), ty, &[("array", object(array))]).map(drop)
+        self.runtime(&instance(pattern, ty), ty, &[("array", Some(Argument::Zero))]).map(drop)
     }
 }
 
@@ -194,10 +202,9 @@ fn reduction<'v>(p: &mut Planner<'v, '_, '_, '_>, family: &Family) -> Planned<'v
     let value = keywords.contains(&"VALUE").then(|| sought(p, ty)).transpose()?;
     let kind = keywords.contains(&"KIND").then(|| p.kind()).transpose()?;
 
-    let is_location = keywords.contains(&"BACK");
     let shape = match dim {
         Some(dim) => without(array.shape(), dim),
-        None if is_location => vec![Some((array.rank() as i64).into())],
+        None if family.is_location() => vec![Some((array.rank() as i64).into())],
         None => Vec::new(),
     };
     let outcome = match kind {
@@ -206,37 +213,52 @@ fn reduction<'v>(p: &mut Planner<'v, '_, '_, '_>, family: &Family) -> Planned<'v
     };
     let kernel =
         Kernel { mask, value, back, ..Kernel::new(family.reduction, array, dim, outcome.ty) };
-    let work = p.choose(kernel, || {
-        // As Flang does, since the two entries can round differently.
-        let dim = dim.filter(|_| is_location || array.rank() > 1);
-        let stem = family.entry.split(['{', '_']).next().unwrap_or_default();
-        let entry = match (dim, value) {
-            (None, None) => instance(family.entry, ty),
-            (None, Some(_)) => stem.into(),
-            (Some(_), _) => format!("{stem}Dim"),
-        };
-        if (dim.is_some() || value.is_some()) && NUMERIC.contains(&ty.category()) {
-            let pattern = if is_location { "Sum{type}{kind}" } else { family.entry };
-            let mut types = [ty].into_iter().chain(value.map(|value| value.ty()));
-            types.try_for_each(|ty| p.require_instance(pattern, ty))?;
-        }
-        // The count of a whole array comes back as an `INTEGER(8)`.
-        let kind = kind.filter(|_| is_location || dim.is_some());
-        // The entries with `DIM` that wrap around abort on unsigned types, whose bits they would give.
-        let wraps =
-            dim.is_some() && ty.category() == Unsigned && !family.types.contains(&Character);
-        let passed = if wraps { ElementType::new(Integer, ty.kind())? } else { ty };
-        let arguments = [
-            ("array", Some(Argument::Widened(array, passed))),
-            ("target", value.map(|value| target(value, ty)).transpose()?),
-            ("dim", object(dim.map(Operand::integer))),
-            ("mask", object(mask)),
-            ("kind", object(kind.map(|ty| Operand::integer(i64::from(ty.kind()))))),
-            ("back", object(back)),
-        ];
-        p.runtime(&entry, ty, &arguments)
-    })?;
-    Ok((work, outcome))
+    Ok((p.choose(kernel, || by_runtime(p, family, kernel))?, outcome))
+}
+
+/// The runtime's call for the same operands as a kernel's.
+fn by_runtime<'v>(
+    p: &Planner<'v, '_, '_, '_>,
+    family: &Family,
+    operands: Kernel<'v>,
+) -> Result<Work<'v>> {
+    let Kernel { request: Request { array, dim, result, .. }, mask, value, back } = operands;
+    let (ty, is_location) = (array.ty(), family.is_location());
+    // Flang drops a vector's `DIM` too, and the two entries can round differently.
+    let dim = dim.filter(|_| is_location || array.rank() > 1);
+    let stem = family.entry.split(['{', '_']).next().unwrap_or_default();
+    let entry = match (dim, value) {
+        (None, None) => instance(family.entry, ty),
+        (None, Some(_)) => stem.into(),
+        (Some(_), _) => format!("{stem}Dim"),
+    };
+    if (dim.is_some() || value.is_some()) && NUMERIC.contains(&ty.category()) {
+        let pattern = if is_location { ANY_NUMBER } else { family.entry };
+        let mut types = [ty].into_iter().chain(value.map(|value| value.ty()));
+        types.try_for_each(|ty| p.require_instance(pattern, ty))?;
+    }
+    // `SumDim` aborts on an unsigned type. Only an ordering tells its bits from a signed one's.
+    let is_ordering = family.types.contains(&Character);
+    let passed = match (ty.category(), dim) {
+        (Unsigned, Some(_)) if !is_ordering => ElementType::new(Integer, ty.kind())?,
+        _ => ty,
+    };
+    // Given a scalar that is false, `FindlocDim` clears more than its result.
+    let mask = mask.map(|mask| match (mask.rank(), dim) {
+        (0, Some(_)) if is_location => Argument::Spread(mask, array),
+        _ => Argument::Object(mask),
+    });
+    // The count of a whole array comes back as an `INTEGER(8)`.
+    let has_kind = is_location || (family.reduction == Reduction::Count && dim.is_some());
+    let arguments = [
+        ("array", Some(Argument::Widened(array, passed))),
+        ("target", value.map(|value| target(value, ty)).transpose()?),
+        ("dim", object(dim.map(Operand::integer))),
+        ("mask", mask),
+        ("kind", object(has_kind.then(|| Operand::integer(i64::from(result.kind()))))),
+        ("back", object(back)),
+    ];
+    p.runtime(&entry, ty, &arguments)
 }
 
 /// The `VALUE` of `FINDLOC`, which can be compared with an element.
@@ -285,7 +307,7 @@ fn dot_product<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
         for operand in
             [x.ty(), y.ty()].into_iter().filter(|other| *other != ty && ty.category() != Logical)
         {
-            p.require_instance("Sum{type}{kind}", operand)?;
+            p.require_instance(ANY_NUMBER, operand)?;
         }
         let arguments = [("x", object(Operand::View(x))), ("y", object(Operand::View(y)))];
         p.runtime(&instance("DotProduct{type}{kind}", ty), ty, &arguments)

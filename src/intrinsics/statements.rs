@@ -5,7 +5,7 @@ use cranelift_codegen::ir::{condcodes::IntCC, types};
 use super::builder::Intrinsic;
 use super::invoke::{Argument, object};
 use super::operand::Operand;
-use super::planner::{ANY_RANK, Form, Outcome, Plan, Planned, Planner, SCALAR, Work};
+use super::planner::{ANY_RANK, Form, Outcome, Plan, Planned, Planner, SCALAR, Work, require_type};
 use crate::abi::{CType, Prototype};
 use crate::clif::Emitter;
 use crate::descriptor::{Actual, View};
@@ -64,7 +64,7 @@ fn nothing(work: Work) -> (Work, Outcome) {
 fn random_number<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     let harvest = Operand::View(p.view("HARVEST", ANY_RANK)?);
     let ty = harvest.ty();
-    super::planner::require_type("HARVEST", ty, &[Category::Real, Category::Unsigned])?;
+    require_type("HARVEST", ty, &[Category::Real, Category::Unsigned])?;
     ensure!(
         ty.category() == Category::Unsigned || matches!(ty.kind(), 4 | 8 | 10),
         UnsupportedType,

@@ -55,7 +55,10 @@ fn sample(step: usize) -> Vec<Group> {
 fn in_the_jit(groups: Vec<Group>, toolchain: Toolchain) -> Outcome {
     let cases = Cases::new(groups, VARIANTS, toolchain)?;
     let expected = cases.results_of(Command::new(cases.built_by_flang()?))?;
-    cases.compare(&expected, &cases.results_in(jit_on(toolchain.release)?)?)
+    // Optional checks must change no result.
+    let jit = jit_on(toolchain.release)?
+        .configure(|codegen| codegen.with_checks(toolchain.release == 19));
+    cases.compare(&expected, &cases.results_in(jit)?)
 }
 
 /// Debian's flang 22 rejects kind 16, so flang 19 builds these for runtime 22.
@@ -72,10 +75,11 @@ fn a_sample_on_aarch64() -> Outcome {
 }
 
 fn valgrind_finds_nothing() -> Outcome {
-    let mut groups = sample(2);
+    let mut groups = sample(1);
     // After an error on an internal file, the runtime leaks its copy of IOMSG, in flang's programs too.
     groups.iter_mut().for_each(|group| group.statements.retain(|text| !text.contains("iomsg")));
-    let cases = Cases::new(groups, &[Variant::Reversed, Variant::Empty, Variant::Random], ON_22)?;
+    let cases =
+        Cases::new(groups, &[Variant::Reversed, Variant::Empty, Variant::MaskedOut], ON_22)?;
     let program = cases.built_by_fortlift()?;
     let mut valgrind = VALGRIND.command();
     valgrind.args(["-q", "--error-exitcode=9", "--leak-check=full"]).arg(&program);

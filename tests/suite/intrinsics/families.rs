@@ -75,8 +75,10 @@ fn reductions() -> Vec<Group> {
 
 fn locations() -> Vec<Group> {
     let forms = "F); F, mask=keep, kind=K, back=.true.); F, back=(flag)); F, mask=flag);
-        F, dim=2, back=flag); F, dim=(d), mask=keep, kind=K)";
-    let extreme = named("maxloc(a minloc(a", forms) + "maxloc(v, dim=1); minloc(cube)";
+        F, dim=2, back=flag); F, dim=(d), mask=keep, kind=K);
+        F, dim=1, mask=flag, kind=K) | F, dim=1, mask=flag .and. (keep .or. .true.), kind=K)";
+    let extreme = named("maxloc(a minloc(a", forms)
+        + "maxloc(v, dim=1); minloc(cube); minloc(v, dim=1, temporary=.false.) | minloc(v, dim=1)";
     let found = named("findloc(a,x", forms) + "findloc(v, x, dim=1); findloc(cube, x)";
     let mixed = "T a(6,2); integer(1) i1; integer(8) i8; real(4) r4; real(8) r8; complex(4) z";
     let values = "findloc(a, (i1)); findloc(a, i8); findloc(a, (r4)); findloc(a, r8, dim=1);
@@ -84,7 +86,9 @@ fn locations() -> Vec<Group> {
     [
         each(&[INTEGER, UNSIGNED, REAL, CHARACTER], MASKED, &extreme),
         each(&[INTEGER, UNSIGNED, REAL, COMPLEX, LOGICAL, CHARACTER], MASKED, &found),
-        each(&[INTEGER, REAL, COMPLEX], mixed, values),
+        each(&[INTEGER, COMPLEX], mixed, values),
+        // Flang 22 finds the INTEGER(8) 1 in `[1.5]`.
+        each(&[REAL], mixed, &values.replace("(a, i8)", "(a, i8) | findloc(a, real(i8, kind(a)))")),
         each(&[REAL], "T x; integer(16) a(6,2)", "findloc(a, x); findloc(a, (x), back=.true.)"),
         each(&[LOGICAL], "T a(n,m); logical(2) b", "findloc(a, (b)); findloc(a, .false.)"),
         each(&[("character", &[1])], "T a(n,m); T s*j", "findloc(a, s); findloc(a, 'a')"),
@@ -145,7 +149,8 @@ fn transformational() -> Vec<Group> {
     let some = [("integer", &[2][..]), ("complex", &[8]), ("character", &[2]), DERIVED];
     let defaults = "eoshift(v, (s)); eoshift(a, shifts); eoshift(a, -1, dim=2)";
     let literals = "eoshift(v, 1, boundary=7); spread(5, 1, (c)); unpack(long, keep, -1);
-        spread((x), 1, 2); spread('ab', 1, 2); transfer('abcd', 0); transfer((x), 'abcd')";
+        spread((x), 1, 2); spread('ab', 1, 2); transfer('abcd', 0); transfer((x), 'abcd');
+        transfer(x, 0, temporary=.false.) | transfer(x, 0)";
     [
         each(&all, operands, every_type),
         each(&some, operands, every_form),
@@ -186,15 +191,22 @@ fn character() -> Vec<Group> {
 fn reduce() -> Vec<Group> {
     let operands = "T a(n,m)*3; T x*3; T full(3,2)*3; logical(L) keep(n,m); integer(K) d=1..2";
     let statements = "reduce(full, combine); reduce(full, combine, dim=2, ordered=.true.);
-        reduce(a, combine, identity=x, mask=keep); reduce(a, combine, dim=(d), mask=keep, identity=x)";
+        reduce(a, combine, identity=x, mask=keep); reduce(a, combine, dim=1, mask=.false., identity=x);
+        reduce(a, combine, dim=(d), mask=keep, identity=x)";
     // Flang cannot compile an IDENTITY that is a pointer to a derived type.
     let derived = "reduce(full, combine); reduce(full, combine, dim=2);
         reduce(a, combine, identity=x, mask=keep) | reduce(a, combine, identity=(x), mask=keep)";
-    // Its programs abort on a logical array, so they reduce zeros and ones.
-    let logical = "reduce(full, combine) | logical(reduce(merge(1, 0, full), combine) > 0, kind(a));
-        reduce(a, combine, dim=2, mask=keep, identity=.true.) | logical(reduce(merge(1, 0, a), combine, dim=2, mask=keep, identity=1) > 0, kind(a))";
+    // Its programs give NaN for COMPLEX(10), whose operation returns otherwise than the runtime expects.
+    let by_parts = "reduce(full, combine) | \
+        cmplx(reduce(real(full), combine), reduce(aimag(full), combine), 10)";
+    // They abort on a logical array, so they reduce zeros and ones.
+    let logical =
+        "reduce(full, combine) | logical(reduce(merge(1, 0, full), combine) > 0, kind(a));
+        reduce(a, combine, dim=2, mask=keep, identity=.true.) | \
+        logical(reduce(merge(1, 0, a), combine, dim=2, mask=keep, identity=1) > 0, kind(a))";
     [
-        each(&[INTEGER, UNSIGNED, REAL, COMPLEX, CHARACTER], operands, statements),
+        each(&[INTEGER, UNSIGNED, REAL, ("complex", &[4, 8, 16]), CHARACTER], operands, statements),
+        each(&[("complex", &[10])], operands, by_parts),
         each(&[LOGICAL], operands, logical),
         each(&[DERIVED], operands, derived),
     ]
@@ -215,7 +227,8 @@ fn statements() -> Vec<Group> {
     let internal = "write(lines, '(a, /, *(i3))', iostat=status) s, i; status; lines;
         write(lines, '(f8.2)', iostat=status) (r), r, (r); lines; read(lines, '(f8.2)') r; r;
         write(s, '(i9)', iostat=status, iomsg=message) 1; status; message;
-        write(lines, '(q7', iostat=status, iomsg=message) 1 | write(lines, trim('(q7') // text(:0), iostat=status, iomsg=message) 1; status;
+        write(lines, '(q7', iostat=status, iomsg=message) 1 | \
+        write(lines, trim('(q7') // text(:0), iostat=status, iomsg=message) 1; status;
         write(s, '(a)') '12 34'; read('12 34', *) status | read(s, *) status; status;
         write(s, *); read(s, *, iostat=status) r; status;
         write(message, '(a)') 'xyz42'; read(message, '(a3, i2)') s, status; s; status;

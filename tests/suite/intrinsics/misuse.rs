@@ -1,9 +1,10 @@
 //! Wrong arguments: a typed error where constants show them, and a run-time report otherwise.
 
+use fortlift::abi::{CType, Prototype};
 use fortlift::cranelift_codegen::ir::InstBuilder;
 use fortlift::host::{FailureKind, Jit, Object};
 use fortlift::table::{Runtime, Table};
-use fortlift::{Codegen, Error, ErrorKind, ErrorKind::*, Route};
+use fortlift::{Codegen, Element, ElementType, Error, ErrorKind, ErrorKind::*, Route};
 
 use super::harness::{Cases, Group, ON_19, ON_22, Variant, emit};
 use crate::support::{jit::jit_on, *};
@@ -16,6 +17,7 @@ pub fn register(suite: &mut Suite) {
     );
     tests!(suite, [GCC, RUNTIME, RUNTIME_19]: wrong_values_are_reported, a_guarded_stop_has_its_position);
     tests!(suite, [GCC]: kernels_report_wrong_values);
+    tests!(suite, [GCC, RUNTIME]: a_pad_of_another_dynamic_type_is_reported);
 }
 
 const OPERANDS: &str =
@@ -165,7 +167,7 @@ fn what_a_runtime_lacks_is_an_error() -> Outcome {
 fn a_faulty_operation_is_an_error() -> Outcome {
     let (mut jit, group) = (Jit::new()?.configure(on(22)), Group::new("integer(4) a(3)", ""));
     jit.define("reduces", &emit::prototype(&group), |f, addresses| {
-        let a = f.embox(addresses[0].scalar()?, fortlift::ElementType::INTEGER4, [3])?;
+        let a = f.embox(addresses[0].scalar()?, ElementType::INTEGER4, [3])?;
         let before = f.builder().func.to_string();
         let wrong = f.reduce(&a, |f, x, _, _| f.trim(x).emit().map(drop)).emit();
         assert_error(wrong.unwrap_err(), ArgumentType, "REDUCE: OPERATION: TRIM");
@@ -236,16 +238,14 @@ const LOUD: &[(&str, &str)] = &[
     ("unpack(w, turned, a)", "UNPACK"),
     ("reshape(v, [4])", "RESHAPE"),
     ("reshape(a, [2, 3], order=[1, (three)])", "RESHAPE"),
-    ("cshift(a, shape_of_v)", "CSHIFT"),
+    ("cshift(a, spread(1, 1, (three)))", "CSHIFT"),
     ("eoshift(a, 1, boundary=w)", "EOSHIFT"),
     ("read('x', *) three", "Bad character"),
     ("write((vast), *) 1", "UNIT number"),
 ];
 
 fn reports(statements: &[(&str, &str)], release: u32, jit: impl Fn() -> Outcome<Jit>) -> Outcome {
-    let group = |(statement, _): &(&str, &str)| {
-        Group::new(DYNAMIC, &statement.replace("shape_of_v", "spread(1, 1, (three))"))
-    };
+    let group = |(statement, _): &(&str, &str)| Group::new(DYNAMIC, statement);
     let toolchain = if release == 19 { ON_19 } else { ON_22 };
     let cases = Cases::new(statements.iter().map(group).collect(), &[Variant::Whole], toolchain)?;
     let (mut run, mut missed) = (cases.compiled_in(jit()?)?, Vec::new());
@@ -277,6 +277,28 @@ fn kernels_report_wrong_values() -> Outcome {
     ];
     let jit = || Ok(Jit::new()?.configure(|codegen| codegen.with_route(Route::Kernel)));
     reports(&[&SILENT[..5], &conformance].concat(), 22, jit)
+}
+
+/// The elements have the same size, which is all that the runtime asks.
+fn a_pad_of_another_dynamic_type_is_reported() -> Outcome {
+    let mut jit = jit_on(22)?;
+    let id = jit.define("pads", &Prototype::new([CType::Pointer, CType::Usize]), |f, given| {
+        let (data, other) = (given[0].scalar()?, given[1].scalar()?);
+        let integers = f.embox(data, ElementType::INTEGER4, [1])?.unlimited();
+        let reals = f.embox(data, ElementType::REAL4, [1])?.unlimited();
+        let refused = f.reshape(&integers, [2]).pad(&reals).emit();
+        assert_error(refused.unwrap_err(), ArgumentType, "PAD has the type code 27, where 9");
+
+        let source = f.embox(data, Element::derived(4, Some(data)), [1])?;
+        let pad = f.embox(data, Element::derived(4, Some(other)), [1])?;
+        let padded = f.reshape(&source, [2]).pad(&pad).emit()?;
+        f.free(padded).map(|()| None)
+    })?;
+    let (pads, data) = (jit.function::<fn(*const i32, usize)>(id)?, [0]);
+    // SAFETY: the report comes before anything reads the type information.
+    let failure = unsafe { pads.try_call(data.as_ptr(), 8) }.unwrap_err();
+    assert_eq!(failure.message(), "RESHAPE: PAD has another derived type");
+    Ok(())
 }
 
 fn a_guarded_stop_has_its_position() -> Outcome {

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use fortlift::abi::{CType, Prototype};
 use fortlift::cranelift_codegen::ir::{InstBuilder, Value};
 use fortlift::{
-    Actual, Attribute, Bounds, CValue, Category, Descriptor, Dimension, Emitter, Index, Intrinsic,
-    IoStatement, Result, Route, Scalar, Temporary, View,
+    Actual, Attribute, Bounds, CValue, Category, Descriptor, Dimension, ElementType, Emitter,
+    Index, Intrinsic, IoStatement, Result, Route, Scalar, Temporary, View,
 };
 
 use super::group::{Declaration, Group, is_expression, is_subtracted};
@@ -28,6 +28,7 @@ impl Item {
         match self {
             Self::Constant(number) => (*number).into(),
             Self::Text(text) => text.as_str().into(),
+            Self::Scalar(scalar) if scalar.ty() == ElementType::REAL8 => scalar.value().into(),
             Self::Scalar(scalar) => (*scalar).into(),
             Self::View(view) => view.into(),
             _ => Actual::Absent,
@@ -76,6 +77,7 @@ impl Arguments {
     fn add_to<'e, 'a, 'f, R>(&'e self, call: Intrinsic<'e, 'a, 'f, R>) -> Intrinsic<'e, 'a, 'f, R> {
         self.1.iter().fold(call, |call, (keyword, item)| match (&**keyword, item) {
             ("mask", _) => call.mask(item.actual()),
+            ("back", Item::Scalar(back)) => call.back(back.value()),
             ("back", _) => call.back(item.actual()),
             ("pad", _) => call.pad(item.actual()),
             ("vector", _) => call.vector(item.actual()),
@@ -218,6 +220,9 @@ impl<'s, 'a, 'f> Statements<'s, 'a, 'f> {
             }
         };
         let call = given.get("dim").into_iter().fold(call, |call, dim| call.dim(dim.index()));
+        if given.get("temporary").is_some_and(|choice| choice.index() == 0.into()) {
+            return given.add_to(call).scalar().emit().map(Item::Scalar);
+        }
         let result = given.add_to(call).emit()?;
         self.temporaries.push(result.clone());
         Ok(Item::View(View::clone(&result)))

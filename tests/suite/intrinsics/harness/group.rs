@@ -125,8 +125,10 @@ impl Group {
                 _ if is_subtracted(first.ty) => "x - y".into(),
                 _ => String::from("y"),
             };
+            // For the types on which flang's REDUCE fails, it reduces another.
             let [dummy, result] = ["*", "len(x)"].map(|length| match first.ty.category() {
                 Category::Logical => "integer".into(),
+                Category::Complex if first.ty.kind() == 10 => "real(10)".into(),
                 _ => first.type_in_fortran(length),
             });
             text += &format!(

@@ -117,7 +117,7 @@ impl Cases {
         let names: Vec<_> = self.names().map(|(name, _)| name).collect();
         let mut link = gcc.command();
         link.current_dir(&self.directory).arg(format!("-DGROUPS={}", names.join(",")));
-        link.args(["harness.c", &format!("{name}.o"), archive.path, "-o", name]);
+        link.args(["-s", "harness.c", &format!("{name}.o"), archive.path, "-o", name]);
         link.args(
             (release == 19).then(|| Path::new(archive.path).with_file_name("libFortranDecimal.a")),
         );
