@@ -88,7 +88,7 @@ fn compute() -> Outcome {
     println!(
         "| Program | `flang -O0` | `fortlift run -O` | `fortlift run` | `flang -O2` |\n|---|---|---|---|---|"
     );
-    for name in ["nbody", "matrix_product", "queens", "statistics"] {
+    for name in ["nbody", "matrix_product", "queens", "fibonacci", "statistics", "harmonic"] {
         let source = &format!("{ROOT}/benches/programs/{name}.f90");
         cost(&[FLANG, "-O0", "-o", "plain", source])?;
         cost(&[FLANG, "-O2", "-o", "optimised", source])?;

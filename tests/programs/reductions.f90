@@ -1,3 +1,4 @@
+! Sums of reals here are exact, since the kernels of -O add in an order of their own.
 program reductions
   implicit none
   integer :: i, a(37, 3)
@@ -8,7 +9,7 @@ program reductions
   a = reshape([(mod(i*37, 101) - 50, i=1, 111)], shape(a))
   long = [(i*3_8**20, i=1, 50)]
   x = a(:, 1)/4d0
-  single = 0.1
+  single = 0.125
   keep = a(:, 2) > 0
   print *, sum(a), maxval(a), minval(a(::3, 2:)), product(a(:4, 1)), sum(long), iall(a), iany(a)
   print *, sum(x), maxval(x), minval(x, keep), sum(a(:, 1), keep), dot_product(x, x), sum(single)

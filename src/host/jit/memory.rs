@@ -5,15 +5,23 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use cranelift_jit::{BranchProtection, JITMemoryKind, JITMemoryProvider, SystemMemoryProvider};
+use cranelift_jit::{
+    ArenaMemoryProvider, BranchProtection, JITMemoryKind, JITMemoryProvider, SystemMemoryProvider,
+};
 use cranelift_module::ModuleResult;
 
 /// A module holds one clone, and each callable another.
 #[derive(Clone)]
 pub(super) struct Memory(Arc<Mutex<Pages>>);
 
-/// The second field is the address of the list of trampoline mappings, or 0.
-struct Pages(SystemMemoryProvider, usize);
+struct Pages {
+    system: SystemMemoryProvider,
+    /// Where code goes instead, if it must be close together.
+    near: Option<ArenaMemoryProvider>,
+    has_code: bool,
+    /// The address of the list of trampoline mappings, or 0.
+    trampolines: usize,
+}
 
 impl Drop for Pages {
     fn drop(&mut self) {
@@ -21,8 +29,9 @@ impl Drop for Pages {
         // only until then.
         unsafe {
             #[cfg(target_os = "linux")]
-            unmap_trampolines(self.1);
-            self.0.free_memory()
+            unmap_trampolines(self.trampolines);
+            self.system.free_memory();
+            self.near.iter_mut().for_each(|near| near.free_memory());
         }
     }
 }
@@ -49,12 +58,23 @@ unsafe fn unmap_trampolines(list: usize) {
 
 impl Memory {
     pub fn new() -> Self {
-        Self(Arc::new(Mutex::new(Pages(SystemMemoryProvider::new(), 0))))
+        let system = SystemMemoryProvider::new();
+        Self(Arc::new(Mutex::new(Pages { system, near: None, has_code: false, trampolines: 0 })))
+    }
+
+    /// False if it is too late.
+    pub fn place_code_in(&self, arena: ArenaMemoryProvider) -> bool {
+        let mut pages = self.pages();
+        let is_first = !pages.has_code;
+        if is_first {
+            pages.near = Some(arena);
+        }
+        is_first
     }
 
     /// Frees the mappings on this list along with the code.
     pub fn adopt_trampolines(&self, list: *const u8) {
-        self.pages().1 = list.expose_provenance();
+        self.pages().trampolines = list.expose_provenance();
     }
 
     fn pages(&self) -> MutexGuard<'_, Pages> {
@@ -64,13 +84,20 @@ impl Memory {
 
 impl JITMemoryProvider for Memory {
     fn allocate(&mut self, size: usize, align: u64, kind: JITMemoryKind) -> io::Result<*mut u8> {
-        self.pages().0.allocate(size, align, kind)
+        let (pages, is_code) = (&mut *self.pages(), matches!(kind, JITMemoryKind::Executable));
+        pages.has_code |= is_code;
+        match &mut pages.near {
+            Some(near) if is_code => near.allocate(size, align, kind),
+            _ => pages.system.allocate(size, align, kind),
+        }
     }
 
     /// Dropping frees it.
     unsafe fn free_memory(&mut self) {}
 
     fn finalize(&mut self, protection: BranchProtection) -> ModuleResult<()> {
-        self.pages().0.finalize(protection)
+        let mut pages = self.pages();
+        pages.near.iter_mut().try_for_each(|near| near.finalize(protection))?;
+        pages.system.finalize(protection)
     }
 }

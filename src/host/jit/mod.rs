@@ -3,6 +3,7 @@
 mod callable;
 mod memory;
 mod module;
+mod near;
 mod symbols;
 
 use std::{collections::HashMap, fmt};

@@ -134,6 +134,11 @@ impl<'u> Lowering<'_, '_, 'u> {
                 .required()?;
             path = numbers.into_iter().map(step).collect::<Option<_>>().required()?;
         }
+        if let (Item::Variable(parts), &[Index::Constant(part)]) =
+            (self.item(object)?, path.as_slice())
+        {
+            return Ok(Item::Variable(vec![*parts.get(part as usize).required()?]));
+        }
         let ty = self.types.object(self.type_of(object));
         let (place, ty, path) = if self.form_of(object) == Form::Box {
             let view = self.view_from_one(object)?;

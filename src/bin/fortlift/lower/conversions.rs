@@ -184,7 +184,10 @@ impl<'u> Lowering<'_, '_, 'u> {
     fn float(&mut self, x: Value, signed: bool, to: Real) -> Result<Value> {
         let format = if let Real::Half | Real::Brain = to { Real::Single } else { to };
         let (ty, machine) = (self.machine_type(x), format.machine_type());
-        let real = if ty == I128 || !machine.is_float() {
+        let real = if format == Real::Extended && signed && ty != I128 {
+            let word = self.resize(x, I64, true);
+            self.x87_from_word(word)?
+        } else if ty == I128 || !machine.is_float() {
             let name = format!("__float{}ti{}", if signed { "" } else { "un" }, format.mode());
             let wide = self.resize(x, I128, signed);
             self.call_c(&name, &[(CType::I128, wide)], format.c_type())?

@@ -18,6 +18,17 @@ fn touches_floating_point_state(operation: &Operation<'_>) -> bool {
 
 pub fn register_variables(source: &Source<'_>, function: &Operation<'_>) -> HashSet<ValueId> {
     let (mut variable_of, mut uses) = (HashMap::new(), HashMap::<_, usize>::new());
+    // It gives the address of its first operand, or that of a complex number's part.
+    let is_alias = |operation: &Operation<'_>| match (operation.name, operation.operands.as_slice())
+    {
+        ("fir.coordinate_of", &[whole, _]) => {
+            matches!(
+                source.form(source.unit.types.pointee(source.unit.type_of(whole))),
+                Form::Pair(_)
+            )
+        }
+        (name, _) => name == "fir.declare",
+    };
     let (mut branches, mut is_pinned) = (1, false);
     function.walk(&mut |operation| {
         branches += operation.successors.len() + 2 * operation.regions.len();
@@ -28,7 +39,7 @@ pub fn register_variables(source: &Source<'_>, function: &Operation<'_>) -> Hash
                     variable_of.insert(address, address);
                 }
             }
-            ("fir.declare", [address, ..], &[declared]) => {
+            (_, [address, ..], &[declared]) if is_alias(operation) => {
                 if let Some(&variable) = variable_of.get(address) {
                     variable_of.insert(declared, variable);
                 }
@@ -46,8 +57,9 @@ pub fn register_variables(source: &Source<'_>, function: &Operation<'_>) -> Hash
             let Some(&variable) = variable_of.get(operand) else { continue };
             match (operation.name, position) {
                 ("fir.load", 0) | ("fir.store", 1) => *uses.entry(variable).or_default() += 1,
-                ("fir.declare", 0)
-                    if operation.results.iter().all(|r| variable_of.contains_key(r)) => {}
+                (_, 0)
+                    if is_alias(operation)
+                        && operation.results.iter().all(|r| variable_of.contains_key(r)) => {}
                 _ => _ = escaped.insert(variable),
             }
         }

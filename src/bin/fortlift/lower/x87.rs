@@ -12,6 +12,7 @@ use crate::fir::Real;
 
 // Each routine takes the address of two 16-byte cells in `rdi`, and leaves its result in the first.
 const LOAD_SECOND: [u8; 3] = [0xdb, 0x6f, 16]; // fldt 16(%rdi)
+const LOAD_INTEGER: [u8; 2] = [0xdf, 0x2f]; // fildll (%rdi)
 const COMPARE: [u8; 4] = [0xda, 0xe9, 0xdd, 0x3f]; // fucompp; fnstsw (%rdi)
 const RETURN: u8 = 0xc3;
 
@@ -57,6 +58,10 @@ impl Lowering<'_, '_, '_> {
         let bits = self.reinterpret(x, super::layout::integer_type(from.machine_type().bits()));
         let cell = self.resize(bits, I128, false);
         self.x87(&[load(from), store(to)].concat(), &[cell], to.machine_type())
+    }
+
+    pub fn x87_from_word(&mut self, x: Value) -> Result<Value> {
+        self.x87(&[LOAD_INTEGER, store(Real::Extended)].concat(), &[x], I128)
     }
 
     fn x87(&mut self, code: &[u8], operands: &[Value], result: Type) -> Result<Value> {

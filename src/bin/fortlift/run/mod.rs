@@ -71,7 +71,7 @@ impl Run {
             ("opt_level", if self.optimise { "speed" } else { "none" }),
             ("enable_verifier", if verify { "true" } else { "false" }),
         ];
-        let mut jit = libraries.install(Jit::with_flags(&flags)?);
+        let mut jit = libraries.install(Jit::with_flags(&flags)?.with_near_code(1 << 30)?);
         let codegen = jit.codegen().clone();
         let sources: Vec<_> = (inputs.iter().zip(&units).enumerate())
             .map(|(number, (input, unit))| {
