@@ -23,8 +23,7 @@ impl Emitter<'_, '_> {
 
     /// The same array, but of assumed size where `condition` is not zero at run time.
     ///
-    /// [`embox`](Self::embox) counts every negative extent as zero, so it has lost the last lower
-    /// bound of such an array: give the bounds afterwards, with [`rebound`](Self::rebound).
+    /// [`embox`](Self::embox) would count an extent of -1 that is not a constant as zero.
     pub fn assume_size_if(&mut self, view: &View, condition: Value) -> Result<View> {
         self.require_view(view)?;
         let condition = self.require_index("the condition", condition.into())?;

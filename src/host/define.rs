@@ -1,6 +1,7 @@
 //! What [`Jit`](super::Jit) and [`Object`](super::Object) share: an ISA, and defining a function.
 
 use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::ir::ExternalName;
 use cranelift_codegen::ir::Signature;
 use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
@@ -52,7 +53,7 @@ pub(super) fn function(
     builder.seal_all_blocks();
     builder.finalize(module.target_config());
 
-    compile(module, &mut context, &mut ControlPlane::default())?;
+    compile(module, &mut context, &mut ControlPlane::default(), false)?;
     let id = module.declare_function(name, Linkage::Export, &signature)?;
     define_compiled(module, id, &context)?;
     Ok(id)
@@ -63,10 +64,20 @@ pub(super) fn compile(
     module: &dyn Module,
     context: &mut Context,
     control: &mut ControlPlane,
+    has_near_code: bool,
 ) -> Result<(), ModuleError> {
     if !module.isa().flags().is_pic() {
         // A JIT may map its parts further apart than a relative reference reaches.
-        context.func.dfg.ext_funcs.values_mut().for_each(|callee| callee.colocated = false);
+        let (names, declarations) = (context.func.params.user_named_funcs(), module.declarations());
+        for callee in context.func.stencil.dfg.ext_funcs.values_mut() {
+            let name =
+                if let ExternalName::User(name) = callee.name { names.get(name) } else { None };
+            let known = declarations.get_functions().size_hint().0;
+            let own = name.filter(|name| name.namespace == 0 && (name.index as usize) < known);
+            let linkage = own
+                .map(|name| declarations.get_function_decl(FuncId::from_u32(name.index)).linkage);
+            callee.colocated = has_near_code && linkage.is_some_and(Linkage::is_final);
+        }
         for value in context.func.global_values.values_mut() {
             if let cranelift_codegen::ir::GlobalValueData::Symbol { colocated, .. } = value {
                 *colocated = false;

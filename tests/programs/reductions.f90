@@ -1,4 +1,4 @@
-! Sums of reals here are exact, since the kernels of -O add in an order of their own.
+! Sums of REAL(8) here are exact, since the kernels of -O add in an order of their own.
 program reductions
   implicit none
   integer :: i, a(37, 3)
@@ -9,12 +9,13 @@ program reductions
   a = reshape([(mod(i*37, 101) - 50, i=1, 111)], shape(a))
   long = [(i*3_8**20, i=1, 50)]
   x = a(:, 1)/4d0
-  single = 0.125
+  single = 0.1
   keep = a(:, 2) > 0
   print *, sum(a), maxval(a), minval(a(::3, 2:)), product(a(:4, 1)), sum(long), iall(a), iany(a)
   print *, sum(x), maxval(x), minval(x, keep), sum(a(:, 1), keep), dot_product(x, x), sum(single)
   print *, count(keep), any(keep), all(keep), dot_product(a(:, 1), a(:, 3)), sum(a(:, 1), 1)
   print *, sum(x(2:1)), maxval(x(2:1)), maxval(a(2:1, :)), sum(a, .false.)
+  print *, sum(single(:37), keep), dot_product(single, single), norm2(single), sum(single*(1, 2))
   x(5) = zero/zero
   print *, maxval(x), minval(x(5:5))
   call optional_mask(a(:, 1))

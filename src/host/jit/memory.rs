@@ -62,10 +62,14 @@ impl Memory {
         Self(Arc::new(Mutex::new(Pages { system, near: None, has_code: false, trampolines: 0 })))
     }
 
+    pub fn has_near_code(&self) -> bool {
+        self.pages().near.is_some()
+    }
+
     /// False if it is too late.
     pub fn place_code_in(&self, arena: ArenaMemoryProvider) -> bool {
         let mut pages = self.pages();
-        let is_first = !pages.has_code;
+        let is_first = !pages.has_code && pages.near.is_none();
         if is_first {
             pages.near = Some(arena);
         }

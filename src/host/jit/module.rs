@@ -213,7 +213,7 @@ impl Module for LazyModule {
         context: &mut Context,
         control: &mut ControlPlane,
     ) -> ModuleResult<()> {
-        define::compile(self, context, control)?;
+        define::compile(self, context, control, self.memory.has_near_code())?;
         define::define_compiled(self, id, context)
     }
 

@@ -8,8 +8,8 @@ use crate::error::{Result, ensure, error};
 impl Jit {
     /// Reserves addresses for this many bytes of code, up to 1 GiB. Call it before linking anything.
     ///
-    /// A function that you define through [`module`](Self::module) may then make colocated calls to
-    /// the module's other functions, which are faster. Otherwise they may be out of reach.
+    /// A function that you define through [`module`](Self::module) then calls the module's other
+    /// functions directly, which is faster than through their addresses.
     pub fn with_near_code(self, bytes: usize) -> Result<Self> {
         ensure!((1..=1 << 30).contains(&bytes), Limit, "near code takes from 1 byte to 1 GiB");
         let arena = ArenaMemoryProvider::new_with_size(bytes)

@@ -20,6 +20,7 @@ pub fn register(suite: &mut Suite) {
         a_failed_definition_leaves_its_name_free,
         misuse_of_the_module_is_an_error,
         code_and_data_may_be_far_apart,
+        near_code_calls_directly,
         a_large_frame_hits_the_guard_page,
     );
 }
@@ -195,6 +196,34 @@ impl Drop for Reserved {
             unsafe { libc::munmap(start, size) };
         }
     }
+}
+
+fn near_code_calls_directly() -> Outcome {
+    let mut jit = Jit::new()?.with_near_code(1 << 20)?;
+    let (first, plan) = (add(&mut jit, "first", 100)?, jit.codegen().plan(&unary())?);
+    assert_eq!(run(&mut jit, first, 1)?, 101);
+
+    let second = jit.module().declare_function("second", Linkage::Local, &plan.signature())?;
+    let (codegen, mut context) = (jit.codegen().clone(), jit.module().make_context());
+    context.func.signature = plan.signature();
+    let mut scratch = Default::default();
+    let mut builder =
+        fortlift::cranelift_frontend::FunctionBuilder::new(&mut context.func, &mut scratch);
+    let mut f = codegen.emitter(jit.module(), &mut builder);
+    let argument = f.enter(&plan)?;
+    let magnitude = f.call("labs", &plan, &argument)?;
+    let result = f.call(first, &plan, magnitude.as_slice())?;
+    f.leave(&plan, result)?;
+    builder.finalize(jit.module().target_config());
+    jit.module().define_function(second, &mut context)?;
+    assert!(context.func.dfg.ext_funcs.values().map(|callee| callee.colocated).eq([false, true]));
+    assert_eq!(run(&mut jit, second, -2)?, 102);
+
+    assert_eq!(
+        jit.with_near_code(1 << 20).err().map(|error| error.kind()),
+        Some(ErrorKind::Module)
+    );
+    Ok(())
 }
 
 fn code_and_data_may_be_far_apart() -> Outcome {

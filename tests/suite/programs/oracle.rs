@@ -15,6 +15,8 @@ pub fn register(suite: &mut Suite) {
         let entries = fs::read_dir(directory).expect("the programs are in the repository");
         let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
         paths.retain(|path| path.extension().is_some_and(|end| end == "f90" || end == "f"));
+        // A Rust example has its Fortran half beside it.
+        paths.retain(|path| !path.with_extension("rs").exists());
         paths.sort();
         for path in paths {
             let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();

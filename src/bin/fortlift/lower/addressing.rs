@@ -35,28 +35,6 @@ impl<'u> Lowering<'_, '_, 'u> {
         }
     }
 
-    /// A subscript as counted from 1. A view's own lower bounds would not do: they are 1 in an
-    /// empty dimension, and FORTRAN 77 code indexes arrays that it declares empty.
-    pub fn normalise(
-        &mut self,
-        subscript: ValueId,
-        shape: &Shape,
-        dimension: usize,
-    ) -> Result<Index> {
-        let subscript = self.index(subscript)?;
-        Ok(match shape.lower_bounds.get(dimension) {
-            None => subscript,
-            Some(Index::Constant(lower)) => {
-                self.sum(subscript, 1_i64.wrapping_sub(*lower).into())?
-            }
-            Some(Index::Value(lower)) => {
-                let subscript = self.f.value(subscript)?;
-                let skipped = self.f.ins().isub(subscript, *lower);
-                self.sum(skipped.into(), 1.into())?
-            }
-        })
-    }
-
     pub fn sum(&mut self, x: Index, y: Index) -> Result<Index> {
         Ok(match (x, y) {
             (Index::Constant(x), Index::Constant(y)) => x.wrapping_add(y).into(),
@@ -101,19 +79,15 @@ impl<'u> Lowering<'_, '_, 'u> {
         }
         let shape = self.shape(shape)?;
         let view = match self.form_of(array) {
-            Form::Box => self.view_from_one(array)?,
+            Form::Box => self.shifted_view(array, &shape.lower_bounds)?,
             _ => {
                 let element = self.types.element(self.types.pointee(self.type_of(array)));
                 let (base, element) =
                     (self.scalar(array)?, self.sized_element(element, lengths, None)?);
-                self.f.embox(base, element, shape.bounds_from_one())?
+                self.f.embox(base, element, shape.bounds(&shape.extents))?
             }
         };
-        let subscripts = subscripts
-            .iter()
-            .enumerate()
-            .map(|(at, subscript)| self.normalise(*subscript, &shape, at));
-        let subscripts = subscripts.collect::<Result<Vec<_>>>()?;
+        let subscripts = self.indices(subscripts)?;
         let address = self.leniently(&subscripts, |this, subscripts| {
             this.f.element_address(&view, subscripts.iter().copied())
         })?;
@@ -141,13 +115,10 @@ impl<'u> Lowering<'_, '_, 'u> {
         }
         let ty = self.types.object(self.type_of(object));
         let (place, ty, path) = if self.form_of(object) == Form::Box {
-            let view = self.view_from_one(object)?;
-            let (offsets, rest) = path.split_at_checked(view.rank()).required()?;
-            let subscripts = offsets
-                .iter()
-                .map(|offset| self.sum(*offset, 1.into()))
-                .collect::<Result<Vec<_>>>()?;
-            let element = self.leniently(&subscripts, |this, subscripts| {
+            let view = self.view(object)?;
+            let view = self.f.rebound(&view, vec![0; view.rank()])?;
+            let (subscripts, rest) = path.split_at_checked(view.rank()).required()?;
+            let element = self.leniently(subscripts, |this, subscripts| {
                 this.f.element_address(&view, subscripts.iter().copied())
             })?;
             (element.into(), self.types.element(ty), rest)

@@ -176,10 +176,13 @@ impl<'u> Lowering<'_, '_, 'u> {
         Ok(self.f.load(&descriptor)?)
     }
 
-    /// FIR reads a box from 1 in each dimension, whatever bounds it holds.
-    pub fn view_from_one(&mut self, value: ValueId) -> Result<View> {
+    /// FIR reads a box from the lower bounds that it gives, or from 1, whatever the box holds.
+    pub fn shifted_view(&mut self, value: ValueId, lower_bounds: &[Index]) -> Result<View> {
         let view = self.view(value)?;
-        Ok(self.f.rebound(&view, vec![Index::Constant(1); view.rank()])?)
+        let ones = vec![Index::Constant(1); view.rank()];
+        Ok(self
+            .f
+            .rebound(&view, if lower_bounds.is_empty() { ones } else { lower_bounds.into() })?)
     }
 
     /// A snapshot of a descriptor that may change.

@@ -15,9 +15,10 @@ use crate::fir::{Operation, Type, TypeId, ValueId};
 const NO_TYPE: Index = Index::Constant(-1);
 
 impl Shape {
-    fn bounds(lower_bounds: &[Index], extents: &[Index]) -> Vec<Bounds> {
+    /// Its lower bounds, with these extents.
+    pub fn bounds(&self, extents: &[Index]) -> Vec<Bounds> {
         let bounds = |(dimension, extent): (usize, &Index)| {
-            let lower = lower_bounds.get(dimension).copied().unwrap_or(1.into());
+            let lower = self.lower_bounds.get(dimension).copied().unwrap_or(1.into());
             let is_assumed = dimension + 1 == extents.len() && extent.constant() == Some(-1);
             if is_assumed {
                 Bounds::assumed_size(lower)
@@ -26,10 +27,6 @@ impl Shape {
             }
         };
         extents.iter().enumerate().map(bounds).collect()
-    }
-
-    pub fn bounds_from_one(&self) -> Vec<Bounds> {
-        Self::bounds(&[], &self.extents)
     }
 }
 
@@ -45,8 +42,7 @@ impl<'u> Lowering<'_, '_, 'u> {
         }
         let given = self.types.element(whole);
         let declared = self.types.element(self.types.object(ty));
-        let bounds =
-            Shape::bounds(if slice.is_empty() { &shape.lower_bounds } else { &[] }, &shape.extents);
+        let bounds = shape.bounds(&shape.extents);
 
         let mut view = match (mold.first(), &self.types[given], &self.types[declared]) {
             (Some(mold), ..) if self.is_polymorphic(ty) => {
@@ -79,55 +75,47 @@ impl<'u> Lowering<'_, '_, 'u> {
         };
         if let Some(slice) = slice.first() {
             self.locate(operation);
-            view = self.slice(view, given, *slice, &shape)?;
+            view = self.slice(view, given, *slice)?;
         } else if let Some(&Index::Value(extent)) = shape.extents.last() {
             // An internal procedure reads the extent of its host's assumed-size array from a box.
             let is_assumed = self.compare_with(IntCC::Equal, extent, u128::MAX);
             view = self.f.assume_size_if(&view, is_assumed)?;
-            if !shape.lower_bounds.is_empty() {
-                view = self.f.rebound(&view, shape.lower_bounds)?;
-            }
         }
         self.finish(view, ty, false)
     }
 
     pub fn rebox(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
         let (source, [_, shape, slice]) = (operation.first()?, operation.groups()?);
-        let (shape, view) = (self.shape(shape)?, self.view_from_one(source)?);
+        let shape = self.shape(shape)?;
+        let is_remapped = slice.is_empty() && !shape.extents.is_empty();
+        let view =
+            self.shifted_view(source, if is_remapped { &[] } else { &shape.lower_bounds })?;
         let given = self.types.element(self.types.object(self.type_of(source)));
         let view = match slice.first() {
             Some(slice) => {
                 self.locate(operation);
-                self.slice(view, given, *slice, &shape)?
+                self.slice(view, given, *slice)?
             }
-            None if !shape.extents.is_empty() => self
-                .leniently(&shape.extents, |this, extents| {
-                    this.f.remap(&view, Shape::bounds(&shape.lower_bounds, extents))
-                })?,
-            None if !shape.lower_bounds.is_empty() => self.f.rebound(&view, shape.lower_bounds)?,
+            None if is_remapped => self.leniently(&shape.extents, |this, extents| {
+                this.f.remap(&view, shape.bounds(extents))
+            })?,
             None => view,
         };
         self.finish(view, self.type_of(operation.result()?), true)
     }
 
-    /// Applies a `fir.slice` to a view that counts from 1: subscripts, a component, a substring.
-    fn slice(
-        &mut self,
-        view: View,
-        element: TypeId,
-        slice: ValueId,
-        shape: &Shape,
-    ) -> Result<View> {
+    /// Applies a `fir.slice`: subscripts, a component, a substring.
+    fn slice(&mut self, view: View, element: TypeId, slice: ValueId) -> Result<View> {
         let [triplets, path, substring] = self.deferred(slice)?.groups()?;
         let (triplets, []) = triplets.as_chunks::<3>() else { return None.required() };
         let (mut numbers, mut is_scalar) = (Vec::new(), Vec::new());
-        for (dimension, &[first, last, step]) in triplets.iter().enumerate() {
-            let first = self.normalise(first, shape, dimension)?;
+        for &[first, last, step] in triplets {
+            let first = self.index(first)?;
             let scalar = matches!(self.item(last)?, Item::Undefined);
             numbers.extend(if scalar {
                 [first; 3]
             } else {
-                [first, self.normalise(last, shape, dimension)?, self.index(step)?]
+                [first, self.index(last)?, self.index(step)?]
             });
             is_scalar.push(scalar);
         }
@@ -179,9 +167,10 @@ impl<'u> Lowering<'_, '_, 'u> {
         }
         if is_rebox && declared == ElementType::DERIVED && !self.is_polymorphic(ty) {
             let element = self.described_element(element, &[])?;
-            view = self.leniently(&[0.into()], |this, offset| {
+            let part = self.leniently(&[0.into()], |this, offset| {
                 this.f.component(&view, offset[0], element)
             })?;
+            view = self.f.rebound(&part, view.dimensions().iter().map(|own| own.lower_bound))?;
         }
         Ok(Item::Box(Boxed::new(view, ty)))
     }

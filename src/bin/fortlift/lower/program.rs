@@ -3,10 +3,7 @@
 use std::fmt::Write;
 
 use fortlift::abi::{CallPlan, Convention, Prototype};
-use fortlift::cranelift_codegen::{
-    Context,
-    ir::{ExternalName, UserFuncName},
-};
+use fortlift::cranelift_codegen::{Context, ir::UserFuncName};
 use fortlift::cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use fortlift::cranelift_module::{DataId, FuncId, FuncOrDataId, Init, Linkage, Module};
 
@@ -48,7 +45,6 @@ struct Compiler<'m, 'u> {
     scratch: (Context, FunctionBuilderContext),
 }
 
-/// The module must keep its code within the reach of direct calls.
 pub fn compile<'u>(
     module: &mut dyn Module,
     sources: &'u [Source<'u>],
@@ -191,15 +187,6 @@ impl<'u> Compiler<'_, 'u> {
         ))?;
         builder.seal_all_blocks();
         builder.finalize(self.module.target_config());
-        // The library cannot know that the module's code is close together.
-        let function = &mut context.func;
-        for callee in function.stencil.dfg.ext_funcs.values_mut() {
-            if let ExternalName::User(name) = callee.name {
-                let id = FuncId::from_u32(function.params.user_named_funcs()[name].index);
-                callee.colocated =
-                    self.module.declarations().get_function_decl(id).linkage.is_final();
-            }
-        }
         self.module.define_function(id, context)?;
         if self.options.listing {
             self.list(id);

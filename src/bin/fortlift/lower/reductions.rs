@@ -1,7 +1,7 @@
 //! With `-O`, generated kernels take the place of the runtime's total reductions.
 
-use fortlift::cranelift_codegen::ir::condcodes::IntCC;
-use fortlift::{Actual, Category, Route};
+use fortlift::cranelift_codegen::ir::{InstBuilder, condcodes::IntCC, types::F32};
+use fortlift::{Actual, Category, ElementType, Expression, Fold, Route, View};
 
 use super::boxes::Boxed;
 use super::fault::Result;
@@ -42,6 +42,9 @@ impl<'u> Lowering<'_, '_, 'u> {
         };
         let mask = other.as_deref().map_or(Actual::Absent, Actual::from);
         self.locate(call);
+        if name == "Sum" && array.ty() == ElementType::REAL4 {
+            return Ok(self.wide_sum(&array, other.as_deref()));
+        }
         let reference = match (name, other.as_deref()) {
             ("DotProduct", Some(other)) => self.f.dot_product(&array, other),
             ("Sum", _) => self.f.sum(&array).mask(mask),
@@ -67,6 +70,14 @@ impl<'u> Lowering<'_, '_, 'u> {
             (_, Some(imaginary)) => Item::Pair(result.value(), imaginary),
             (_, None) => Item::Scalar(result.value()),
         }))
+    }
+
+    /// Like the runtime, this adds REAL(4) in REAL(8). The order then seldom shows in the result.
+    fn wide_sum(&mut self, array: &View, mask: Option<&View>) -> Option<Item<'u>> {
+        let (terms, mask) =
+            (Expression::from(array).convert(ElementType::REAL8), mask.map(Expression::from));
+        let total = self.f.reduce_elements(Fold::Sum, &terms, mask.as_ref()).ok()?;
+        Some(Item::Scalar(self.f.ins().fdemote(F32, total.value())))
     }
 
     /// Flang gives ALL and ANY a DIM of 1 for a whole array of any rank.
