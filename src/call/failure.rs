@@ -134,7 +134,7 @@ impl Emitter<'_, '_> {
         }
         let length = self.call_libc("strlen", &[message], 1)?[0];
         let with_terminator = self.add(length, 1);
-        self.repeat(with_terminator, &[buffer, list], |f, position, state| {
+        self.counted_loop(with_terminator, &[buffer, list], |f, position, state| {
             let (to, next) = (state[0], state[1]);
             let from = f.ins().iadd(message, position);
             let byte = f.read(types::I8, from);
@@ -160,7 +160,7 @@ impl Emitter<'_, '_> {
         let start = self.add(to, sign);
         let (start, magnitude) = (self.materialize(start), self.ins().iabs(value));
         let highest = self.materialize(10_i64.pow(18).into());
-        let state = self.repeat(19.into(), &[start, highest], |f, _, state| {
+        let state = self.counted_loop(19.into(), &[start, highest], |f, _, state| {
             let (to, power) = (state[0], state[1]);
             let leading = f.ins().udiv(magnitude, power);
             let digit = f.ins().urem_imm_u(leading, 10);

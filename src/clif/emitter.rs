@@ -168,7 +168,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
     }
 
     /// `for i in 0..count { state = body(i, state) }`; gives the last state.
-    pub(crate) fn repeat(
+    pub(crate) fn counted_loop(
         &mut self,
         count: Index,
         state: &[Value],

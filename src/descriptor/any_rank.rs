@@ -244,7 +244,7 @@ impl Emitter<'_, '_> {
         }
         let indices = |values: &[Value]| std::array::from_fn(|at| values[at].into());
         let state = state.map(|index| self.materialize(index));
-        let last = self.repeat(rank, &state, |f, position, state| {
+        let last = self.counted_loop(rank, &state, |f, position, state| {
             Ok(visit(f, position.into(), indices(state)).map(|next| f.materialize(next)).into())
         })?;
         Ok(indices(&last))

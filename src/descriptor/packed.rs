@@ -230,7 +230,7 @@ impl Emitter<'_, '_> {
                 })?;
             let column_bytes = f.multiply(inner.extent, header.element_size);
             let adjacent = f.compare(IntCC::Equal, inner.stride, header.element_size);
-            f.repeat(columns, &[header.base, buffer], |f, column, state| {
+            f.counted_loop(columns, &[header.base, buffer], |f, column, state| {
                 let later = f.compare(IntCC::NotEqual, column, 0);
                 let stay = |_: &mut Emitter| Ok(vec![state[0]]);
                 let advance = |f: &mut Emitter| f.next_column(array.address, counters, state[0]);
@@ -239,7 +239,7 @@ impl Emitter<'_, '_> {
                     f.move_bytes(direction, None, [place, state[1]], column_bytes).map(|()| vec![])
                 };
                 f.branch(adjacent, &[], whole, |f| {
-                    f.repeat(inner.extent, &[place, state[1]], |f, _, at| {
+                    f.counted_loop(inner.extent, &[place, state[1]], |f, _, at| {
                         f.move_bytes(direction, unit, [at[0], at[1]], header.element_size)?;
                         let next = [f.add(at[0], inner.stride), f.add(at[1], header.element_size)];
                         Ok(next.map(|address| f.materialize(address)).into())

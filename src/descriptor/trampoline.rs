@@ -103,7 +103,7 @@ impl Emitter<'_, '_> {
         let (scope, code, link) = (parameters[0], parameters[1], parameters[2]);
         let (newest, pool) = (self.word(scope, 0), self.data_address(pool));
         let searched = self.builder.create_block();
-        self.repeat(SEARCH.into(), &[newest], |f, _, state| {
+        self.counted_loop(SEARCH.into(), &[newest], |f, _, state| {
             let (slot, more) = (state[0], f.builder.create_block());
             f.ins().brif(slot, more, &[], searched, &[]);
             f.continue_in(more);
@@ -160,7 +160,7 @@ impl Emitter<'_, '_> {
         self.return_if(failed, null);
 
         let (model, first) = (self.text(&stub.code)?, self.offset(pages, code_bytes));
-        let past = self.repeat(count.into(), &[pages, first], |f, _, state| {
+        let past = self.counted_loop(count.into(), &[pages, first], |f, _, state| {
             let (copy, slot) = (state[0], state[1]);
             let length = f.materialize((stub.code.len() as i64).into());
             f.call_libc("memcpy", &[copy, model, length], 1)?;

@@ -54,7 +54,7 @@ character_intrinsics! {
 
 impl<'a, 'f> Emitter<'a, 'f> {
     /// `REPEAT(STRING, NCOPIES)`.
-    pub fn repeat_string<'e>(
+    pub fn repeat<'e>(
         &'e mut self,
         string: impl Into<Actual<'e>>,
         ncopies: impl Into<Index>,

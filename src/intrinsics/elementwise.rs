@@ -69,6 +69,6 @@ impl Emitter<'_, '_> {
             });
             f.each_element(slices, body).map(|()| Vec::new())
         };
-        self.repeat(count, &[], pass).map(drop)
+        self.counted_loop(count, &[], pass).map(drop)
     }
 }

@@ -208,7 +208,7 @@ impl<'s, 'a, 'f> Statements<'s, 'a, 'f> {
             "eoshift" => f.eoshift(view(0), actual(1)),
             "transfer" => f.transfer(actual(0), actual(1)),
             "trim" => f.trim(actual(0)),
-            "repeat" => f.repeat_string(actual(0), given.0[1].index()),
+            "repeat" => f.repeat(actual(0), given.0[1].index()),
             "adjustl" => f.adjustl(actual(0)),
             "adjustr" => f.adjustr(actual(0)),
             _ => {
