@@ -77,7 +77,7 @@ impl Emitter<'_, '_> {
     }
 
     /// `SIZE` of a descriptor of any rank. It is negative for an assumed size (F2018 16.9.179).
-    pub fn size_of(&mut self, descriptor: &Descriptor) -> Result<Index> {
+    pub fn element_count_of(&mut self, descriptor: &Descriptor) -> Result<Index> {
         let descriptor = self.require_descriptor(descriptor)?;
         let [size] = self.fold_dimensions(&descriptor, [1.into()], |f, _, dimension, [size]| {
             [f.multiply(size, dimension.extent)]

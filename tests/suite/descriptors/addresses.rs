@@ -75,7 +75,7 @@ fn chains_reach_the_naive_addresses() -> Outcome {
             let any = assumed_rank(f, &view)?;
             let header = f.header_of(&any)?;
             let loaded = f.load(&any.with_rank(view.rank()))?;
-            let mut answers = vec![header.rank, header.element_size, f.size_of(&any)?];
+            let mut answers = vec![header.rank, header.element_size, f.element_count_of(&any)?];
             answers.extend([f.contiguity_of(&any)?.into(), Index::from(f.is_assumed_size(&any)?)]);
             for view in [&view, &loaded] {
                 answers.extend([view.element_size(), f.size(view)?, f.is_contiguous(view)?.into()]);
@@ -131,7 +131,7 @@ fn copies_move_the_naive_elements() -> Outcome {
         let any_rank = rng.bool();
         let callee =
             |f: &mut Emitter, packed: Descriptor, data: Value, [input, out]: [Value; 2]| {
-                let (header, size) = (f.header_of(&packed)?, f.size_of(&packed)?);
+                let (header, size) = (f.header_of(&packed)?, f.element_count_of(&packed)?);
                 let contiguous = f.contiguity_of(&packed)?;
                 write(f, out, &[data.into(), header.base.into(), contiguous.into()])?;
                 let (size, each) = (f.value(size)?, f.value(header.element_size)?);

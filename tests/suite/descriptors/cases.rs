@@ -228,7 +228,14 @@ fn assumed_size_through_assumed_rank() -> Outcome {
         let last = f.dimension_of(&any, second)?;
         let [assumed, contiguous] =
             [f.is_assumed_size(&any)?, f.contiguity_of(&any)?].map(Index::from);
-        Ok(vec![assumed, f.size_of(&any)?, contiguous, last.lower_bound, last.extent, last.stride])
+        Ok(vec![
+            assumed,
+            f.element_count_of(&any)?,
+            contiguous,
+            last.lower_bound,
+            last.extent,
+            last.stride,
+        ])
     })
 }
 
