@@ -51,25 +51,27 @@ impl Emitter<'_, '_> {
         Ok(self.read_header(&descriptor))
     }
 
-    /// One dimension of a descriptor of any rank, as it is stored. `position` counts from 0.
+    /// One dimension of a descriptor of any rank, as it is stored. `dim` counts from 1.
     pub fn dimension_of(
         &mut self,
         descriptor: &Descriptor,
-        position: impl Into<Index>,
+        dim: impl Into<Index>,
     ) -> Result<Dimension> {
         let descriptor = self.require_descriptor(descriptor)?;
-        let position = self.require_index("the position of a dimension", position.into())?;
-        if let Some(position) = position.constant() {
-            let (most, dim) = (descriptor.rank.unwrap_or(MAX_RANK), i128::from(position) + 1);
+        let dim = self.require_index("DIM", dim.into())?;
+        if let Some(dim) = dim.constant() {
+            let most = descriptor.rank.unwrap_or(MAX_RANK);
             ensure!(
-                (0..most as i64).contains(&position),
+                (1..=most as i64).contains(&dim),
                 OutOfBounds,
                 "DIM={dim} is out of range for an array of rank {}{most}",
                 if descriptor.rank.is_none() { "up to " } else { "" }
             );
         }
+        let dim = self.widen(dim);
+        let position = self.subtract(dim, 1);
         if self.codegen.checks {
-            let (rank, dim) = (self.read_rank(&descriptor), self.add(position, 1));
+            let rank = self.read_rank(&descriptor);
             let outside = self.compare(IntCC::UnsignedGreaterThanOrEqual, position, rank);
             self.report(outside, "DIM={} is out of range for an array of rank {}", &[dim, rank])?;
         }

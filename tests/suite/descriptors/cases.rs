@@ -224,7 +224,7 @@ fn assumed_size_through_assumed_rank() -> Outcome {
         let shape = [given.number(f, 3).into(), Bounds::assumed_size(4)];
         let a = f.embox(given.data, E::INTEGER4, shape)?;
         let any = Descriptor::assumed_rank(f.store(&a, Attribute::Other)?.address(), E::INTEGER4);
-        let second = given.number(f, 1);
+        let second = given.number(f, 2);
         let last = f.dimension_of(&any, second)?;
         let [assumed, contiguous] =
             [f.is_assumed_size(&any)?, f.contiguity_of(&any)?].map(Index::from);

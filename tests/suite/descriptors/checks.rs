@@ -211,7 +211,7 @@ const CHECKS: &[Check] = &[
     check(
         |f, base, n| {
             let address = altered(f, base, 20, n)?.address();
-            f.dimension_of(&Descriptor::assumed_rank(address, E::INTEGER4), 0).map(drop)
+            f.dimension_of(&Descriptor::assumed_rank(address, E::INTEGER4), 1).map(drop)
         },
         &[1],
         &[(0, "DIM=1 is out of range for an array of rank 0")],

@@ -95,8 +95,9 @@ fn bad_requests() -> Outcome {
             OutOfBounds "bytes 12 to 20" => f.component(&derived, 12, E::REAL8);
             OutOfBounds "LBOUND: DIM=0" => f.lower_bound(&a, 0);
             OutOfBounds "UBOUND: DIM=3" => f.upper_bound(&a, 3);
-            OutOfBounds "DIM=3" => f.dimension_of(&stored, 2);
-            OutOfBounds "DIM=16" => f.dimension_of(&any, 15);
+            OutOfBounds "DIM=0" => f.dimension_of(&stored, 0);
+            OutOfBounds "DIM=3" => f.dimension_of(&stored, 3);
+            OutOfBounds "DIM=16" => f.dimension_of(&any, 16);
             OutOfBounds "bytes" => f.narrow(&derived, Element::derived(17, None));
             ArgumentCount "1 places for 0" => f.fail_if(n, "{}", &[]);
             Limit "400 bytes" => f.fail_if(n, &"x".repeat(401), &[]);

@@ -69,7 +69,11 @@ impl<'u> Lowering<'_, '_, 'u> {
             }
             None => {
                 let descriptor = self.descriptor(boxed)?;
-                self.leniently(&[position], |this, at| this.f.dimension_of(&descriptor, at[0]))?
+                let dim = match position {
+                    Index::Constant(position) => position.wrapping_add(1).into(),
+                    Index::Value(position) => self.f.ins().iadd_imm_s(position, 1).into(),
+                };
+                self.leniently(&[dim], |this, at| this.f.dimension_of(&descriptor, at[0]))?
             }
         };
         let numbers = [lower_bound, extent, stride].into_iter().zip(&operation.results);
