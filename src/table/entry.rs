@@ -17,7 +17,7 @@ use crate::types::{CType, Float, Prototype};
 /// assert_eq!(entry.prototype().to_string(), "(ptr, f64, i32) -> f64");
 /// # Ok::<(), fortlift::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub(super) symbol: String,
     pub(super) parameters: Vec<Parameter>,

@@ -10,7 +10,16 @@ use crate::types::{CType, Prototype};
 
 impl Cursor<'_> {
     pub fn entry(mut self, symbol: String, bindings: Bindings) -> Result<Entry> {
-        let mut entry = Entry { symbol, ..Entry::default() };
+        let mut entry = Entry {
+            symbol,
+            parameters: Vec::new(),
+            variadic: false,
+            result: None,
+            never_returns: false,
+            needs: Vec::new(),
+            release: None,
+            refusal: None,
+        };
         self.parameters(&mut entry, bindings)?;
         if self.eat("->") {
             let start = self;

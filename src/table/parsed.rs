@@ -100,7 +100,7 @@ impl Table {
     /// The entry that a call by this name reaches: this table's, or else the runtime's own.
     ///
     /// An entry of the runtime needs `runtime`, whichever table it is in. Other entries do not.
-    pub fn resolve(&self, runtime: Option<&Runtime>, name: &str) -> Result<Entry> {
+    pub(crate) fn resolve(&self, runtime: Option<&Runtime>, name: &str) -> Result<Entry> {
         let Some(entry) = self.get(name) else {
             let known = builtin::is_known(name);
             return match runtime {

@@ -4,11 +4,11 @@ use std::io::{self, Read, Write};
 use std::{collections::BTreeMap, fs::File, path::PathBuf, process::ExitCode};
 
 use clap::{Args, ValueEnum};
-use fortlift::Target;
 use fortlift::abi::{
     CType, CallPlan, Content, Convention, Extension, Location, Operand, Prototype, Slot,
 };
 use fortlift::table::{Entry, Runtime, Table};
+use fortlift::{Codegen, Target};
 use serde_json::{Value, json};
 
 use crate::Outcome;
@@ -88,7 +88,10 @@ impl Sig {
     fn explain(&self, function: &str, table: &Table, runtime: &Runtime) -> Outcome<String> {
         let target = self.target.clone().map_or_else(Target::host, Ok)?;
         let entry: Option<Entry> = match function.find('(') {
-            None => Some(table.resolve(Some(runtime), function)?),
+            None => {
+                let codegen = Codegen::for_target(target.clone()).with_runtime(runtime.clone());
+                Some(codegen.with_table(table.clone()).entry(function)?)
+            }
             Some(0) => None,
             Some(_) => Some(function.parse()?),
         };

@@ -3,7 +3,8 @@
 use fortlift::cranelift_codegen::ir::{InstBuilder, types};
 use fortlift::table::{Runtime, Table};
 use fortlift::{
-    Actual, Attribute, Bounds, CValue, Descriptor, ElementType, ErrorKind, Scalar, Subscript,
+    Actual, Attribute, Bounds, CValue, Codegen, Descriptor, ElementType, ErrorKind, Scalar,
+    Subscript, Target,
 };
 
 use super::calls::run;
@@ -239,7 +240,8 @@ fn misuse_emits_nothing() -> Outcome {
 fn refuses_what_the_loaded_runtime_lacks() -> Outcome {
     let table = Table::parse("_FortranAShallowCopy(result_box, box, source_file, source_line)")?;
     let loaded = Runtime::from(&crate::support::jit::runtime(19)?);
-    let error = table.resolve(Some(&loaded), "ShallowCopy").unwrap_err();
+    let codegen = Codegen::for_target(Target::host()?).with_table(table);
+    let error = codegen.with_runtime(loaded.clone()).entry("ShallowCopy").unwrap_err();
     assert_eq!(error.kind(), ErrorKind::MissingEntry);
     assert!(error.to_string().contains("built without _FortranAShallowCopy"), "{error}");
     assert_eq!(loaded.entries().count(), Runtime::new(19)?.entries().count());

@@ -2,7 +2,7 @@
 
 use fortlift::abi::{CallPlan, Convention};
 use fortlift::table::{Entry, Runtime, Table};
-use fortlift::{ErrorKind, Target};
+use fortlift::{Codegen, ErrorKind, Target};
 
 use super::RELEASES;
 use crate::support::{Outcome, Suite};
@@ -78,26 +78,29 @@ fn other_releases_get_what_did_not_change() -> Outcome {
 
 fn a_generated_table_completes_a_release() -> Outcome {
     let table = Table::parse(&RELEASES[0].2.replace("runtime 22", "runtime 23"))?;
-    let runtime = Runtime::new(23)?;
-    for entry in Runtime::new(22)?.entries() {
-        assert_eq!(table.resolve(Some(&runtime), entry.symbol())?, entry);
+    let target: Target = "x86_64-unknown-linux-gnu".parse()?;
+    let codegen =
+        Codegen::for_target(target.clone()).with_table(table).with_runtime(Runtime::new(23)?);
+    for entry in Runtime::new(22)?.entries().filter(|entry| entry.check(&target).is_ok()) {
+        assert_eq!(codegen.entry(entry.symbol())?, entry);
     }
-    let error = table.resolve(Some(&Runtime::new(19)?), "AllocatableAllocate").unwrap_err();
+    let error = codegen.with_runtime(Runtime::new(19)?).entry("AllocatableAllocate").unwrap_err();
     assert_eq!(error.kind(), ErrorKind::RuntimeVersion);
     Ok(())
 }
 
 fn own_entries_add_and_override() -> Outcome {
     let table = Table::parse("_FortranACpuTime() -> f32\ntime(ptr) -> i64")?;
-    let runtime = Runtime::new(22)?;
-    let line = |runtime, name| table.resolve(runtime, name).map(|entry| entry.to_string());
-    assert_eq!(line(Some(&runtime), "CpuTime")?, "_FortranACpuTime() -> f32");
-    assert_eq!(line(Some(&runtime), "_FortranAtime")?, "_FortranAtime() -> i64");
-    assert_eq!(line(None, "time")?, "time(ptr) -> i64");
+    let alone = Codegen::for_target(Target::host()?).with_table(table);
+    let with_runtime = alone.clone().with_runtime(Runtime::new(22)?);
+    let line = |codegen: &Codegen, name| codegen.entry(name).map(|entry| entry.to_string());
+    assert_eq!(line(&with_runtime, "CpuTime")?, "_FortranACpuTime() -> f32");
+    assert_eq!(line(&with_runtime, "_FortranAtime")?, "_FortranAtime() -> i64");
+    assert_eq!(line(&alone, "time")?, "time(ptr) -> i64");
     for name in ["CpuTime", "SumReal8", "CFI_address"] {
-        assert_eq!(line(None, name).unwrap_err().kind(), ErrorKind::NoRuntime);
+        assert_eq!(line(&alone, name).unwrap_err().kind(), ErrorKind::NoRuntime);
     }
-    let own = Table::parse("my_kernel()")?.resolve(None, "my_kernal").unwrap_err();
+    let own = alone.with_table(Table::parse("my_kernel()")?).entry("my_kernal").unwrap_err();
     assert!(own.to_string().contains("did you mean `my_kernel`?"), "{own}");
     Ok(())
 }
