@@ -5,7 +5,8 @@
 //!
 //! | To | Start at |
 //! |---|---|
-//! | describe an array, and take sections of it | [`Emitter::embox`], [`Emitter::section`], [`View`] |
+//! | describe an array, and take sections of it | [`Emitter::embox`], [`Emitter::section`], [`View`], [`shape!`], [`subscripts!`] |
+//! | compute, reduce or assign `a*b + c` | [`Expression`] |
 //! | read or pass a descriptor | [`Emitter::load`], [`Emitter::store`], [`Descriptor`] |
 //! | use an intrinsic or do I/O | [`Emitter::sum`], [`Intrinsic`], [`IoStatement`] |
 //! | call any entry of Flang's runtime | [`Emitter::call_runtime`], [`table`] |
@@ -17,7 +18,7 @@
 //! use fortlift::cranelift_codegen::ir::Value;
 //! use fortlift::cranelift_frontend::FunctionBuilder;
 //! use fortlift::cranelift_module::Module;
-//! use fortlift::{Codegen, ElementType, Result, Subscript};
+//! use fortlift::{Codegen, ElementType, Result, subscripts};
 //!
 //! /// Emits `sum(a(n:1:-2))`, for `real(8) a(n)`.
 //! fn every_other(
@@ -28,7 +29,7 @@
 //! ) -> Result<Value> {
 //!     let mut f = codegen.emitter(module, builder);
 //!     let a = f.at("model.f90", 42).embox(base, ElementType::REAL8, [n])?;
-//!     let part = f.section(&a, [Subscript::triplet(n, 1, -2)])?;
+//!     let part = f.section(&a, subscripts![n:1:-2])?;
 //!     Ok(f.sum(&part).emit()?.value())
 //! }
 //! ```

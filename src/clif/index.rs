@@ -9,7 +9,8 @@ use crate::error::{Result, ensure};
 /// A signed integer that is known now, or only at run time.
 ///
 /// A value may have any integer type: it is converted to the pointer type by its sign. The result
-/// of an `iconst` counts as a constant.
+/// of an `iconst` counts as a constant. Rust's integers convert, and one above `i64::MAX` counts as
+/// that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Index {
     /// Known while emitting.
@@ -39,14 +40,22 @@ impl From<Value> for Index {
 macro_rules! from_integers {
     ($($integer:ty),*) => {$(
         impl From<$integer> for Index {
+            #[allow(clippy::unnecessary_fallible_conversions, clippy::useless_conversion)]
             fn from(number: $integer) -> Self {
-                Constant(number.into())
+                Constant(number.try_into().unwrap_or(i64::MAX))
             }
         }
     )*};
 }
 
-from_integers!(i32, u32, i64);
+from_integers!(i32, u32, i64, u64, isize, usize);
+
+/// Lets a borrowed slice serve as a shape.
+impl<T: Copy + Into<Index>> From<&T> for Index {
+    fn from(index: &T) -> Self {
+        (*index).into()
+    }
+}
 
 /// A truth value: known now, or an `i8` that is 0 or 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

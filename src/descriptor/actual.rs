@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::Value;
 
-use super::{Descriptor, Scalar, Temporary, View};
+use super::{Descriptor, Packed, Scalar, Temporary, View};
 use crate::call::CValue;
 use crate::clif::Index;
 
@@ -39,16 +39,25 @@ macro_rules! conversions {
 conversions! {
     number: i32 => Self::Constant(number.into()),
     number: i64 => Self::Constant(number),
+    number: usize => Index::from(number).into(),
     truth: bool => Self::Constant(truth.into()),
     value: Value => Self::C(value.into()),
     value: CValue => Self::C(value),
     scalar: Scalar => Self::Scalar(scalar),
     view: &'a View => Self::View(view),
     temporary: &'a Temporary => Self::View(temporary),
+    packed: &'a Packed => Self::View(packed),
     descriptor: Descriptor => Self::Descriptor(descriptor),
     text: &'a str => Self::Text(text),
     index: Index => match index {
         Index::Constant(number) => Self::Constant(number),
         Index::Value(value) => value.into(),
     },
+}
+
+/// `None` is an absent argument.
+impl<'a, T: Into<Actual<'a>>> From<Option<T>> for Actual<'a> {
+    fn from(optional: Option<T>) -> Self {
+        optional.map_or(Self::Absent, Into::into)
+    }
 }

@@ -11,7 +11,8 @@ use crate::error::{Result, ensure, error};
 
 /// The bounds of one dimension. A lone number or value converts to an extent, counted from 1.
 ///
-/// As in Fortran, a negative extent counts as zero.
+/// As in Fortran, a negative extent counts as zero. [`shape!`](crate::shape) writes a list of them
+/// as a declaration does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bounds {
     lower: Index,

@@ -7,6 +7,7 @@ mod dynamic;
 mod element;
 mod embox;
 mod inquiry;
+mod notation;
 mod packed;
 mod pointer;
 mod procedure;

@@ -11,14 +11,15 @@ use crate::error::{Result, ensure};
 
 /// One subscript of a section, in terms of the view's own bounds.
 ///
-/// A lone number or value converts to a scalar subscript.
+/// A lone number or value converts to a scalar subscript. [`subscripts!`](crate::subscripts) writes a
+/// list of them as Fortran does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Subscript(Form);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Form {
     Scalar(Index),
-    Triplet { first: Index, last: Index, step: Index },
+    Triplet { first: Option<Index>, last: Option<Index>, step: Index },
     All,
 }
 
@@ -37,7 +38,18 @@ impl Subscript {
         last: impl Into<Index>,
         step: impl Into<Index>,
     ) -> Self {
-        Self(Form::Triplet { first: first.into(), last: last.into(), step: step.into() })
+        Self::open_triplet(Some(first.into()), Some(last.into()), step)
+    }
+
+    /// A triplet whose ends may be left out, as in `2:` or `::2`.
+    ///
+    /// They are then the view's lower and upper bound whatever the step is, so `::-1` does not
+    /// reverse an array.
+    pub fn open_triplet(first: Option<Index>, last: Option<Index>, step: impl Into<Index>) -> Self {
+        match (first, last, step.into()) {
+            (None, None, Index::Constant(1)) => Self::ALL,
+            (first, last, step) => Self(Form::Triplet { first, last, step }),
+        }
     }
 }
 
@@ -77,7 +89,8 @@ impl Emitter<'_, '_> {
         ensure!(
             given == rank,
             SubscriptCount,
-            "{given} subscripts were given for an array of rank {rank}"
+            "{given} subscript{} given for an array of rank {rank}",
+            if given == 1 { " was" } else { "s were" }
         );
         for (position, Subscript(form)) in subscripts.iter_mut().enumerate() {
             *form = self.require_subscript(view, position, *form)?;
@@ -92,6 +105,9 @@ impl Emitter<'_, '_> {
                 Form::All => (source.lower_bound, Some((source.extent, 1.into()))),
                 Form::Scalar(index) => (self.widen(index), None),
                 Form::Triplet { first, last, step } => {
+                    // Not LBOUND and UBOUND, which are 1 and 0 for an empty dimension.
+                    let last = last.unwrap_or_else(|| self.upper_bound_of(source));
+                    let first = first.unwrap_or(source.lower_bound);
                     let (first, step) = (self.widen(first), self.widen(step));
                     let zero = self.compare(IntCC::Equal, step, 0);
                     self.report(
@@ -125,39 +141,41 @@ impl Emitter<'_, '_> {
         let assumed = view.extents == Extents::AssumedSize && number == view.rank();
         let require = |index| self.require_index("a subscript", index);
         let wide = |index: Index| index.constant().map(i128::from);
+        ensure!(
+            !(assumed && matches!(form, Form::All | Form::Triplet { last: None, .. })),
+            Shape,
+            "the last dimension of an assumed-size array needs an upper bound"
+        );
+        let (lower, extent) = (wide(source.lower_bound), wide(source.extent).filter(|_| !assumed));
+        let upper = lower.zip(extent).map(|(lower, extent)| lower + extent - 1);
         let (form, reached) = match form {
-            Form::All => {
-                ensure!(
-                    !assumed,
-                    Shape,
-                    "the last dimension of an assumed-size array needs an upper bound"
-                );
-                (form, [None, None])
-            }
+            Form::All => (form, [None, None]),
             Form::Scalar(index) => {
                 let index = require(index)?;
                 (Form::Scalar(index), [wide(index), None])
             }
             Form::Triplet { first, last, step } => {
-                let (first, last, step) = (require(first)?, require(last)?, require(step)?);
+                let (first, last) =
+                    (first.map(require).transpose()?, last.map(require).transpose()?);
+                let step = require(step)?;
                 ensure!(
                     step != 0.into(),
                     ZeroStep,
                     "the step in dimension {number} of a section is zero"
                 );
-                let reached = match (wide(first), wide(last), wide(step)) {
-                    (Some(first), Some(last), Some(step))
-                        if (last - first) * step.signum() >= 0 =>
-                    {
-                        [Some(first), Some(last - (last - first) % step)]
-                    }
-                    _ => [None, None],
-                };
+                let reached =
+                    match (first.map_or(lower, wide), last.map_or(upper, wide), wide(step)) {
+                        (Some(first), Some(last), Some(step))
+                            if (last - first) * step.signum() >= 0 =>
+                        {
+                            [Some(first), Some(last - (last - first) % step)]
+                        }
+                        _ => [None, None],
+                    };
                 (Form::Triplet { first, last, step }, reached)
             }
         };
-        let Some(lower) = wide(source.lower_bound) else { return Ok(form) };
-        let upper = wide(source.extent).filter(|_| !assumed).map(|extent| lower + extent - 1);
+        let Some(lower) = lower else { return Ok(form) };
         for subscript in reached.into_iter().flatten() {
             ensure!(
                 subscript >= lower && upper.is_none_or(|upper| subscript <= upper),

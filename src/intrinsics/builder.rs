@@ -19,7 +19,7 @@ use crate::layout::MAX_RANK;
 ///
 /// /// `MAXVAL(SUM(a, DIM=1))` for `REAL(8) a(n, 3)`.
 /// fn largest_column(f: &mut Emitter, a: Value, n: Value) -> Result<Scalar> {
-///     let a = f.embox(a, ElementType::REAL8, [n.into(), fortlift::Index::Constant(3)])?;
+///     let a = f.embox(a, ElementType::REAL8, fortlift::shape![n, 3])?;
 ///     let columns = f.sum(&a).dim(1).emit()?;
 ///     let largest = f.maxval(&columns).emit()?;
 ///     f.free(columns)?;
