@@ -46,8 +46,7 @@ impl Emitter<'_, '_> {
     ) -> Result<Scalar> {
         let result = match fold {
             Fold::Count => ElementType::INTEGER8,
-            _ if is_logical(value.ty()) => ElementType::LOGICAL4,
-            _ => value.ty(),
+            _ => value.result_type(),
         };
         let arrays = self.require_reduction(fold, value, mask, result)?;
         self.check_conformance(&fold.name(), &arrays)?;
@@ -115,7 +114,11 @@ impl Emitter<'_, '_> {
             self.require_expressions(&[&target, value]).map_err(|fault| fault.within(NAME))?;
         let converted = value.convert(destination.ty());
         converted.require_sound().map_err(|fault| fault.within(NAME))?;
-        ensure!(destination.rank() > 0, Rank, "{NAME}: the destination is a scalar; use `set`");
+        if destination.rank() == 0 {
+            let scalar =
+                self.compute_as(value, destination.ty()).map_err(|fault| fault.within(NAME))?;
+            return self.set(destination, scalar);
+        }
         require_conformance(NAME, &arrays)?;
 
         self.check_conformance(NAME, &arrays)?;
@@ -146,7 +149,10 @@ impl Emitter<'_, '_> {
     }
 
     /// Checks every leaf, and gives the arrays among them, each once.
-    fn require_expressions<'e>(&self, expressions: &[&'e Expression]) -> Result<Vec<&'e View>> {
+    pub(super) fn require_expressions<'e>(
+        &self,
+        expressions: &[&'e Expression],
+    ) -> Result<Vec<&'e View>> {
         self.require_open_block()?;
         self.require_machine(self.target())?;
         let (mut leaves, mut arrays) = (Vec::new(), Vec::new());
@@ -172,7 +178,7 @@ impl Emitter<'_, '_> {
         Ok(arrays)
     }
 
-    fn check_conformance(&mut self, name: &str, arrays: &[&View]) -> Result<()> {
+    pub(super) fn check_conformance(&mut self, name: &str, arrays: &[&View]) -> Result<()> {
         self.check_extents(name, arrays[0])?;
         let pairs = arrays[1..].iter().flat_map(|other| arrays[0].shape().zip(other.shape()));
         self.check_equal_extents(name, pairs)
@@ -192,7 +198,7 @@ impl Emitter<'_, '_> {
 }
 
 /// Refuses shapes that are known not to conform.
-fn require_conformance(name: &str, arrays: &[&View]) -> Result<()> {
+pub(super) fn require_conformance(name: &str, arrays: &[&View]) -> Result<()> {
     arrays.iter().try_for_each(|array| {
         array.require_shape(name)?;
         let (rank, other) = (arrays[0].rank(), array.rank());

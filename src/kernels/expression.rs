@@ -16,7 +16,9 @@ const MAX_NODES: usize = 500;
 /// Build one from [`View`]s, [`Scalar`]s and Rust numbers, with `+ - * /`, with `& | ^ !` for
 /// logical values or bits, and with the methods here. Then
 /// [reduce](crate::Emitter::reduce_elements) or [assign](crate::Emitter::assign_elements) it: that
-/// makes one vector loop, with no temporary, and reports any fault in the expression.
+/// makes one vector loop, with no temporary, and reports any fault in the expression. To pass it to
+/// an intrinsic or a procedure, [compute its elements](crate::Emitter::compute_elements), or
+/// [its value](crate::Emitter::compute) if it is a scalar. Views are read only then.
 ///
 /// Mixed operands are converted by Fortran's rules; an `f64` is `REAL(8)` and an `i32` is
 /// `INTEGER(4)`. Reals and complex numbers have kind 4 or 8. Integers wrap, and an integer divided

@@ -7,6 +7,7 @@
 mod accumulate;
 mod arithmetic;
 mod assign;
+mod compute;
 mod elements;
 mod evaluate;
 mod expression;

@@ -121,9 +121,7 @@ impl Emitter<'_, '_> {
         let mut bind = |leaf: &Expression| {
             let Term::View(view) = leaf.term() else { return Ok(None) };
             if view.rank() == 0 {
-                let scalar = self.get(view)?;
-                let values = std::iter::once(scalar.value()).chain(scalar.imaginary());
-                return Ok(Some(Term::Scalar(values.collect())));
+                return self.loaded(view).map(Some);
             }
             let place = bound.iter().position(|known| known == &**view).unwrap_or_else(|| {
                 nest.push_conformable(view);

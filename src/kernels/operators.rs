@@ -3,6 +3,7 @@
 use std::ops;
 
 use super::expression::{Expression, Operation};
+use crate::descriptor::Temporary;
 use crate::types::ElementType;
 
 impl Expression {
@@ -39,10 +40,16 @@ impl Expression {
         Self::apply(Operation::Min, &[self, &other.into()])
     }
 
-    /// `==`, or `.EQV.`. For `/=`, apply `!` to it.
+    /// `==`, or `.EQV.`.
     #[must_use]
     pub fn equal(&self, other: impl Into<Self>) -> Self {
         Self::apply(Operation::Equal, &[self, &other.into()])
+    }
+
+    /// `/=`, or `.NEQV.`.
+    #[must_use]
+    pub fn not_equal(&self, other: impl Into<Self>) -> Self {
+        !self.equal(other)
     }
 
     /// `<`.
@@ -121,5 +128,11 @@ constants!(f32: real REAL4, f64: real REAL8);
 impl From<&Expression> for Expression {
     fn from(expression: &Expression) -> Self {
         expression.clone()
+    }
+}
+
+impl From<&Temporary> for Expression {
+    fn from(temporary: &Temporary) -> Self {
+        Self::from(&**temporary)
     }
 }

@@ -156,10 +156,7 @@ impl Emitter<'_, '_> {
         self.simplify(&mut nest);
         self.absorb_scalar_mask(&mut nest);
         let pack = self.fold_kernel(fold, &nest, ty, Zeros::First)?;
-        Ok(match self.as_in_memory(ty, &pack)[..] {
-            [real, imaginary] => Scalar::complex(ty, real, imaginary),
-            ref only => Scalar::new(ty, only[0]),
-        })
+        Ok(self.scalar_from(ty, &pack))
     }
 
     /// A position in array element order.
