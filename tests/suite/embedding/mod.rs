@@ -1,11 +1,13 @@
 //! The library as a guest: in a module, a function and control flow that the user owns.
 
+mod notation;
 mod own_module;
 mod refusals;
 
 use crate::support::Suite;
 
 pub fn register(suite: &mut Suite) {
+    notation::register(suite);
     own_module::register(suite);
     refusals::register(suite);
 }

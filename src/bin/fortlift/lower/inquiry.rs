@@ -1,6 +1,6 @@
 //! What can be asked of a box, and boxes of assumed rank.
 
-use fortlift::cranelift_codegen::ir::{condcodes::IntCC, types::I64};
+use fortlift::cranelift_codegen::ir::{InstBuilder, condcodes::IntCC, types::I64};
 use fortlift::{Descriptor, Dimension, ElementType, Index, LowerBounds};
 
 use super::boxes::Boxed;
