@@ -46,6 +46,7 @@
 //! | `cross` | no | Cranelift's back ends for other machines than the host |
 //! | `ndarray`, `num-complex` | no | descriptors over those crates' arrays and numbers |
 #![deny(unsafe_code)]
+#![warn(missing_debug_implementations, unnameable_types, clippy::return_self_not_must_use)]
 
 #[cfg(all(doctest, feature = "jit"))]
 #[doc = include_str!("../README.md")]

@@ -27,6 +27,7 @@ pub struct Header {
 
 /// The lower bounds that [`Emitter::rebox`] gives to every dimension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum LowerBounds {
     /// Those of the source, as for a pointer or an allocatable.
     Kept,

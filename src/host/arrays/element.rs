@@ -20,6 +20,15 @@ pub unsafe trait ArrayElement: Copy {
 #[repr(transparent)]
 pub struct Logical(i32);
 
+/// As `.EQV.`: any value but zero is true.
+impl PartialEq for Logical {
+    fn eq(&self, other: &Self) -> bool {
+        bool::from(*self) == bool::from(*other)
+    }
+}
+
+impl Eq for Logical {}
+
 impl From<bool> for Logical {
     fn from(truth: bool) -> Self {
         Self(truth.into())

@@ -64,6 +64,7 @@ pub trait FunctionType: sealed::Sealed {
 }
 
 mod sealed {
+    #[expect(unnameable_types, reason = "that is the seal")]
     pub trait Sealed {}
 }
 

@@ -141,6 +141,7 @@ impl Writer {
                     LowerBounds::Kept => (format!("{ty}, pointer"), ""),
                     LowerBounds::Ones => (declared(step.pointer, "*"), ""),
                     LowerBounds::Zeros => (foreign(step.pointer), " bind(c)"),
+                    other => unreachable!("no chain has {other:?}"),
                 };
                 let name = self.interface(&format!("{dummy} :: x(..)"), suffix);
                 self.statements += &format!("call relay{number}({pointer})\n");
