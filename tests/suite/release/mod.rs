@@ -2,6 +2,7 @@
 
 mod api;
 mod manual;
+mod snippets;
 
 use crate::support::Suite;
 
