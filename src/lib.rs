@@ -78,7 +78,7 @@ pub use descriptor::{
 };
 pub use descriptor::{CharacterBox, Header, HostScope, Intent, LowerBounds, Packed, ProcedureBox};
 pub use error::{Error, ErrorKind, Result};
-pub use intrinsics::{Intrinsic, IoStatement};
+pub use intrinsics::{Allocation, Deallocation, Intrinsic, IoStatement};
 pub use kernels::{Expression, Fold};
 pub use layout::{Attribute, MAX_RANK};
 pub use target::{Abi, Target};

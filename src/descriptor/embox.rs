@@ -163,6 +163,17 @@ impl Emitter<'_, '_> {
         shape: &[Bounds],
         first_stride: Index,
     ) -> Result<(Dimensions, Extents)> {
+        let dimensions = self.column_major(shape, first_stride);
+        let assumed = shape.last().is_some_and(Bounds::is_assumed_size);
+        if self.codegen.checks {
+            let overflows = self.size_overflows(&dimensions[..shape.len() - usize::from(assumed)]);
+            self.report(overflows, "the size of an array overflows the address space", &[])?;
+        }
+        Ok((dimensions, if assumed { Extents::AssumedSize } else { Extents::NotNegative }))
+    }
+
+    /// The same with no check.
+    pub(crate) fn column_major(&mut self, shape: &[Bounds], first_stride: Index) -> Dimensions {
         let mut dimensions = Dimensions::new();
         for bounds in shape {
             let stride = dimensions
@@ -176,12 +187,19 @@ impl Emitter<'_, '_> {
             };
             dimensions.push(Dimension { lower_bound: lower, extent, stride });
         }
-        let assumed = shape.last().is_some_and(Bounds::is_assumed_size);
-        if self.codegen.checks {
-            let overflows = self.size_overflows(&dimensions[..shape.len() - usize::from(assumed)]);
-            self.report(overflows, "the size of an array overflows the address space", &[])?;
-        }
-        Ok((dimensions, if assumed { Extents::AssumedSize } else { Extents::NotNegative }))
+        dimensions
+    }
+
+    /// Whether some bounds span every integer, so that their extent wraps to zero.
+    pub(crate) fn wraps_to_empty(&mut self, shape: &[Bounds]) -> Flag {
+        let least = i64::MIN >> (64 - self.pointer.bits());
+        shape.iter().fold(Flag::Known(false), |wraps, bounds| {
+            let End::Upper(upper) = bounds.end else { return wraps };
+            let from_least = self.compare(IntCC::Equal, bounds.lower, least);
+            let to_most = self.compare(IntCC::Equal, upper, !least);
+            let here = self.and(from_least, to_most);
+            self.or(wraps, here)
+        })
     }
 
     /// `LBOUND` is 1 for an empty dimension (F2018 16.9.109), and descriptors hold it so.

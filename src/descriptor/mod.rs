@@ -3,6 +3,7 @@
 mod actual;
 mod any_rank;
 mod character;
+mod compatible;
 mod dynamic;
 mod element;
 mod embox;
@@ -34,6 +35,7 @@ pub use temporary::Temporary;
 pub use view::{Dimension, View};
 
 pub(crate) use element::Contents;
+pub(crate) use embox::Shape;
 pub(crate) use view::Extents;
 
 #[cfg(feature = "jit")]

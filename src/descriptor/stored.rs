@@ -252,7 +252,7 @@ impl Emitter<'_, '_> {
         }
     }
 
-    fn check_header(&mut self, descriptor: &Descriptor, rank: usize) -> Result<()> {
+    pub(crate) fn check_header(&mut self, descriptor: &Descriptor, rank: usize) -> Result<()> {
         let absent = self.compare(IntCC::Equal, descriptor.address, 0);
         self.report(
             absent,

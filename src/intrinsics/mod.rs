@@ -3,11 +3,16 @@
 //! A typed intrinsic goes from `builder`, which collects its arguments, through `planner`, which
 //! checks them and chooses the entry or kernel, to `result`, which emits.
 
+mod allocate;
+mod assign;
 mod builder;
 mod by_name;
 mod character;
 mod check;
+mod deallocate;
+mod derived;
 mod elementwise;
+mod fill;
 mod invoke;
 mod io;
 mod matmul;
@@ -18,7 +23,10 @@ mod reduce;
 mod reductions;
 mod result;
 mod statements;
+mod status;
 mod transformational;
 
+pub use allocate::Allocation;
 pub use builder::Intrinsic;
+pub use deallocate::Deallocation;
 pub use io::IoStatement;

@@ -4,6 +4,7 @@
 mod support;
 
 mod abi;
+mod allocation;
 mod cli;
 mod descriptors;
 mod embedding;
@@ -18,6 +19,7 @@ mod table;
 fn main() -> std::process::ExitCode {
     support::run(&[
         abi::register,
+        allocation::register,
         cli::register,
         descriptors::register,
         embedding::register,

@@ -1,0 +1,296 @@
+//! `ALLOCATE`.
+
+use std::fmt;
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{InstBuilder, Value};
+
+use super::operand::Operand;
+use super::status::{Exit, Fault};
+use crate::clif::{Emitter, Flag, Index};
+use crate::descriptor::{Actual, Bounds, Descriptor, Element, Extents, Scalar, Shape, View};
+use crate::error::{Result, ensure, error};
+use crate::layout::{Attribute, Field, MAX_RANK};
+use crate::types::Category;
+
+const NAME: &str = "ALLOCATE";
+
+/// An `ALLOCATE` statement. Nothing is checked or emitted before `emit`.
+///
+/// The memory comes from `malloc`, laid out so that code from Flang can deallocate it. Only a
+/// derived type with type information needs the runtime. A statement that fails leaves the object
+/// as it was.
+///
+/// ```
+/// use fortlift::{Attribute, Bounds, ElementType, Emitter, Result, cranelift_codegen::ir::Value};
+///
+/// /// `INTEGER, ALLOCATABLE :: a(:)`, `ALLOCATE(a(0:n), SOURCE=7)` and `DEALLOCATE(a)`.
+/// fn sevens(f: &mut Emitter, n: Value) -> Result<()> {
+///     let a = f.declare(ElementType::INTEGER4, 1, Attribute::Allocatable)?;
+///     f.allocate(&a).shape([Bounds::new(0, n)]).source(7).emit()?;
+///     f.deallocate(&a).emit()
+/// }
+/// ```
+#[must_use = "a statement does nothing until `emit` is called"]
+pub struct Allocation<'e, 'a, 'f> {
+    emitter: &'e mut Emitter<'a, 'f>,
+    request: Request<'e>,
+}
+
+#[derive(Debug)]
+struct Request<'v> {
+    object: Descriptor,
+    shape: Option<Shape>,
+    type_spec: Option<Element>,
+    source: Actual<'v>,
+    mold: Actual<'v>,
+}
+
+/// A request that has been checked.
+struct Plan<'v> {
+    object: Descriptor,
+    shape: Option<Shape>,
+    type_spec: Option<Element>,
+    /// `SOURCE` or `MOLD`.
+    model: Option<Operand<'v>>,
+    copies: bool,
+}
+
+impl<'a, 'f> Emitter<'a, 'f> {
+    /// `ALLOCATE` for an allocatable, or for a pointer that has been [nullified](Self::nullify).
+    pub fn allocate<'e>(&'e mut self, object: &Descriptor) -> Allocation<'e, 'a, 'f> {
+        let (source, mold) = (Actual::Absent, Actual::Absent);
+        let request = Request { object: *object, shape: None, type_spec: None, source, mold };
+        Allocation { emitter: self, request }
+    }
+}
+
+impl<'e> Allocation<'e, '_, '_> {
+    /// The bounds of an array. Without them it takes those of `SOURCE` or `MOLD`.
+    pub fn shape(mut self, shape: impl IntoIterator<Item = impl Into<Bounds>>) -> Self {
+        self.request.shape = Some(shape.into_iter().take(MAX_RANK + 1).map(Into::into).collect());
+        self
+    }
+
+    /// The dynamic type of a polymorphic object, or the length of a character.
+    pub fn type_spec(mut self, element: impl Into<Element>) -> Self {
+        self.request.type_spec = Some(element.into());
+        self
+    }
+
+    /// `SOURCE`: a scalar, or an array of the same shape. It gives the value, and the dynamic type
+    /// and any deferred length.
+    pub fn source(mut self, source: impl Into<Actual<'e>>) -> Self {
+        self.request.source = source.into();
+        self
+    }
+
+    /// `MOLD`, which gives all that `SOURCE` does but the value.
+    pub fn mold(mut self, mold: impl Into<Actual<'e>>) -> Self {
+        self.request.mold = mold.into();
+        self
+    }
+
+    /// Checks the statement and emits it. An error condition is reported at run time.
+    pub fn emit(self) -> Result<()> {
+        let plan = self.emitter.plan_allocation(self.request).map_err(|it| it.within(NAME))?;
+        self.emitter.emit_allocation(&plan, Exit::reporting(NAME))
+    }
+
+    /// The same, but it gives `STAT`, an `INTEGER(4)`, and fills `errmsg` unless that is 0.
+    ///
+    /// As in Flang, it is 12 if the object is allocated, 17 if `SOURCE` has another shape, and 19
+    /// if there is no memory or the size overflows.
+    pub fn emit_with_stat(self, errmsg: Option<&View>) -> Result<Scalar> {
+        let plan = self.emitter.plan_allocation(self.request).map_err(|it| it.within(NAME))?;
+        self.emitter.with_stat(NAME, errmsg, |f, exit| f.emit_allocation(&plan, exit))
+    }
+}
+
+impl fmt::Debug for Allocation<'_, '_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.request.fmt(f)
+    }
+}
+
+impl Emitter<'_, '_> {
+    fn plan_allocation<'v>(&self, request: Request<'v>) -> Result<Plan<'v>> {
+        let object = self.require_descriptor(&request.object)?;
+        let (rank, declared) = (object.require_changeable()?, object.element);
+        let source = self.operand(request.source, declared.ty)?;
+        let mold = self.operand(request.mold, declared.ty)?;
+        let type_spec = request.type_spec.map(|it| self.require_complete(it)).transpose()?;
+        let given = [source.is_some(), mold.is_some(), type_spec.is_some()];
+        let given = given.into_iter().filter(|given| *given).count();
+        ensure!(given <= 1, ArgumentCount, "give only one of a type-spec, SOURCE and MOLD");
+        let is_open = declared.length.is_none()
+            && matches!(declared.ty.category(), Category::Character | Category::Unlimited);
+        ensure!(
+            given == 1 || !is_open,
+            ArgumentCount,
+            "the size of {} is deferred; give a type-spec, SOURCE or MOLD",
+            declared.ty
+        );
+
+        let (model, mut bytes) = (source.or(mold), None);
+        if let Some(element) = &type_spec {
+            bytes = self.constant_size(element);
+            self.require_same_length(&declared, element.ty, bytes)?;
+        }
+        if let Some(model) = model {
+            bytes = self.require_value_for(&declared, rank, model)?;
+        }
+        if !declared.polymorphic {
+            bytes = declared.length.map_or(bytes, |_| None).or(self.constant_size(&declared));
+        }
+
+        let shape = request.shape.map(|shape| self.require_bounds(shape, bytes)).transpose()?;
+        match &shape {
+            Some(shape) => require_shape(shape, rank, source)?,
+            None => ensure!(
+                model.map_or(0, |model| model.rank()) == rank,
+                SubscriptCount,
+                "an array needs a shape, or an array as SOURCE or MOLD"
+            ),
+        }
+        let elements: Vec<_> = type_spec.into_iter().chain([declared]).collect();
+        self.require_entries(&elements, &["ClassIs", "Initialize", "AssignTemporary"])?;
+        Ok(Plan { object, shape, type_spec, model, copies: source.is_some() })
+    }
+
+    fn emit_allocation(&mut self, plan: &Plan, exit: Exit) -> Result<()> {
+        let object = &plan.object;
+        self.check_object(object)?;
+        if object.attribute == Attribute::Allocatable {
+            let base = self.read_field(object.address, Field::Base);
+            let allocated = self.compare(IntCC::NotEqual, base, 0);
+            self.fault_if(allocated, exit, Fault::ALLOCATED)?;
+        }
+        let model = self.model(plan)?;
+        let (mut fresh, bytes) = self.lay_out_object(plan, &model, exit)?;
+        if plan.copies {
+            let mut differs = Flag::Known(false);
+            for (ours, theirs) in fresh.shape().zip(model.shape()).filter(|_| plan.shape.is_some())
+            {
+                let here = self.compare(IntCC::NotEqual, ours, theirs);
+                differs = self.or(differs, here);
+            }
+            self.fault_if(differs, exit, Fault::SHAPE)?;
+        }
+        fresh.base = self.obtain(object.attribute, bytes, exit)?.into();
+
+        let described = self.needs_runtime(&object.element, &fresh);
+        let by_runtime = |f: &mut Self| {
+            let to = f.store(&fresh, Attribute::Other)?.into();
+            match plan.copies {
+                true => f.call_entry("AssignTemporary", &[to, (&model).into()]).map(drop),
+                false => f.call_entry("Initialize", &[to]).map(drop),
+            }
+        };
+        self.by_description(NAME, described, by_runtime, |f| {
+            f.when(Flag::Known(plan.copies), |f| f.fill(&fresh, bytes, &model))
+        })?;
+        // Last, since the object may be a component of SOURCE.
+        self.write_descriptor(&fresh, object.attribute, object.address);
+        Ok(())
+    }
+
+    /// What gives the type: `SOURCE` or `MOLD`, or else a scalar with no data.
+    fn model(&mut self, plan: &Plan) -> Result<View> {
+        let declared = &plan.object.element;
+        let model = match plan.model {
+            Some(model) => self.view_of(model)?.into_owned(),
+            None => View {
+                base: plan.object.address.into(),
+                contents: match &plan.type_spec {
+                    Some(element) => self.contents(element),
+                    None => self.declared_contents(&plan.object),
+                },
+                dimensions: Default::default(),
+                contiguous: 0,
+                extents: Extents::NotNegative,
+            },
+        };
+        self.check_extents(NAME, &model)?;
+        if plan.type_spec.is_some() && declared.ty.category() == Category::Character {
+            self.check_length(NAME, declared, model.element_size())?;
+        }
+        match plan.type_spec.is_some() || plan.model.is_some() {
+            true => self.conform_to(NAME, &model, &plan.object),
+            false => Ok(model),
+        }
+    }
+
+    /// The new object, as yet with no memory, and its size in bytes.
+    fn lay_out_object(&mut self, plan: &Plan, model: &View, exit: Exit) -> Result<(View, Index)> {
+        let contents = self.seen_as(model, &plan.object.element).contents;
+        let inherited = || {
+            model.dimensions.iter().map(|d| Bounds::with_extent(d.lower_bound, d.extent)).collect()
+        };
+        let shape = plan.shape.clone().unwrap_or_else(inherited);
+        let dimensions = self.column_major(&shape, contents.bytes);
+        let (too_large, too_wide) = (self.size_overflows(&dimensions), self.wraps_to_empty(&shape));
+        let mut overflows = self.or(too_large, too_wide);
+        for element in plan.type_spec.iter().chain([&plan.object.element]) {
+            if let (Some(length), kind @ 2..) = (element.length, element.ty.kind()) {
+                let length = self.max(length, 0);
+                let too_long = self.overflows(length, i64::from(kind).into());
+                overflows = self.or(overflows, too_long);
+            }
+        }
+        self.fault_if(overflows, exit, Fault::OVERFLOW)?;
+        let bytes = dimensions.last().map_or(contents.bytes, |d| self.multiply(d.stride, d.extent));
+        let (base, contiguous, extents) = (model.base, dimensions.len(), Extents::NotNegative);
+        Ok((View { base, contents, dimensions, contiguous, extents }, bytes))
+    }
+
+    fn obtain(&mut self, attribute: Attribute, bytes: Index, exit: Exit) -> Result<Value> {
+        let footer = (attribute == Attribute::Pointer).then(|| self.footer_offset(bytes));
+        let size = match footer {
+            Some(offset) => self.add(offset, self.pointer.bytes()),
+            // An empty object is allocated too, and `malloc(0)` may be null.
+            None => self.max(bytes, 1),
+        };
+        let size = self.materialize(size);
+        let base = self.call_libc("malloc", &[size], 1)?[0];
+        let failed = self.compare(IntCC::Equal, base, 0);
+        self.fault_if(failed, exit, Fault::MEMORY)?;
+        if let Some(offset) = footer {
+            let (place, mark) = (self.advance(base.into(), offset), self.ins().bnot(base));
+            self.write(mark, place);
+        }
+        Ok(base)
+    }
+
+    /// Flang marks a pointer's whole allocation with the complement of its address, in the first
+    /// aligned word after the data.
+    pub(super) fn footer_offset(&mut self, bytes: Index) -> Index {
+        let word = self.pointer.bytes();
+        let rounded = self.add(bytes, word - 1);
+        let words = self.divide(rounded, word);
+        self.multiply(words, word)
+    }
+}
+
+fn require_shape(shape: &[Bounds], rank: usize, source: Option<Operand>) -> Result<()> {
+    let given = shape.len();
+    ensure!(
+        given == rank,
+        SubscriptCount,
+        "{given} bounds were given for an object of rank {rank}"
+    );
+    ensure!(!shape.iter().any(Bounds::is_assumed_size), Shape, "the size cannot be assumed");
+    let extents = source.map(|source| source.shape()).unwrap_or_default();
+    for (dim, (bounds, extent)) in (1..).zip(shape.iter().zip(extents)) {
+        match bounds.constant_extent().zip(extent.constant()) {
+            Some((ours, theirs)) if ours != theirs.into() => {
+                return Err(error!(
+                    Shape,
+                    "SOURCE has the extent {theirs} in dimension {dim}, where {ours} is needed"
+                ));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}

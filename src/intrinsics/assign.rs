@@ -1,0 +1,204 @@
+//! Intrinsic assignment, with reallocation.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+
+use super::check::{Check, Range};
+use super::operand::Operand;
+use crate::clif::{Emitter, Flag, Index};
+use crate::descriptor::{Actual, Descriptor, Dimension, Element, View};
+use crate::error::{ErrorKind, Result, ensure, error};
+use crate::layout::{Attribute, Field};
+use crate::table::PREFIX;
+use crate::types::{Category, ElementType};
+
+const NAME: &str = "assignment";
+
+impl Emitter<'_, '_> {
+    /// `variable = value`, by Flang's runtime. The two may overlap, but the value must not lie in
+    /// an allocatable component of the variable.
+    ///
+    /// The variable is a view or a descriptor. An allocatable is allocated, or allocated again, if
+    /// its shape, dynamic type or deferred length is not the value's; a pointer stands for its
+    /// target. The value is a scalar or an array of the same rank, and has the same type and kind.
+    /// Characters are cut or padded. A derived type with type information is finalised first, and
+    /// is copied with its allocatable components.
+    ///
+    /// Shapes or types that do not agree are an error, or are reported whether checks are on or not.
+    pub fn assign<'v>(
+        &mut self,
+        variable: impl Into<Actual<'v>>,
+        value: impl Into<Actual<'v>>,
+    ) -> Result<()> {
+        let (variable, value) = (variable.into(), value.into());
+        self.require_open_block()?;
+        match variable {
+            Actual::View(view) => self.assign_view(view, value),
+            Actual::Descriptor(object) => self.assign_descriptor(&object, value),
+            _ => Err(error!(ArgumentType, "the variable must be a view or a descriptor")),
+        }
+        .map_err(|error| error.within(NAME))
+    }
+
+    fn assign_view(&mut self, variable: &View, value: Actual) -> Result<()> {
+        self.require_view(variable)?;
+        variable.require_shape("the variable")?;
+        let value = self.plan_assignment(&dynamic_type(variable), variable.rank(), value, None)?;
+        extent_checks(variable, value).try_for_each(|it| it.settle(ErrorKind::Shape).map(drop))?;
+        self.overwrite(variable, value)
+    }
+
+    fn assign_descriptor(&mut self, object: &Descriptor, value: Actual) -> Result<()> {
+        let object = self.require_descriptor(object)?;
+        let rank = (object.rank)
+            .ok_or_else(|| error!(Rank, "select the rank of an assumed-rank variable first"))?;
+        let declared = object.element;
+        let entry = (object.attribute == Attribute::Allocatable).then(|| match declared {
+            Element { polymorphic: true, .. } => "AssignPolymorphic",
+            Element { length: Some(_), .. } if declared.ty.category() == Category::Character => {
+                "AssignExplicitLengthCharacter"
+            }
+            _ => "Assign",
+        });
+        let value = self.plan_assignment(&declared, rank, value, entry)?;
+
+        let old = self.snapshot(&object)?;
+        let null = self.compare(IntCC::Equal, old.base.base, 0);
+        let Some(entry) = entry else {
+            if object.attribute == Attribute::Pointer {
+                self.report(null, "assignment: the pointer is not associated", &[])?;
+            }
+            return self.overwrite(&old, value);
+        };
+        if value.rank() != rank {
+            let message = "assignment: a scalar gives no shape to an array that is not allocated";
+            self.report(null, message, &[])?;
+        }
+        let value = self.view_of(value)?;
+        self.check_extents(NAME, &value)?;
+        let value = self.conform_to(NAME, &value, &object)?;
+        // The runtime would allocate the wrapped size, and write past it.
+        let bytes = self.seen_as(&value, &declared).element_size();
+        let shaped = if value.rank() == rank { &value } else { &old };
+        self.emit_check(NAME, &Check::Size(shaped.shape().chain([bytes]).collect()))?;
+        if declared.ty == ElementType::UNLIMITED {
+            // Flang's MOVE_ALLOC from an intrinsic type drops the addendum, and with it any
+            // derived type that is assigned later.
+            self.write_descriptor(&old, Attribute::Allocatable, object.address);
+        }
+        let in_place =
+            |f: &mut Self| f.call_entry(entry, &[object.into(), (&value).into()]).map(drop);
+        let (allocated, described) = (self.not(null), self.is_described(&old));
+        if described == Flag::Known(false) {
+            return in_place(self);
+        }
+        let mut differs = Flag::Known(false);
+        let types = declared.polymorphic.then(|| (old.type_info(), value.type_info()));
+        for (ours, theirs) in old.shape().zip(value.shape()).chain(types) {
+            let here = self.compare(IntCC::NotEqual, ours, theirs);
+            differs = self.or(differs, here);
+        }
+        let replaced = [allocated, described].into_iter().fold(differs, |a, b| self.and(a, b));
+        self.by_description(NAME, replaced, |f| f.replace(entry, &object, &old, &value), in_place)
+    }
+
+    /// Left to reallocate a derived type, the runtime would leak its allocatable components.
+    fn replace(
+        &mut self,
+        entry: &str,
+        object: &Descriptor,
+        old: &View,
+        value: &View,
+    ) -> Result<()> {
+        let mut value = value.clone();
+        if value.rank() != old.rank() {
+            let repeated = |dimension: &Dimension| Dimension { stride: 0.into(), ..*dimension };
+            value.dimensions = old.dimensions.iter().map(repeated).collect();
+        }
+        self.write_field(object.address, Field::Base, 0);
+        self.call_entry(entry, &[(*object).into(), (&value).into()])?;
+        // Last, since the value may be a part of it.
+        self.call_entry("Destroy", &[old.into()])?;
+        self.call_libc("free", &[old.base.base], 0).map(drop)
+    }
+
+    /// `reallocator` is the entry for an allocatable.
+    fn plan_assignment<'v>(
+        &self,
+        declared: &Element,
+        rank: usize,
+        value: Actual<'v>,
+        reallocator: Option<&str>,
+    ) -> Result<Operand<'v>> {
+        ensure!(
+            reallocator.is_some() || declared.ty != ElementType::UNLIMITED,
+            ArgumentType,
+            "a CLASS(*) variable must be allocatable; `narrow` it first"
+        );
+        let value = self.operand(value, declared.ty)?;
+        let value = value.ok_or_else(|| error!(ArgumentCount, "the value is absent"))?;
+        self.require_value_for(declared, rank, value)?;
+        self.codegen.entry(&format!("{PREFIX}{}", reallocator.unwrap_or("Assign")))?;
+        self.require_entries(&[*declared], &["ClassIs", "Destroy"]).map(|()| value)
+    }
+
+    /// Checks a value against the object that takes it, and gives its element size if that is a
+    /// constant. Emits nothing.
+    pub(super) fn require_value_for(
+        &self,
+        declared: &Element,
+        rank: usize,
+        value: Operand,
+    ) -> Result<Option<i64>> {
+        if let Operand::View(view) = value {
+            view.require_shape("the value")?;
+        }
+        let given = value.rank();
+        ensure!(
+            given == 0 || given == rank,
+            Rank,
+            "an object of rank {rank} cannot take an array of rank {given}"
+        );
+        let bytes = self.bytes_of(value).constant();
+        self.require_compatible(declared, value.ty(), bytes).map(|()| bytes)
+    }
+
+    fn overwrite(&mut self, variable: &View, value: Operand) -> Result<()> {
+        self.check_extents(NAME, variable)?;
+        // The runtime compares only the numbers of elements.
+        for range in extent_checks(variable, value) {
+            self.emit_check(NAME, &Check::Range(range))?;
+        }
+        let value = self.view_of(value)?;
+        let value = self.conform(NAME, &value, &dynamic_type(variable))?;
+        // The runtime refuses a null base, which an object of no bytes may have.
+        let (count, base) = (self.element_count(variable), self.resolve(variable.base));
+        let bytes = self.multiply(count, variable.element_size());
+        let [has_bytes, has_base] =
+            [bytes, base.into()].map(|it| self.compare(IntCC::NotEqual, it, 0));
+        let needed = self.or(has_bytes, has_base);
+        self.when(needed, |f| {
+            let to = f.store(variable, Attribute::Other)?;
+            f.call_entry("Assign", &[to.into(), (&value).into()]).map(drop)
+        })
+    }
+}
+
+/// A variable that cannot be reallocated takes only values of the type that it has.
+fn dynamic_type(variable: &View) -> Element {
+    let type_info = match variable.type_info() {
+        Index::Value(type_info) => Some(type_info),
+        Index::Constant(_) => None,
+    };
+    match variable.category() {
+        Category::Derived => Element::derived(variable.element_size(), type_info),
+        _ => variable.ty().into(),
+    }
+}
+
+fn extent_checks(variable: &View, value: Operand) -> impl Iterator<Item = Range> {
+    (1..).zip(value.shape().into_iter().zip(variable.shape())).map(|(dim, (given, needed))| {
+        let message =
+            format!("the value has the extent {{}} in dimension {dim}, and the variable {{}}");
+        Range::equal(given, needed, message)
+    })
+}

@@ -1,0 +1,17 @@
+//! Pointers, allocatables and assignment.
+
+mod differences;
+mod differential;
+mod misuse;
+mod null;
+mod state;
+mod statements;
+
+use crate::support::Suite;
+
+pub fn register(suite: &mut Suite) {
+    differences::register(suite);
+    differential::register(suite);
+    misuse::register(suite);
+    null::register(suite);
+}
