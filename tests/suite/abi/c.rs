@@ -10,7 +10,7 @@ use crate::support::Outcome;
 
 const PRELUDE: &str = "\
 extern void *given[], *seen[];
-extern long long widened[];
+extern long long widened[][2];
 #if defined __clang__ && (defined __FLOAT128__ || defined __x86_64__)
 #define _Float128 __float128
 #elif defined __clang__
@@ -137,11 +137,16 @@ impl Source<'_> {
     }
 }
 
-/// Stores a value that was received. An optimiser widens an integer by relying on its extension.
+/// Stores a value that was received. An optimiser widens an integer by relying on its extension,
+/// which for RISC-V's `unsigned` is that of an `int`.
 fn record(ty: &CType, name: &str, n: usize, value: &str) -> String {
-    let widened =
-        if narrow_letter(ty).is_some() { format!("widened[{n}] = ") } else { String::new() };
-    format!("*({name} *)seen[{n}] = {widened}{value}; ")
+    let store = format!("*({name} *)seen[{n}] =");
+    match narrow_letter(ty) {
+        Some(_) => format!(
+            "{{ {name} x = {value}; {store} x; widened[{n}][0] = x; widened[{n}][1] = (int)x; }} "
+        ),
+        None => format!("{store} {value}; "),
+    }
 }
 
 /// For an integer of fewer than 64 bits, its letter in a mask.

@@ -14,7 +14,7 @@
 #include "driver.h"
 
 unsigned char *given[MAX_VALUES], *seen[MAX_VALUES];
-long long widened[MAX_VALUES];
+long long widened[MAX_VALUES][2];
 const struct test *current;
 
 static unsigned char *guards[2][MAX_VALUES];
@@ -61,6 +61,11 @@ static long long widen(const char *mask, const void *value) {
   }
 }
 
+static int is_extended(int n) {
+  long long value = widen(current->masks[n], given[n]);
+  return widened[n][0] == value && widened[n][1] == (int)value;
+}
+
 static void exchange(function *caller, function *callee, int we_call) {
   if (!caller || !callee) return;
   direction = we_call ? "we call" : "we are called";
@@ -80,7 +85,7 @@ static void exchange(function *caller, function *callee, int we_call) {
     int they_received = we_call == (n < current->count - 1);
     int narrow = *mask == 's' || *mask == 'u' || *mask == 'B';
     if (mask[at]) fault("wrong byte", n, at);
-    else if (WIDENS && they_received && narrow && widened[n] != widen(mask, given[n]))
+    else if (WIDENS && they_received && narrow && !is_extended(n))
       fault("not extended", n, 0);
   }
 }

@@ -73,12 +73,19 @@ impl Generator {
             leads.extend((1..=reals + 1).map(|count| (0, count)));
             leads.extend([(integers - 1, reals), (integers, reals - 1), (integers + 1, reals)]);
         }
+        let lead =
+            |(integers, reals)| [vec![CType::I32; integers], vec![CType::F64; reals]].concat();
+        let mut leads: Vec<_> = leads.into_iter().map(lead).collect();
+        // Only packed floats use up PowerPC's floating registers while it has general ones left.
+        if self.target.abi() == Abi::Ppc64le {
+            let floats = |count| StructType::array(CType::F32, count).map(CType::from);
+            leads.extend([4, 5].map(|count| [8, count].into_iter().flat_map(floats).collect()));
+        }
         let types = self.scalars.iter().chain(&self.structs);
         let cases = types.flat_map(|ty| leads.iter().enumerate().map(move |lead| (ty, lead)));
         cases
-            .map(|(ty, (number, &(integers, reals)))| {
-                let lead = [vec![CType::I32; integers], vec![CType::F64; reals]].concat();
-                let parameters = lead.into_iter().chain([ty.clone(), CType::I8, CType::F32]);
+            .map(|(ty, (number, lead))| {
+                let parameters = lead.iter().cloned().chain([ty.clone(), CType::I8, CType::F32]);
                 // A hidden result pointer moves every position, so few cases have a result.
                 Prototype::new(parameters).returning((number < 2).then(|| ty.clone()))
             })
