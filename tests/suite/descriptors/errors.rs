@@ -86,7 +86,7 @@ fn bad_requests() -> Outcome {
             ArgumentType "address" => f.store_at(&a, Attribute::Other, real);
             Builder "not a value" => f.section(&a, [n, stranger]);
             Builder "not a value" => f.header_of(&Descriptor::new(stranger, E::REAL8, 1));
-            SubscriptCount "1 subscripts" => f.section(&a, [n]);
+            SubscriptCount "1 subscript was" => f.section(&a, [n]);
             SubscriptCount "3 lower bounds" => f.rebound(&a, [n; 3]);
             ZeroStep "dimension 2" => f.section(&a, [n.into(), Subscript::triplet(n, n, null)]);
             OutOfBounds "subscript 4 is outside the bounds 1:3" => f.section(&a, [n.into(), triplet(2, 5, 2)]);
