@@ -55,7 +55,7 @@ impl Emitter<'_, '_> {
         };
         let ours = fresh.dimensions[last];
         let theirs = source.dimensions.get(last).map_or(0.into(), |it| it.stride);
-        self.repeat(ours.extent, &at, |f, _, at| {
+        self.counted_loop(ours.extent, &at, |f, _, at| {
             f.fill_each(fresh, source, last, [at[0], at[1]])?;
             let next = [f.add(at[0], ours.stride), f.add(at[1], theirs)];
             Ok(next.map(|address| f.materialize(address)).into())
@@ -78,7 +78,7 @@ impl Emitter<'_, '_> {
         })?;
         let (rest, start) = (self.subtract(room, copied), self.add(to, copied));
         let (blanks, start) = (self.divide(rest, i64::from(kind)), self.materialize(start));
-        self.repeat(blanks, &[start], |f, _, at| {
+        self.counted_loop(blanks, &[start], |f, _, at| {
             let blank = f.integer(i64::from(b' ').into(), integer_type(kind.into()));
             f.write(blank, at[0]);
             Ok(vec![f.ins().iadd_imm_u(at[0], i64::from(kind))])
