@@ -14,7 +14,8 @@ impl Emitter<'_, '_> {
     /// a character result comes as an extra first argument.
     pub fn enter(&mut self, plan: &CallPlan) -> Result<Vec<CValue>> {
         self.require_planned(plan)?;
-        if self.builder.current_block().is_none() {
+        self.require_imports()?;
+        if self.builder.current_block().or(self.builder.func.layout.entry_block()).is_none() {
             let entry = self.builder.create_block();
             self.builder.append_block_params_for_function_params(entry);
             self.continue_in(entry);

@@ -1,6 +1,6 @@
 //! The emitter's state, and the tests that every operation makes before it emits anything.
 
-use std::{borrow::Cow, collections::HashMap, fmt};
+use std::{borrow::Cow, cell::Cell, collections::HashMap, fmt};
 
 use cranelift_codegen::ir::{FuncRef, GlobalValue, InstBuilder, Type, Value};
 use cranelift_frontend::{FuncInstBuilder, FunctionBuilder};
@@ -14,6 +14,9 @@ use crate::target::Target;
 ///
 /// It never seals your blocks or finalizes anything. An operation that branches leaves the builder
 /// in a sealed continuation block, and one that returns `Err` has emitted nothing.
+///
+/// In your module, names that start with `fortlift.` are the library's. It refuses a module that has
+/// data under the name of a C function that generated code may call, such as `free` or `write`.
 pub struct Emitter<'a, 'f> {
     pub(crate) codegen: &'a Codegen,
     pub(crate) module: &'a mut dyn Module,
@@ -24,6 +27,8 @@ pub struct Emitter<'a, 'f> {
     /// Cranelift would import a symbol again at each use.
     pub(super) functions: HashMap<FuncId, FuncRef>,
     pub(super) data: HashMap<DataId, GlobalValue>,
+    /// How many data objects the module had when none was last found to clash with an import.
+    pub(super) harmless_data: Cell<usize>,
 }
 
 impl<'a, 'f> Emitter<'a, 'f> {
@@ -43,6 +48,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
             line: 0,
             functions,
             data,
+            harmless_data: Cell::new(0),
         }
     }
 
@@ -79,8 +85,18 @@ impl<'a, 'f> Emitter<'a, 'f> {
         self.codegen.target()
     }
 
-    /// Cranelift panics on an instruction that has no open block to go in.
+    /// The first step of every operation.
     pub(crate) fn require_open_block(&self) -> Result<()> {
+        self.require_position()?;
+        self.require_imports()
+    }
+
+    pub(crate) fn is_in_open_block(&self) -> bool {
+        self.require_position().is_ok()
+    }
+
+    /// Cranelift panics on an instruction that has no open block to go in.
+    fn require_position(&self) -> Result<()> {
         let function = &self.builder.func;
         let block = (self.builder.current_block()).ok_or_else(|| {
             error!(Builder, "the builder is in no block; call `switch_to_block` first")

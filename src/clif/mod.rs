@@ -4,6 +4,7 @@ mod codegen;
 mod emitter;
 mod index;
 mod memory;
+mod names;
 mod s390x;
 mod symbols;
 mod target;
@@ -15,3 +16,5 @@ pub use index::Index;
 pub(crate) use index::Flag;
 pub(crate) use memory::{Address, DATA, OWN};
 pub(crate) use target::{float_type, integer_type};
+#[cfg(any(feature = "jit", feature = "object"))]
+pub(crate) use names::require_symbol;

@@ -116,11 +116,7 @@ impl Emitter<'_, '_> {
 
     /// The function of that name, whatever signature it was first declared with.
     pub(crate) fn import(&mut self, name: &str, signature: &Signature) -> Result<FuncId> {
-        ensure!(
-            !name.is_empty() && !name.contains('\0'),
-            ArgumentValue,
-            "{name:?} is not a symbol"
-        );
+        self.require_callable(name)?;
         match self.find_function(name) {
             Some(id) => Ok(id),
             None => Ok(self.module.declare_function(name, Linkage::Import, signature)?),
@@ -133,7 +129,12 @@ impl Emitter<'_, '_> {
         if self.is_position_independent() || self.target().abi() == Abi::Arm64Windows {
             return Ok(None);
         }
-        let id = self.module.declare_function(name, Linkage::Preemptible, signature)?;
+        // The user may have declared the name already, and an operation is under way.
+        let id = match self.module.get_name(name) {
+            Some(FuncOrDataId::Func(id)) => id,
+            Some(FuncOrDataId::Data(_)) => return Ok(None),
+            None => self.module.declare_function(name, Linkage::Preemptible, signature)?,
+        };
         Ok(Some(self.function_address(id)))
     }
 
@@ -230,7 +231,7 @@ impl Emitter<'_, '_> {
         let mut inner = self.codegen.emitter(self.module, &mut builder);
         inner.continue_in(entry);
         let results = body(&mut inner, &parameters)?;
-        if inner.require_open_block().is_ok() {
+        if inner.is_in_open_block() {
             inner.ins().return_(&results);
         }
         inner.require_finished()?;

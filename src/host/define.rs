@@ -10,8 +10,10 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_module::{FuncId, Linkage, Module, ModuleError, ModuleReloc};
 
 use crate::abi::CallPlan;
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, error};
 use crate::{CValue, Codegen, Emitter};
+
+const MAX_FRAME: u64 = 3 << 29;
 
 /// An ISA that optimises and probes large frames, unless `flags` say otherwise. A flag may be
 /// Cranelift's or the back end's.
@@ -38,7 +40,7 @@ pub(super) fn function(
     plan: &CallPlan,
     body: impl FnOnce(&mut Emitter, &[CValue]) -> Result<Option<CValue>>,
 ) -> Result<FuncId> {
-    ensure!(!name.is_empty() && !name.contains('\0'), ArgumentValue, "{name:?} is not a symbol");
+    crate::clif::require_symbol(name)?;
     let (mut context, mut scratch) = (module.make_context(), FunctionBuilderContext::new());
     let signature: Signature = plan.signature();
     context.func.signature = signature.clone();
@@ -46,7 +48,7 @@ pub(super) fn function(
     let mut emitter = codegen.emitter(module, &mut builder);
     let arguments = emitter.enter(plan)?;
     let result = body(&mut emitter, &arguments)?;
-    if result.is_some() || emitter.require_open_block().is_ok() {
+    if result.is_some() || emitter.is_in_open_block() {
         emitter.leave(plan, result).map_err(|error| error.within(name))?;
     }
     emitter.require_finished().map_err(|error| error.within(name))?;
@@ -83,6 +85,11 @@ pub(super) fn compile(
                 *colocated = false;
             }
         }
+    }
+    // The x86-64 back end panics on an offset of 2 GiB, and adds arguments and spills to these.
+    let slots = context.func.sized_stack_slots.values().map(|slot| u64::from(slot.size));
+    if slots.sum::<u64>() > MAX_FRAME {
+        return Err(CodegenError::ImplLimitExceeded.into());
     }
     context.compile(module.isa(), control)?;
     Ok(())

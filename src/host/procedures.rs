@@ -24,7 +24,7 @@ macro_rules! define_procedure {
                 self.define_planned(&interface.symbol()?, &plan, |f, _| {
                     let activation = f.enter_procedure(interface)?;
                     let result = body(f, &activation)?;
-                    if result.is_some() || f.require_open_block().is_ok() {
+                    if result.is_some() || f.is_in_open_block() {
                         f.leave_procedure(&activation, result)?;
                     }
                     Ok(None)

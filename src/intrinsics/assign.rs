@@ -137,7 +137,7 @@ impl Emitter<'_, '_> {
         let value = self.operand(value, declared.ty)?;
         let value = value.ok_or_else(|| error!(ArgumentCount, "the value is absent"))?;
         self.require_value_for(declared, rank, value)?;
-        self.codegen.entry(&format!("{PREFIX}{}", reallocator.unwrap_or("Assign")))?;
+        self.require_entry(&format!("{PREFIX}{}", reallocator.unwrap_or("Assign")))?;
         self.require_entries(&[*declared], &["ClassIs", "Destroy"]).map(|()| value)
     }
 

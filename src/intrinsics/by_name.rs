@@ -46,7 +46,7 @@ impl Emitter<'_, '_> {
         name: &str,
         arguments: impl IntoIterator<Item = Actual<'v>>,
     ) -> Result<Option<CValue>> {
-        let call = self.prepare_in_order(self.codegen.entry(name)?, arguments)?;
+        let call = self.prepare_in_order(self.require_entry(name)?, arguments)?;
         self.emit_entry(call)
     }
 
@@ -120,10 +120,6 @@ impl Emitter<'_, '_> {
     /// Emits a call that has been checked.
     pub(crate) fn emit_entry(&mut self, call: EntryCall) -> Result<Option<CValue>> {
         let EntryCall { entry, plan, arguments } = call;
-        // The module may refuse the name, so this comes before any instruction.
-        if self.find_function(entry.symbol()).is_none() {
-            self.import(entry.symbol(), &plan.signature())?;
-        }
         let (mut values, mut stored) = (Vec::with_capacity(arguments.len()), None);
         for (parameter, passing) in entry.parameters().iter().zip(arguments) {
             if let (Passing::View(view), true) =

@@ -20,7 +20,7 @@ impl Emitter<'_, '_> {
         entries
             .iter()
             .filter(|_| elements.iter().any(needs))
-            .try_for_each(|entry| self.codegen.entry(&format!("{PREFIX}{entry}")).map(drop))
+            .try_for_each(|entry| self.require_entry(&format!("{PREFIX}{entry}")).map(drop))
     }
 
     pub(super) fn call_entry(&mut self, entry: &str, arguments: &[Actual]) -> Result<Index> {

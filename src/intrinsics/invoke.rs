@@ -58,7 +58,7 @@ impl Emitter<'_, '_> {
         name: &str,
         arguments: &[(&'static str, Option<Argument<'v>>)],
     ) -> Result<Invocation<'v>> {
-        let entry = self.codegen.entry(&format!("{PREFIX}{name}"))?;
+        let entry = self.require_entry(&format!("{PREFIX}{name}"))?;
         let arguments: Vec<_> =
             arguments.iter().filter_map(|(name, argument)| Some((*name, (*argument)?))).collect();
         // A table of the user's may have replaced the entry.

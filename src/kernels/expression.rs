@@ -1,5 +1,6 @@
 //! Element expressions: typed trees that can be evaluated at any number of lanes.
 
+use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -24,10 +25,21 @@ const MAX_NODES: usize = 500;
 /// `INTEGER(4)`. Reals and complex numbers have kind 4 or 8. Integers wrap, and an integer divided
 /// by zero is zero, because an element that a mask leaves out is still evaluated. An expression has
 /// 500 operands and operations at most.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Expression(Arc<Node>);
 
-#[derive(Debug)]
+impl fmt::Debug for Expression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Expression");
+        fields.field("ty", &self.ty());
+        // Formatting takes many frames for each level, and a deep tree would exhaust the stack.
+        match self.size() {
+            ..=64 => fields.field("term", self.term()).finish(),
+            size => fields.field("size", &size).finish_non_exhaustive(),
+        }
+    }
+}
+
 struct Node {
     ty: ElementType,
     term: Term,

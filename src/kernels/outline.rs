@@ -4,6 +4,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use cranelift_codegen::ir::{InstBuilder, Type, Value, types};
+use cranelift_codegen::isa::CallConv;
 
 use super::expression::{Expression, Term};
 use super::lanes::{Pack, bytes};
@@ -99,7 +100,11 @@ impl Emitter<'_, '_> {
         let types: Vec<_> = arguments.iter().map(|value| self.type_of(*value)).collect();
         let [high, low] = nest.digest((self.codegen.wide_vectors, &types));
         let name = format!("fortlift.{name}.{high:016x}{low:016x}");
-        let signature = self.signature(&in_words(&types), &in_words(results));
+        let mut signature = self.signature(&in_words(&types), &in_words(results));
+        if signature.call_conv == CallConv::WindowsFastcall && results.len() > 1 {
+            // Windows returns one real at most. Only generated code calls a kernel.
+            signature.call_conv = CallConv::SystemV;
+        }
         let function = self.helper(&name, &signature, |f, parameters| {
             let (parameters, mut next) = (f.join_words(parameters, &types), 0..);
             let nest = nest.with_arguments(&mut |_| parameters[next.next().unwrap_or_default()])?;

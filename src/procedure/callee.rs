@@ -147,7 +147,7 @@ impl Emitter<'_, '_> {
             require_fields(&entity.ty)?;
         }
         if entity.is_emptied_on_entry() && may_need_finalizing(place) {
-            self.codegen.entry(DEALLOCATE)?;
+            self.require_entry(DEALLOCATE)?;
         }
         Ok(())
     }

@@ -70,7 +70,7 @@ impl Lowering<'_, '_, '_> {
         }
         let plan = self.plan(Convention::C, Prototype::new([CType::Pointer]))?;
         let name =
-            code.iter().fold("fortlift.x87.".to_owned(), |name, byte| format!("{name}{byte:02x}"));
+            code.iter().fold("run.x87.".to_owned(), |name, byte| format!("{name}{byte:02x}"));
         if self.f.module().get_name(&name).is_none() {
             let routine =
                 self.f.module().declare_function(&name, Linkage::Local, &plan.signature())?;

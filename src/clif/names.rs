@@ -1,0 +1,67 @@
+//! Names that the user's module and generated code could both want.
+
+use cranelift_module::FuncOrDataId;
+
+use super::Emitter;
+use crate::error::{Result, ensure};
+use crate::table::Entry;
+
+/// That of everything that the library defines in a module.
+const OWN_PREFIX: &str = "fortlift.";
+
+/// The functions that an operation may import when it is already half emitted.
+const IMPORTS: &[&str] = &[
+    "_FortranAReportFatalUserError",
+    "_write",
+    "abort",
+    "free",
+    "malloc",
+    "memcpy",
+    "memmove",
+    "mmap",
+    "mprotect",
+    "munmap",
+    "sched_yield",
+    "strlen",
+    "write",
+];
+
+/// Checks a name that the user gives to a function.
+pub(crate) fn require_symbol(name: &str) -> Result<()> {
+    ensure!(!name.is_empty() && !name.contains('\0'), ArgumentValue, "{name:?} is not a symbol");
+    ensure!(
+        !name.starts_with(OWN_PREFIX),
+        ArgumentValue,
+        "`{name}` starts with `{OWN_PREFIX}`, which is kept for the library's own symbols"
+    );
+    Ok(())
+}
+
+impl Emitter<'_, '_> {
+    /// Whether the module can take a function of that name. Emits and declares nothing.
+    pub(super) fn require_callable(&self, name: &str) -> Result<()> {
+        require_symbol(name)?;
+        ensure!(
+            !matches!(self.module.get_name(name), Some(FuncOrDataId::Data(_))),
+            Module,
+            "generated code calls `{name}`, but the module declares data of that name"
+        );
+        Ok(())
+    }
+
+    /// The table's entry of that name, if code in this module can call it.
+    pub(crate) fn require_entry(&self, name: &str) -> Result<Entry> {
+        let entry = self.codegen.entry(name)?;
+        self.require_callable(entry.symbol()).map(|()| entry)
+    }
+
+    /// Nearly any operation can report a fault or copy an array, so all are refused alike.
+    pub(crate) fn require_imports(&self) -> Result<()> {
+        let (count, _) = self.module.declarations().get_data_objects().size_hint();
+        if count != self.harmless_data.get() {
+            IMPORTS.iter().try_for_each(|name| self.require_callable(name))?;
+            self.harmless_data.set(count);
+        }
+        Ok(())
+    }
+}
