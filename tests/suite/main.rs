@@ -14,6 +14,7 @@ mod kernels;
 mod procedures;
 mod programs;
 mod release;
+mod robustness;
 mod table;
 
 fn main() -> std::process::ExitCode {
@@ -29,6 +30,7 @@ fn main() -> std::process::ExitCode {
         procedures::register,
         programs::register,
         release::register,
+        robustness::register,
         table::register,
     ])
 }
