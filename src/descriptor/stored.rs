@@ -14,6 +14,30 @@ use crate::types::{Category, ElementType};
 /// A descriptor in memory, with what its declaration says of it.
 ///
 /// Unlike a [`View`], it can change at run time: a callee may allocate it or point it elsewhere.
+///
+/// ```
+/// use fortlift::abi::{CType, Prototype};
+/// use fortlift::host::{BorrowedArray, Jit};
+/// use fortlift::{Descriptor, ElementType};
+///
+/// let mut jit = Jit::new()?.configure(|codegen| codegen.with_checks(true));
+/// let prototype = Prototype::new([CType::Pointer]).returning(CType::F64);
+/// let id = jit.define("third", &prototype, |f, arguments| {
+///     // real(8) :: a(:)
+///     let a = f.load(&Descriptor::new(arguments[0].scalar()?, ElementType::REAL8, 1))?;
+///     let third = f.at("third.f90", 4).section(&a, [3])?;
+///     Ok(Some(f.get(&third)?.into()))
+/// })?;
+/// let third = jit.function::<fn(*const std::ffi::c_void) -> f64>(id)?;
+/// // SAFETY: the argument describes a vector of `REAL(8)`.
+/// let third = |a: &[f64]| unsafe { third.try_call(BorrowedArray::from(a).as_ptr()) };
+/// assert_eq!(third(&[1.0, 2.0, 3.0]), Ok(3.0));
+/// assert_eq!(
+///     third(&[1.0]).unwrap_err().to_string(),
+///     "third.f90:4: subscript 3 is outside the bounds 1:1 of dimension 1"
+/// );
+/// # Ok::<(), fortlift::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Descriptor {
     pub(crate) address: Value,

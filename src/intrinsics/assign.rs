@@ -23,6 +23,9 @@ impl Emitter<'_, '_> {
     /// Characters are cut or padded. A derived type with type information is finalised first, and
     /// is copied with its allocatable components.
     ///
+    /// For numbers that need no reallocation, [`assign_elements`](Self::assign_elements) needs no
+    /// runtime, and converts them.
+    ///
     /// Shapes or types that do not agree are an error, or are reported whether checks are on or not.
     pub fn assign<'v>(
         &mut self,

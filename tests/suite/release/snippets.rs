@@ -21,6 +21,15 @@ fn reboxes(f: &mut Emitter, [base, n, m, i]: [Value; 4]) -> Outcome {
 }
 
 #[rustfmt::skip]
+fn allocatables(f: &mut Emitter, [x, y, errmsg]: [View; 3], n: Value) -> Outcome {
+    let a = f.declare(ElementType::REAL8, 1, Attribute::Allocatable)?;      // real(8), allocatable :: a(:)
+    f.allocate(&a).shape(shape![0:n]).source(&x).emit()?;                   // allocate(a(0:n), source=x)
+    f.assign(a, &y)?;                                                       // a = y
+    let stat = f.deallocate(&a).emit_with_stat(Some(&errmsg))?;
+    Ok(())
+}
+
+#[rustfmt::skip]
 fn copies(f: &mut Emitter, view: View, plan: CallPlan) -> Outcome {
     let packed = f.copy_in(&view, Intent::InOut)?;      // derefs to a contiguous view
     f.call("callee_", &plan, &[packed.data().into()])?;
