@@ -55,6 +55,10 @@ impl Case {
         Self { b: LOGICAL4, ..self }
     }
 
+    pub fn uses_b(&self) -> bool {
+        self.fortran.contains('b')
+    }
+
     pub fn rank(&self) -> usize {
         if let Layout::Dim(_) = self.layout { 2 } else { 1 }
     }

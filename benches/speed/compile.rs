@@ -20,7 +20,7 @@ use crate::report::Goal;
 
 /// What each call site does.
 const SOURCE: &str = "real(8) function total(a, n, m, i)\ninteger(8), value :: n, m, i\n\
-    real(8) :: a(n, m)\ntotal = sum(a(1:i:n, m))\nend\n";
+    real(8) :: a(n, m)\ntotal = sum(a(1:i:2, m))\nend\n";
 
 pub const FIRST_USE: &str = "--first-use";
 
@@ -86,7 +86,7 @@ impl Workbench {
         let mut total = None;
         for line in 0..sites {
             let a = f.at("total.f90", line).embox(base, ElementType::REAL8, [n, m])?;
-            let part = f.section(&a, [Subscript::triplet(1, i, n), Subscript::index(m)])?;
+            let part = f.section(&a, [Subscript::triplet(1, i, 2), Subscript::index(m)])?;
             total = Some(f.sum(&part).emit()?.value());
         }
         let time = start.elapsed().as_nanos() as f64;
@@ -138,10 +138,11 @@ pub fn goals(runtime: &FlangRuntime) -> Outcome<Vec<Goal>> {
         (Route::Runtime, "a runtime call", 1e5, "-O0"),
         (Route::Kernel, "a vector kernel", 1e6, "-O3"),
     ] {
-        let time = least(200, || {
+        let (mut emit, mut compile) = (f64::INFINITY, f64::INFINITY);
+        let time = least(500, || {
             let (time, bench) = timed(|| -> Outcome<_> {
                 let mut bench = new(route)?;
-                bench.emit(1).and_then(|_| bench.compile())?;
+                (emit, compile) = (emit.min(bench.emit(1)?), compile.min(bench.compile()?));
                 bench.module.finalize_definitions()?;
                 Ok(bench)
             });
@@ -153,7 +154,9 @@ pub fn goals(runtime: &FlangRuntime) -> Outcome<Vec<Goal>> {
             (time, limit),
             show,
         );
-        goals.push(goal.noting(format!("`flang {level} -c`: {}", show(flang_time(level)?))));
+        let (emit, compile, flang) = (show(emit), show(compile), show(flang_time(level)?));
+        let parts = format!("emitting {emit}, `define_function` {compile}");
+        goals.push(goal.noting(format!("{parts}; `flang {level} -c` takes {flang}")));
     }
 
     let first_use =
@@ -177,22 +180,24 @@ pub fn goals(runtime: &FlangRuntime) -> Outcome<Vec<Goal>> {
     Ok(goals)
 }
 
-/// The time to emit them, and the memory that is then held, with the IR of the last function.
+/// The time to emit them, and the memory of their IR and of all that stays behind. The IR is
+/// measured by a copy, which lacks the spare room of Cranelift's doubling vectors.
 fn cost_of_sites(mut bench: Workbench, sites: u32, apart: bool) -> Outcome<[f64; 2]> {
     let (functions, each) = if apart { (sites, 1) } else { (1, sites) };
     // The first call site also compiles the kernel, which would hide the growth.
     bench.emit(1)?;
-    let before = HELD.get();
-    let (time, emitted) = timed(|| -> Outcome {
-        for _ in 0..functions {
-            bench.emit(each)?;
-            bench.module.declare_anonymous_function(&bench.context.func.signature)?;
-        }
-        Ok(())
-    });
-    let held = HELD.get() - before;
+    let (before, mut bytes) = (HELD.get(), 0);
+    for _ in 0..functions {
+        bench.emit(each)?;
+        let (held, copy) = (HELD.get(), bench.context.func.clone());
+        bytes += HELD.get() - held;
+        drop(copy);
+    }
+    let (time, emitted) = timed(|| (0..functions).try_for_each(|_| bench.emit(each).map(drop)));
+    (bench.context, bench.scratch) = (bench.module.make_context(), FunctionBuilderContext::new());
+    bytes += HELD.get() - before;
     bench.free();
-    emitted.map(|()| [time, held as f64])
+    emitted.map(|()| [time, bytes as f64])
 }
 
 /// By the wall clock.

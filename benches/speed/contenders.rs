@@ -83,8 +83,8 @@ fn build(directory: &Path, compiler: &str, fast: bool, runtime: &FlangRuntime) -
 
 fn generate(jit: &mut Jit, name: &str, case: &Case, route: Route) -> Outcome<*const u8> {
     let id = jit.define(name, &Prototype::new([const { CType::Pointer }; 3]), |f, given| {
-        let (a, b) =
-            (dummy(f, given[0], case.a, case.rank())?, dummy(f, given[1], case.b, case.rank())?);
+        let a = dummy(f, given[0], case.a, case.rank())?;
+        let b = if case.uses_b() { dummy(f, given[1], case.b, case.rank())? } else { a.clone() };
         let r = dummy(f, given[2], case.result, case.rank() - 1)?;
         case.emit(f, &[a, b, r], route).map(|()| None)
     })?;
@@ -97,7 +97,7 @@ pub fn race(
     rounds: usize,
 ) -> Outcome<Vec<Row>> {
     let sizes = |case: &'static Case| {
-        (0..3).filter(move |size| wanted(&format!("{} {}", case.name, SIZES[*size].0)))
+        (0..3).filter(move |size| wanted(&format!("{}, {} elements", case.name, SIZES[*size].0)))
     };
     let cases: Vec<_> = CASES.iter().filter(|case| sizes(case).next().is_some()).collect();
     if cases.is_empty() {
@@ -149,8 +149,7 @@ fn time(
         _ => (vec![count], 1),
     };
     let mut a = Buffer::random(case.a, count * step, 1);
-    let mut b =
-        Buffer::random(case.b, if case.fortran.contains('b') { count * step } else { 1 }, 2);
+    let mut b = Buffer::random(case.b, if case.uses_b() { count * step } else { 1 }, 2);
     let (mut r, mut first) = (Buffer::random(case.result, kept, 3), None);
     let mut calls = Vec::new();
     for (contender, (address, dialect)) in entries.iter().enumerate() {

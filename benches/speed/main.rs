@@ -1,7 +1,7 @@
 //! Times the kernels against Flang's runtime and two Fortran compilers, and times code generation.
 //!
-//! `cargo bench -- [--write] [FILTER...]` prints Markdown. A filter keeps the rows that contain it,
-//! such as `MAXVAL`, `2,048` or `compile`. `--write` runs everything for longer, and replaces the
+//! `cargo bench -- [--write] [FILTER...]` prints Markdown. It keeps the rows that have every filter,
+//! such as `MAXVAL`, `million` or `compile`. `--write` runs everything for longer, and replaces the
 //! figures and the chart under `docs/`.
 
 mod arrays;

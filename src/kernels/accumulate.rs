@@ -1,5 +1,7 @@
 //! Folds all the elements of a nest into one, in whatever order is fastest.
 
+use cranelift_codegen::ir::{condcodes::IntCC, types};
+
 use super::evaluate::Site;
 use super::expression::Expression;
 use super::fold::{Description, Fold};
@@ -22,16 +24,17 @@ impl Emitter<'_, '_> {
         fold: Fold,
         nest: &Nest,
         result: ElementType,
-        zeros: Zeros,
     ) -> Result<Pack> {
-        let part = match is_logical(result) {
-            true => cranelift_codegen::ir::types::I8,
-            false => Registers::of(result, 1).ty,
+        let part = if is_logical(result) { types::I8 } else { Registers::of(result, 1).ty };
+        let results = &[part; 2][..parts(result)];
+        let kernel = |f: &mut Self| {
+            let name = format_args!("{fold:?}.{}", result.kind());
+            f.kernel(name, nest, results, |f, nest| f.fold_nest(fold, nest, result, Zeros::First))
         };
-        let name = format_args!("{fold:?}.{zeros:?}.{}", result.kind());
-        self.kernel(name, nest, &[part; 2][..parts(result)], |f, nest| {
-            f.fold_nest(fold, nest, result, zeros)
-        })
+        // A search may leave at its first element, and its kernel is quick to enter.
+        let applies = nest.axes.len() == 1 && !matches!(fold, Fold::All | Fold::Any);
+        let short = |f: &mut Self, unsure| f.fold_in_order(fold, nest, result, unsure);
+        self.shortcut(nest, applies, results, short, kernel)
     }
 
     pub(super) fn fold_nest(
@@ -51,22 +54,28 @@ impl Emitter<'_, '_> {
             [inner, outer @ ..] if !outer.is_empty() => {
                 let start = self.evaluate_scalar(&description.identity);
                 self.walk(outer, &nest.addresses, &start, &mut |f, cursor| {
-                    let part = f.fold_line(&description, &nest.line(inner, &cursor.addresses))?;
+                    let part =
+                        f.fold_line(&description, &nest.line(inner, &cursor.addresses), true)?;
                     Ok(f.operate(description.combine, ty, &[&cursor.state, &part]))
                 })?
             }
-            _ => self.fold_line(&description, nest)?,
+            _ => self.fold_line(&description, nest, true)?,
         };
         self.recheck(fold, nest, &Expression::held(ty, &quick), zeros)
     }
 
     /// Folds a nest of one axis. The order depends on its length and on whether it is contiguous,
-    /// never on its address.
-    fn fold_line(&mut self, description: &Description, line: &Nest) -> Result<Pack> {
+    /// never on its address. With `offer`, a long line goes to the host.
+    pub(super) fn fold_line(
+        &mut self,
+        description: &Description,
+        line: &Nest,
+        offer: bool,
+    ) -> Result<Pack> {
         let (axis, adjacent) = (&line.axes[0], line.adjacent_strides(1));
         let group = self.vector_group(&description.step(&description.identity));
         let contiguous = match group {
-            Some(_) => self.all_equal(&axis.strides, &adjacent),
+            Some(_) => self.has_strides(axis, &adjacent),
             None => Flag::Known(false),
         };
         let start = |f: &mut Self, lanes| {
@@ -82,7 +91,9 @@ impl Emitter<'_, '_> {
         let vectors = |f: &mut Self| {
             let short = |lanes| axis.extent.constant().is_some_and(|left| left < 2 * lanes as i64);
             let Some(group) = group.filter(|group| !short(group.lanes)) else { return strided(f) };
-            finished = f.offer_to_host(description, line)?;
+            if offer {
+                finished = f.offer_line(description, line)?;
+            }
             let mut cursor = start(f, group.lanes);
             let most = group.repeats(VECTOR_ACCUMULATORS);
             for repeats in [most, 1].into_iter().take(most) {
@@ -112,12 +123,12 @@ impl Emitter<'_, '_> {
         let (ty, size, step) = (identity.ty(), start.state.len(), lanes * repeats);
         // Straight code may be among the user's stores.
         let is_loop = start.left.constant().is_none();
-        self.if_left(start, step, |f| {
+        let stage = |f: &mut Self| {
             let mut state = start.state.clone();
             for _ in 1..repeats {
                 state.extend(f.evaluate(identity, &mut Site::new(&[], &[], lanes)));
             }
-            let end = f.rounds(&start.with(state), step, strides, &mut |f, cursor| {
+            let end = f.sweep(&start.with(state), step, strides, &mut |f, cursor| {
                 let mut next = Pack::new();
                 for (repeat, so_far) in cursor.state.chunks(size).enumerate() {
                     let addresses = f.ahead(&cursor.addresses, strides, (repeat * lanes) as i64);
@@ -129,6 +140,11 @@ impl Emitter<'_, '_> {
             })?;
             let accumulators: Vec<_> = end.state.chunks(size).collect();
             Ok(end.with(f.combine_all(*combine, ty, &accumulators)))
-        })
+        };
+        let worthwhile = match repeats {
+            1 => Flag::Known(true),
+            _ => self.compare(IntCC::SignedGreaterThanOrEqual, start.left, step as i64),
+        };
+        self.fork(worthwhile, stage, |_| Ok(start.clone()))
     }
 }

@@ -33,7 +33,7 @@ impl Emitter<'_, '_> {
         let stands_still = axis.strides.last() == Some(&0.into());
         if let Some(group) = self.vector_group(value).filter(|_| !stands_still) {
             let adjacent = line.adjacent_strides(1);
-            let contiguous = self.all_equal(&axis.strides, &adjacent);
+            let contiguous = self.has_strides(axis, &adjacent);
             let most = if value.varies() { group.repeats(VECTORS_A_ROUND) } else { 1 };
             let vectors = |f: &mut Self| {
                 [most, 1].into_iter().take(most).try_fold(cursor.clone(), |cursor, repeats| {

@@ -56,11 +56,28 @@ impl Emitter<'_, '_> {
         self.ins().jump(block, &arguments);
     }
 
-    /// Leaves for `block` if the condition holds, and otherwise carries on.
+    /// Leaves for `block` if the condition holds, and otherwise carries on. Cranelift lays out the
+    /// second way first, and hoists out of a loop only if that is the way that stays in it.
     pub(super) fn leave_if(&mut self, condition: Value, block: Block, arguments: &[BlockArg]) {
         let onward = self.builder.create_block();
         self.ins().brif(condition, block, arguments, onward, &[]);
         self.continue_in(onward);
+    }
+
+    pub(super) fn leave_on(&mut self, condition: Flag, block: Block) {
+        if condition != Flag::Known(false) {
+            let condition = self.truth(condition);
+            self.leave_if(condition, block, &[]);
+        }
+    }
+
+    pub(super) fn leave_unless(&mut self, condition: Flag, block: Block) {
+        let unmet = match condition {
+            Flag::Known(known) => Flag::Known(!known),
+            // Unlike an exclusive or, Cranelift folds this into the comparison behind it.
+            Flag::Value(value) => Flag::Value(self.ins().icmp_imm_u(IntCC::Equal, value, 0)),
+        };
+        self.leave_on(unmet, block);
     }
 
     /// `if condition { then } else { otherwise }`, which keeps a cursor's constants if it folds.
@@ -70,15 +87,13 @@ impl Emitter<'_, '_> {
         then: impl FnOnce(&mut Self) -> Result<Cursor>,
         otherwise: impl FnOnce(&mut Self) -> Result<Cursor>,
     ) -> Result<Cursor> {
-        let condition = match condition {
+        match condition {
             Flag::Known(true) => return then(self),
             Flag::Known(false) => return otherwise(self),
-            Flag::Value(condition) => condition,
-        };
+            Flag::Value(_) => {}
+        }
         let other = self.builder.create_block();
-        let yes = self.builder.create_block();
-        self.ins().brif(condition, yes, &[], other, &[]);
-        self.continue_in(yes);
+        self.leave_unless(condition, other);
         let cursor = then(self)?;
         let (after, joined) = self.meeting(&cursor);
         self.go(after, &cursor);
@@ -87,17 +102,6 @@ impl Emitter<'_, '_> {
         self.go(after, &cursor);
         self.continue_in(after);
         Ok(joined)
-    }
-
-    /// Runs `stage` if at least `step` elements are left.
-    pub(super) fn if_left(
-        &mut self,
-        cursor: &Cursor,
-        step: usize,
-        stage: impl FnOnce(&mut Self) -> Result<Cursor>,
-    ) -> Result<Cursor> {
-        let enough = self.compare(IntCC::SignedGreaterThanOrEqual, cursor.left, step as i64);
-        self.fork(enough, stage, |_| Ok(cursor.clone()))
     }
 
     /// The addresses that many elements on.
@@ -109,37 +113,23 @@ impl Emitter<'_, '_> {
         moved.collect()
     }
 
-    /// Takes `step` elements at a time, at least once, until fewer are left.
-    pub(super) fn rounds(
+    /// One round of a loop.
+    pub(super) fn round(
         &mut self,
-        start: &Cursor,
+        cursor: &Cursor,
         step: usize,
         strides: &[Index],
         body: Body<Self>,
     ) -> Result<Cursor> {
-        let step = step as i64;
-        let mut round = |f: &mut Self, cursor: &Cursor| -> Result<_> {
-            let state = body(f, cursor)?;
-            let addresses = f.ahead(&cursor.addresses, strides, step);
-            Ok(Cursor { state, addresses, left: f.subtract(cursor.left, step) })
-        };
-        if let Index::Constant(left) = start.left {
-            return (0..left / step).try_fold(start.clone(), |cursor, _| round(self, &cursor));
-        }
-        let (top, cursor) = self.meeting(start);
-        self.go(top, start);
-        self.builder.switch_to_block(top);
-        let mut next = round(self, &cursor)?;
-        next.addresses.iter_mut().for_each(|address| *address = self.resolve(*address).into());
-        let arguments = self.carry(&next);
-        let more = self.compare(IntCC::SignedGreaterThanOrEqual, next.left, step);
-        let more = self.truth(more);
-        self.leave_if(more, top, &arguments);
-        self.builder.seal_block(top);
-        Ok(next)
+        let state = body(self, cursor)?;
+        let addresses = self.ahead(&cursor.addresses, strides, step as i64);
+        Ok(Cursor { state, addresses, left: self.subtract(cursor.left, step as i64) })
     }
 
     /// Takes `step` elements at a time, while there are so many.
+    ///
+    /// The test is at the top, so that each new value has one use: only then does Cranelift fold a
+    /// load into the instruction that needs it.
     pub(super) fn sweep(
         &mut self,
         start: &Cursor,
@@ -147,7 +137,21 @@ impl Emitter<'_, '_> {
         strides: &[Index],
         body: Body<Self>,
     ) -> Result<Cursor> {
-        self.if_left(start, step, |f| f.rounds(start, step, strides, body))
+        if let Index::Constant(left) = start.left {
+            let mut rounds = 0..left / step as i64;
+            return rounds
+                .try_fold(start.clone(), |cursor, _| self.round(&cursor, step, strides, body));
+        }
+        let ((top, cursor), after) = (self.meeting(start), self.builder.create_block());
+        self.go(top, start);
+        self.builder.switch_to_block(top);
+        let done = self.compare(IntCC::SignedLessThan, cursor.left, step as i64);
+        self.leave_on(done, after);
+        let next = self.round(&cursor, step, strides, body)?;
+        self.go(top, &next);
+        self.builder.seal_block(top);
+        self.continue_in(after);
+        Ok(cursor)
     }
 
     /// Visits every position on these axes, the first fastest, and gives the last state.

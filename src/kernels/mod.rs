@@ -23,6 +23,7 @@ mod partial;
 mod recheck;
 mod request;
 mod search;
+mod short;
 mod wide;
 
 pub use expression::Expression;

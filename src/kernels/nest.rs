@@ -203,6 +203,14 @@ impl Emitter<'_, '_> {
         }
     }
 
+    /// Whether an axis has these strides. Straight code is not worth a second version.
+    pub(super) fn has_strides(&mut self, axis: &Axis, strides: &[Index]) -> Flag {
+        match axis.extent {
+            Index::Constant(_) => Flag::Known(axis.strides[..] == *strides),
+            Index::Value(_) => self.all_equal(&axis.strides, strides),
+        }
+    }
+
     /// With one comparison, however many pairs there are.
     pub(super) fn all_equal(&mut self, a: &[Index], b: &[Index]) -> Flag {
         let open: SmallVec<[_; 3]> = a.iter().zip(b).filter(|(a, b)| a != b).collect();

@@ -16,12 +16,16 @@ const MAX_INLINE_ELEMENTS: i64 = 16;
 const MAX_INLINE_NODES: i64 = 256;
 
 impl Nest {
+    pub fn nodes(&self) -> usize {
+        self.expressions().map(Expression::size).sum()
+    }
+
     fn expressions(&self) -> impl Iterator<Item = &Expression> {
         std::iter::once(&self.value).chain(&self.mask)
     }
 
     fn is_small(&self) -> bool {
-        let nodes: usize = self.expressions().map(Expression::size).sum();
+        let nodes = self.nodes();
         let rounds = (self.axes.iter())
             .try_fold(1_i64, |rounds, axis| rounds.checked_mul(axis.extent.constant()?.max(1)));
         rounds.is_some_and(|rounds| {

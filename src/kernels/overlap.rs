@@ -5,7 +5,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::expression::Expression;
 use crate::clif::{Emitter, Flag, Index};
-use crate::descriptor::View;
+use crate::descriptor::{Temporary, View};
 use crate::error::Result;
 
 impl Emitter<'_, '_> {
@@ -52,7 +52,10 @@ impl Emitter<'_, '_> {
             let reach = self.multiply(last, dimension.stride);
             let (down, up) = match dimension.stride.constant() {
                 Some(0..) => (0.into(), reach),
-                _ => (self.min(reach, 0), self.max(reach, 0)),
+                _ => {
+                    let up = self.max(reach, 0);
+                    (self.subtract(reach, up), up)
+                }
             };
             (start, end) = (self.add(start, down), self.add(end, up));
         }
@@ -64,25 +67,33 @@ impl Emitter<'_, '_> {
         &mut self,
         destination: &View,
         overlaps: Flag,
-        write: impl Fn(&mut Self, &View) -> Result<()>,
+        write: impl FnOnce(&mut Self, &View) -> Result<()>,
     ) -> Result<()> {
-        let by_temporary = |f: &mut Self| {
-            if let (Flag::Value(_), Some(block)) = (overlaps, f.builder.current_block()) {
-                f.builder.set_cold_block(block);
-            }
-            let temporary =
-                f.heap_array(destination.ty(), &destination.shape().collect::<Vec<_>>())?;
-            // With a stride that is not a constant, both ways share one kernel.
-            let mut like: View = View::clone(&temporary);
-            if destination.dimensions[0].stride.constant().is_none() {
-                like.dimensions[0].stride = f.materialize(like.dimensions[0].stride).into();
-                like.contiguous = 0;
-            }
-            write(f, &like)?;
-            f.assign_kernel(destination, &Expression::from(&*temporary))?;
-            f.free(temporary).map(|()| Vec::new())
+        if overlaps == Flag::Known(false) {
+            return write(self, destination);
+        }
+        let seldom = |f: &mut Self| {
+            f.builder.current_block().into_iter().for_each(|block| f.builder.set_cold_block(block));
         };
-        self.branch(overlaps, &[], by_temporary, |f| write(f, destination).map(|()| Vec::new()))
-            .map(drop)
+        let (ty, shape) = (destination.ty(), destination.shape().collect::<Vec<_>>());
+        let allocate = |f: &mut Self| {
+            seldom(f);
+            Ok(vec![f.heap_array(ty, &shape)?.base.base])
+        };
+        let base = self.branch(overlaps, &[self.pointer], allocate, |f| {
+            Ok(vec![f.resolve(destination.base)])
+        })?;
+        let mut to = View { base: base[0].into(), ..destination.clone() };
+        let mut packed = destination.element_size();
+        for dimension in to.dimensions.iter_mut() {
+            dimension.stride = self.select(overlaps, packed, dimension.stride);
+            packed = self.multiply(packed, dimension.extent);
+        }
+        write(self, &to)?;
+        self.when(overlaps, |f| {
+            seldom(f);
+            f.assign_kernel(destination, &Expression::from(&to))?;
+            f.free(Temporary(to))
+        })
     }
 }

@@ -9,7 +9,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use super::evaluate::Site;
 use super::expression::Expression;
 use super::fold::Fold;
-use super::lanes::{Pack, Registers};
+use super::lanes::{Pack, Registers, is_logical};
 use super::loops::Cursor;
 use super::nest::{Axis, Nest};
 use super::recheck::Zeros;
@@ -85,69 +85,136 @@ impl Emitter<'_, '_> {
             f.kernel(format_args!("{name}.{way}"), &partial.nest, &[], |f, nest| {
                 let mut kept = nest.axes[1..].to_vec();
                 f.collapse(&mut kept);
-                let (row, outer) = kept.split_at(if by_lines { 0 } else { 1 });
-                f.walk(outer, &nest.addresses, &[], &mut |f, cursor| match row {
-                    [row] => f.reduce_rows(step, nest, row, &cursor.addresses),
-                    _ => f.reduce_line(step, &nest.line(&nest.axes[0], &cursor.addresses)),
+                f.walk(&kept[1..], &nest.addresses, &[], &mut |f, cursor| {
+                    let (row, at) = (&kept[0], &cursor.addresses[..]);
+                    match (step, by_lines) {
+                        (Step::Fold(fold, zeros), true) => f.fold_lines(fold, zeros, nest, row, at),
+                        (Step::Fold(fold, _), false) => f.fold_rows(fold, nest, row, at),
+                        (Step::Search { back }, true) => f.search_lines(back, nest, row, at),
+                        (Step::Search { back }, false) => f.search_rows(back, nest, row, at),
+                    }
                 })
             })
             .map(|_| Vec::new())
         };
-        self.branch(partial.by_lines, &[], |f| kernel(f, true), |f| kernel(f, false)).map(drop)
-    }
-
-    fn reduce_line(&mut self, step: Step, line: &Nest) -> Result<Pack> {
-        let (sources, to) = (line.without_destination(), line.destination().ty());
-        let result = match step {
-            Step::Fold(fold, zeros) => self.fold_nest(fold, &sources, to, zeros)?,
-            Step::Search { back } => {
-                let position = self.search(&sources, back)?;
-                self.position_as(position, to)
-            }
+        let either = |f: &mut Self| {
+            f.branch(partial.by_lines, &[], |f| kernel(f, true), |f| kernel(f, false))
+                .map(Pack::from)
         };
-        self.store_pack(to, &result, line.addresses[sources.addresses.len()]);
+        let (Step::Fold(fold, _), [reduced, row]) = (step, &partial.nest.axes[..]) else {
+            return either(self).map(drop);
+        };
+        let short = |f: &mut Self, unsure| {
+            f.few_rounds(row, &partial.nest.addresses, &[], 1, &mut |f, cursor| {
+                let line = partial.nest.line(reduced, &cursor.addresses);
+                f.give(&line, |f, sources| f.fold_in_order(fold, sources, to.ty(), unsure))
+            })
+        };
+        self.shortcut(&partial.nest, true, &[], short, either).map(drop)
+    }
+
+    /// Stores what a line's other operands give in its last.
+    fn give(
+        &mut self,
+        line: &Nest,
+        result: impl FnOnce(&mut Self, &Nest) -> Result<Pack>,
+    ) -> Result<Pack> {
+        let sources = line.without_destination();
+        let result = result(self, &sources)?;
+        self.store_pack(line.destination().ty(), &result, line.addresses[sources.types.len()]);
         Ok(Pack::new())
     }
 
-    fn reduce_rows(&mut self, step: Step, nest: &Nest, row: &Axis, at: &[Address]) -> Result<Pack> {
-        let (result, mut reduced) = (nest.destination(), nest.axes[0].clone());
-        let (ty, first) = (result.ty(), nest.line(row, at));
-        let mut start = Cursor::new(&reduced, at, &[]);
-        match step {
-            Step::Fold(fold, _) => {
-                let description = fold.describe(nest, ty);
-                let next = description.step(&result);
-                self.assign_line(&first.only_destination(), &description.identity)?;
-                self.sweep(&start, 1, &reduced.strides, &mut |f, cursor| {
-                    f.assign_line(&nest.line(row, &cursor.addresses), &next)
-                })?;
-                if fold.has_recheck(ty) {
-                    self.walk(&first.axes, at, &[], &mut |f, cursor| {
-                        let quick = f.evaluate(&result, &mut Site::one(&cursor.addresses));
-                        let line = nest.line(&reduced, &cursor.addresses).without_destination();
-                        let sure =
-                            f.recheck(fold, &line, &Expression::held(ty, &quick), Zeros::Any)?;
-                        f.store_pack(ty, &sure, cursor.addresses[line.addresses.len()]);
-                        Ok(Pack::new())
-                    })?;
-                }
-            }
-            // The last hit to be written stands, so the first is found by walking backwards.
-            Step::Search { back } => {
-                self.assign_line(&first.only_destination(), &Expression::whole(ty, 0))?;
-                if !back {
-                    self.reverse(&mut reduced, &mut start.addresses);
-                }
-                let end = self.add(reduced.extent, 1);
-                self.sweep(&start, 1, &reduced.strides, &mut |f, cursor| {
-                    let position = if back { f.subtract(end, cursor.left) } else { cursor.left };
-                    let position = Expression::held(ty, &f.position_as(position, ty));
-                    let next = position.merge(&result, &nest.value);
-                    f.assign_line(&nest.line(row, &cursor.addresses), &next)
-                })?;
-            }
+    /// [`give`](Self::give) for each line of a row.
+    fn give_each(
+        &mut self,
+        nest: &Nest,
+        row: &Axis,
+        at: &[Address],
+        mut result: impl FnMut(&mut Self, &Nest, &Cursor) -> Result<Pack>,
+    ) -> Result<Pack> {
+        self.walk(std::slice::from_ref(row), at, &[], &mut |f, cursor| {
+            f.give(&nest.line(&nest.axes[0], &cursor.addresses), |f, line| result(f, line, cursor))
+        })
+    }
+
+    fn fold_lines(
+        &mut self,
+        fold: Fold,
+        zeros: Zeros,
+        nest: &Nest,
+        row: &Axis,
+        at: &[Address],
+    ) -> Result<Pack> {
+        let ty = nest.destination().ty();
+        if is_logical(ty) {
+            return self.give_each(nest, row, at, |f, line, _| f.fold_nest(fold, line, ty, zeros));
         }
-        Ok(Pack::new())
+        let description = fold.describe(nest, ty);
+        let finished = self.offer_lines(&description, &nest.line(&nest.axes[0], at), row)?;
+        self.give_each(nest, row, at, |f, line, _| f.fold_line(&description, line, false))?;
+        if let Some(finished) = finished {
+            self.jump(finished, &[]);
+            self.continue_in(finished);
+        }
+        self.recheck_row(fold, zeros, nest, row, at)
+    }
+
+    fn fold_rows(&mut self, fold: Fold, nest: &Nest, row: &Axis, at: &[Address]) -> Result<Pack> {
+        let result = nest.destination();
+        let description = fold.describe(nest, result.ty());
+        self.assign_line(&nest.line(row, at).only_destination(), &description.identity)?;
+        self.walk(&nest.axes[..1], at, &[], &mut |f, cursor| {
+            f.assign_line(&nest.line(row, &cursor.addresses), &description.step(&result))
+        })?;
+        self.recheck_row(fold, Zeros::Any, nest, row, at)
+    }
+
+    fn recheck_row(
+        &mut self,
+        fold: Fold,
+        zeros: Zeros,
+        nest: &Nest,
+        row: &Axis,
+        at: &[Address],
+    ) -> Result<Pack> {
+        let result = nest.destination();
+        if !fold.has_recheck(result.ty()) {
+            return Ok(Pack::new());
+        }
+        self.give_each(nest, row, at, |f, line, cursor| {
+            let quick = f.evaluate(&result, &mut Site::one(&cursor.addresses));
+            f.recheck(fold, line, &Expression::held(result.ty(), &quick), zeros)
+        })
+    }
+
+    fn search_lines(
+        &mut self,
+        back: bool,
+        nest: &Nest,
+        row: &Axis,
+        at: &[Address],
+    ) -> Result<Pack> {
+        self.give_each(nest, row, at, |f, line, _| {
+            let position = f.search(line, back)?;
+            Ok(f.position_as(position, nest.destination().ty()))
+        })
+    }
+
+    /// The last hit to be written stands, so the first is found by walking backwards.
+    fn search_rows(&mut self, back: bool, nest: &Nest, row: &Axis, at: &[Address]) -> Result<Pack> {
+        let (result, mut reduced, mut start) =
+            (nest.destination(), nest.axes[0].clone(), at.to_vec());
+        let (ty, end) = (result.ty(), self.add(reduced.extent, 1));
+        self.assign_line(&nest.line(row, at).only_destination(), &Expression::whole(ty, 0))?;
+        if !back {
+            self.reverse(&mut reduced, &mut start);
+        }
+        self.walk(&[reduced], &start, &[], &mut |f, cursor| {
+            let position = if back { f.subtract(end, cursor.left) } else { cursor.left };
+            let position = Expression::held(ty, &f.position_as(position, ty));
+            f.assign_line(&nest.line(row, &cursor.addresses), &position.merge(&result, &nest.value))
+        })
     }
 
     pub(super) fn position_as(&mut self, position: Index, ty: ElementType) -> Pack {

@@ -1,14 +1,14 @@
 //! The corner cases of floating folds. The quick loop ignores them; its result shows when one may
 //! have occurred, and then a plain loop goes over the elements again, in order.
 
-use cranelift_codegen::ir::InstBuilder;
+use cranelift_codegen::ir::{Block, InstBuilder};
 
 use super::evaluate::Site;
 use super::expression::Expression;
 use super::fold::Fold;
 use super::lanes::{Pack, is_floating};
 use super::nest::Nest;
-use crate::clif::Emitter;
+use crate::clif::{Emitter, Flag};
 use crate::error::Result;
 use crate::types::ElementType;
 
@@ -109,6 +109,23 @@ fn magnitude(number: &Expression) -> Expression {
 }
 
 impl Emitter<'_, '_> {
+    /// The result of a quick loop that went in order; or, in a corner case, a jump to `unsure`.
+    pub(super) fn trust(
+        &mut self,
+        fold: Fold,
+        nest: &Nest,
+        quick: &Expression,
+        unsure: Block,
+    ) -> Pack {
+        if !fold.has_recheck(quick.ty()) {
+            return self.evaluate_scalar(quick);
+        }
+        let plan = Recheck::new(fold, nest, quick);
+        let trusted = Flag::Value(self.evaluate_scalar(&plan.trusted)[0]);
+        self.leave_unless(trusted, unsure);
+        self.evaluate_scalar(&plan.quick)
+    }
+
     /// The fold's result, given what its quick loop made of the nest.
     pub(super) fn recheck(
         &mut self,

@@ -4,7 +4,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::expression::Expression;
 use super::fold::Fold;
-use super::lanes::{bytes, is_floating, is_logical};
+use super::lanes::{Pack, bytes, is_floating, is_logical};
 use super::nest::Nest;
 use super::partial::Step;
 use super::recheck::Zeros;
@@ -143,8 +143,21 @@ impl Emitter<'_, '_> {
     fn prepare(&mut self, request: &Request) -> Result<(Method, Nest)> {
         self.require_machine(self.target())?;
         ensure!(request.array.rank() > 0, Rank, "a reduction needs an array");
-        let (method, value) = request.plan()?;
-        Ok((method, self.bind(request.array, &value, request.mask.map(Expression::from).as_ref())?))
+        let ((method, mut value), mut mask) = (request.plan()?, request.mask.map(Expression::from));
+        // An integer of a wider kind is sought in the array's own, so that no lane has to widen.
+        let ty = request.array.ty();
+        let is_wider = |sought: &Scalar| {
+            !is_floating(ty)
+                && sought.ty().category() == ty.category()
+                && sought.ty().kind() > ty.kind()
+        };
+        if let Some(sought) = request.value.filter(is_wider).map(Expression::from) {
+            let narrow = Expression::held(ty, &self.evaluate_scalar(&sought.convert(ty)));
+            let fits = narrow.equal(sought);
+            mask = Some(mask.map_or(fits.clone(), |mask| fits.convert(mask.ty()) & mask));
+            value = Expression::from(request.array).equal(narrow);
+        }
+        Ok((method, self.bind(request.array, &value, mask.as_ref())?))
     }
 
     pub(super) fn fold_whole(
@@ -155,7 +168,7 @@ impl Emitter<'_, '_> {
     ) -> Result<Scalar> {
         self.simplify(&mut nest);
         self.absorb_scalar_mask(&mut nest);
-        let pack = self.fold_kernel(fold, &nest, ty, Zeros::First)?;
+        let pack = self.fold_kernel(fold, &nest, ty)?;
         Ok(self.scalar_from(ty, &pack))
     }
 
@@ -178,9 +191,17 @@ impl Emitter<'_, '_> {
                     let position = f.search(&nest, back)?;
                     Ok(smallvec::smallvec![f.materialize(position)])
                 })?;
-            Ok(position.to_vec())
+            Ok(position)
         };
-        Ok(self.branch(back, &word, |f| kernel(f, true), |f| kernel(f, false))?[0].into())
+        let way = |f: &mut Self, back: bool| {
+            let short = |f: &mut Self, unsure| match extremum {
+                Some(fold) => f.locate_in_order(fold, &nest, back, unsure),
+                None => Ok(Pack::new()),
+            };
+            let applies = extremum.is_some() && nest.axes.len() == 1;
+            f.shortcut(&nest, applies, &word, short, |f| kernel(f, back)).map(Pack::into_vec)
+        };
+        Ok(self.branch(back, &word, |f| way(f, true), |f| way(f, false))?[0].into())
     }
 
     /// A location without `DIM`: one subscript for each dimension, or zeros.

@@ -1,14 +1,14 @@
 //! Hands long contiguous lines to the host's widest vectors, which Cranelift cannot express.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Block, InstBuilder};
+use cranelift_codegen::ir::{Block, Value};
 use target_lexicon::Architecture;
 
 use super::expression::{Expression, Operation, Term};
 use super::fold::Description;
 use super::lanes::bytes;
-use super::nest::Nest;
-use crate::clif::{DATA, Emitter};
+use super::nest::{Axis, Nest};
+use crate::clif::{DATA, Emitter, Flag, Index};
 use crate::error::Result;
 use crate::types::ElementType;
 
@@ -68,12 +68,58 @@ fn leaf(description: &Description) -> Option<(String, [usize; 2])> {
 }
 
 impl Emitter<'_, '_> {
-    /// Lets the host fold a contiguous line, if it is long and the host has a leaf for it. Gives the
-    /// block that then gets the result, and leaves the builder where the host has declined.
-    pub(super) fn offer_to_host(
+    /// Lets the host fold a contiguous line. Gives the block that then gets the result, and leaves
+    /// the builder where the host has declined.
+    pub(super) fn offer_line(
         &mut self,
         description: &Description,
         line: &Nest,
+    ) -> Result<Option<Block>> {
+        let (ty, strides) = (description.identity.ty(), line.axes[0].strides.iter());
+        let once = Axis { extent: 1.into(), strides: strides.map(|_| 0.into()).collect() };
+        let mut place = None;
+        let result = |f: &mut Self| (*place.insert(f.stack(16, 16)), 0.into());
+        let declined = self.call_leaf(description, line, Flag::Known(true), &once, result)?;
+        let Some((declined, place)) = declined.zip(place) else { return Ok(None) };
+        let (total, finished) =
+            (self.load_pack(ty, place.into(), 1, DATA), self.builder.create_block());
+        for part in &total {
+            self.builder.append_block_param(finished, self.type_of(*part));
+        }
+        self.jump(finished, &total);
+        self.continue_in(declined);
+        Ok(Some(finished))
+    }
+
+    /// The same for one line at each step of `row`, each into the last operand. The block takes nothing.
+    pub(super) fn offer_lines(
+        &mut self,
+        description: &Description,
+        line: &Nest,
+        row: &Axis,
+    ) -> Result<Option<Block>> {
+        let sources = line.without_destination();
+        let contiguous = self.has_strides(&sources.axes[0], &sources.adjacent_strides(1));
+        let last = sources.types.len();
+        let result = |f: &mut Self| (f.resolve(line.addresses[last]), row.strides[last]);
+        let declined = self.call_leaf(description, &sources, contiguous, row, result)?;
+        Ok(declined.map(|declined| {
+            let finished = self.builder.create_block();
+            self.jump(finished, &[]);
+            self.continue_in(declined);
+            finished
+        }))
+    }
+
+    /// Calls the leaf if the lines are long and the host has one, and otherwise goes to the block that
+    /// it gives. With `None` it has emitted nothing. `result` gives an address and a stride.
+    fn call_leaf(
+        &mut self,
+        description: &Description,
+        line: &Nest,
+        contiguous: Flag,
+        row: &Axis,
+        result: impl FnOnce(&mut Self) -> (Value, Index),
     ) -> Result<Option<Block>> {
         let (axis, ty) = (&line.axes[0], description.identity.ty());
         let wanted = cfg!(feature = "wide")
@@ -82,25 +128,22 @@ impl Emitter<'_, '_> {
             && self.target().triple().architecture == Architecture::X86_64
             && axis.extent.constant().is_none()
             && !axis.strides.contains(&0.into());
-        let Some((name, operands)) = leaf(description).filter(|_| wanted) else { return Ok(None) };
-        let [declined, finished] = [(); 2].map(|()| self.builder.create_block());
+        let Some((name, [a, b])) = leaf(description).filter(|_| wanted) else { return Ok(None) };
+        let declined = self.builder.create_block();
         let short = self.compare(IntCC::SignedLessThan, axis.extent, LEAST_BYTES / bytes(ty));
-        let short = self.truth(short);
-        self.leave_if(short, declined, &[]);
+        self.leave_on(short, declined);
+        self.leave_unless(contiguous, declined);
 
-        let signature = self.signature(&[self.pointer; 4], &[]);
-        let leaf = self.hook(&name, &signature)?.unwrap_or_else(|| self.materialize(0.into()));
-        let absent = self.ins().icmp_imm_u(IntCC::Equal, leaf, 0);
-        self.leave_if(absent, declined, &[]);
-        let [a, b] = operands.map(|place| self.resolve(line.addresses[place]));
-        let (count, result) = (self.materialize(axis.extent), self.stack(16, 16));
-        self.call_address(leaf, signature, &[a, count, b, result]);
-        let total = self.load_pack(ty, result.into(), 1, DATA);
-        for part in &total {
-            self.builder.append_block_param(finished, self.type_of(*part));
-        }
-        self.jump(finished, &total);
-        self.continue_in(declined);
-        Ok(Some(finished))
+        let signature = self.signature(&[self.pointer; 8], &[]);
+        let leaf = self.hook(&name, &signature)?.map_or(0.into(), Index::from);
+        let absent = self.compare(IntCC::Equal, leaf, 0);
+        self.leave_on(absent, declined);
+        let (result, result_stride) = result(self);
+        let addresses = [self.resolve(line.addresses[a]), self.resolve(line.addresses[b]), result];
+        let numbers = [axis.extent, row.extent, row.strides[a], row.strides[b], result_stride];
+        let arguments = [&addresses[..], &numbers.map(|number| self.materialize(number))].concat();
+        let leaf = self.materialize(leaf);
+        self.call_address(leaf, signature, &arguments);
+        Ok(Some(declined))
     }
 }

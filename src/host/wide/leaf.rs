@@ -123,6 +123,8 @@ pub(super) unsafe fn fold<L: Lanes, const FOLD: u8, const TERM: u8>(
                 at += 1;
             }
         }
-        result.copy_from_nonoverlapping(lanes.as_ptr(), parts);
+        for part in 0..parts {
+            result.add(part).write_unaligned(lanes[part]);
+        }
     }
 }

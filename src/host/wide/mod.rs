@@ -58,12 +58,20 @@ macro_rules! entries {
         #[target_feature(enable = $features)]
         unsafe extern "C" fn $name<L: Lanes, const FOLD: u8, const TERM: u8>(
             a: *const L::Element,
-            count: usize,
             b: *const L::Element,
             result: *mut L::Element,
+            count: usize,
+            lines: isize,
+            a_stride: isize,
+            b_stride: isize,
+            result_stride: isize,
         ) {
-            // SAFETY: `widest` saw the features, and a kernel passes lines of `count` elements.
-            unsafe { leaf::fold::<L, FOLD, TERM>([a, b], count, result) }
+            for line in 0..lines {
+                let operands = [a.wrapping_byte_offset(line * a_stride), b.wrapping_byte_offset(line * b_stride)];
+                let result = result.wrapping_byte_offset(line * result_stride);
+                // SAFETY: `widest` saw the features, and a kernel passes lines of `count` elements.
+                unsafe { leaf::fold::<L, FOLD, TERM>(operands, count, result) }
+            }
         }
     )*};
 }

@@ -5,6 +5,7 @@ mod machines;
 mod memory;
 mod properties;
 mod reference;
+mod refusals;
 mod spec;
 
 use crate::support::Suite;
@@ -13,5 +14,6 @@ pub fn register(suite: &mut Suite) {
     properties::register(suite);
     corners::register(suite);
     expressions::register(suite);
+    refusals::register(suite);
     machines::register(suite);
 }
