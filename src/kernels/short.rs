@@ -41,11 +41,7 @@ impl Emitter<'_, '_> {
     ) -> Result<Pack> {
         let mut constants = nest.axes.iter().filter_map(|axis| axis.extent.constant());
         let is_open = constants.clone().count() < nest.axes.len();
-        if !(applies
-            && is_open
-            && nest.is_plain()
-            && constants.all(|n| (1..=FEW).contains(&n)))
-        {
+        if !(applies && is_open && nest.is_plain() && constants.all(|n| (1..=FEW).contains(&n))) {
             return kernel(self);
         }
         let [long, done] = [(); 2].map(|()| self.builder.create_block());
@@ -87,7 +83,10 @@ impl Emitter<'_, '_> {
         self.go(top, &next);
         self.builder.seal_block(top);
         self.continue_in(after);
-        Ok(state.iter().map(|value| self.builder.append_block_param(after, self.type_of(*value))).collect())
+        Ok(state
+            .iter()
+            .map(|value| self.builder.append_block_param(after, self.type_of(*value)))
+            .collect())
     }
 
     pub(super) fn fold_in_order(
@@ -99,10 +98,11 @@ impl Emitter<'_, '_> {
     ) -> Result<Pack> {
         let description = fold.describe(line, result);
         let start = self.evaluate_scalar(&description.identity);
-        let quick = self.few_rounds(&line.axes[0], &line.addresses, &start, COPIES, &mut |f, cursor| {
-            let next = description.step(&Expression::held(result, &cursor.state));
-            Ok(f.evaluate(&next, &mut Site::one(&cursor.addresses)))
-        })?;
+        let quick =
+            self.few_rounds(&line.axes[0], &line.addresses, &start, COPIES, &mut |f, cursor| {
+                let next = description.step(&Expression::held(result, &cursor.state));
+                Ok(f.evaluate(&next, &mut Site::one(&cursor.addresses)))
+            })?;
         Ok(self.trust(fold, line, &Expression::held(result, &quick), unsure))
     }
 

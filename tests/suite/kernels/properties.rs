@@ -12,7 +12,7 @@ use crate::support::{Outcome, RUNTIME, Suite, jit::runtime};
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, [RUNTIME]: every_length_to_200, every_kind_of_mask, any_rank_layout_and_argument,
-        nan_and_ties_in_each_position, rank_fifteen);
+        nan_and_ties_in_each_position, rank_fifteen, every_leaf_on_many_lines);
 }
 
 /// The runtime, and kernels under several settings.
@@ -69,13 +69,10 @@ impl Contenders {
     }
 }
 
-/// Its `MINVAL` of no `INTEGER(16)` elements is -1, where the standard asks for `HUGE`. And under a
-/// scalar false mask, it clears a location with `DIM` as if that had the array's element size.
+/// Its `MINVAL` of no `INTEGER(16)` elements is -1, where the standard asks for `HUGE`.
 fn runtime_is_wrong(spec: &Spec, expected: &[Number]) -> bool {
-    let no_minimum = (spec.name, spec.ty) == (Name::Minval, ElementType::INTEGER16)
-        && expected.contains(&Number::whole(i128::MAX));
-    let scalar_mask = matches!(spec.mask, Some((_, 0)));
-    no_minimum || spec.name == Name::Findloc && spec.dim != Given::No && scalar_mask
+    (spec.name, spec.ty) == (Name::Minval, ElementType::INTEGER16)
+        && expected.contains(&Number::whole(i128::MAX))
 }
 
 fn every_length_to_200() -> Outcome {
@@ -166,6 +163,38 @@ fn rank_fifteen() -> Outcome {
             let mut case = Case::new(&compiled.spec, &shape, rng);
             case.operands = case.operands.map(|array| array.scattered(rng));
             contenders.compare(&compiled, &case, 1)?;
+        }
+    }
+    Ok(())
+}
+
+fn every_leaf_on_many_lines() -> Outcome {
+    let (mut contenders, rng) = (Contenders::new()?, &mut Rng::with_seed(6));
+    let names = [Name::Sum, Name::Maxval, Name::Minloc, Name::Norm2, Name::Count];
+    for spec in
+        Spec::all().filter(|spec| names.contains(&spec.name) && matches!(spec.ty.kind(), 4 | 8))
+    {
+        let masks = [None, Some((ElementType::LOGICAL4, 2))];
+        for mask in masks.into_iter().take(1 + usize::from(spec.name.takes_mask())) {
+            let (dim, kind) = (Given::Constant(1), if rng.bool() { 4 } else { 8 });
+            let compiled = contenders.compile(Spec { rank: 2, dim, mask, kind, ..spec.clone() })?;
+            for length in [32, 64, 127, 200] {
+                let case = Case::new(&compiled.spec, &[length, length % 5], rng);
+                contenders.compare(&compiled, &case, rng.usize(..64))?;
+            }
+        }
+    }
+    // A leaf that the host lacks would only make the kernel slower, and so go unnoticed.
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+        let jit = &mut contenders.kernels[0].1;
+        let declared = jit.module().declarations().get_functions();
+        let leaves: Vec<_> = (declared.map(|(id, it)| (id, it.linkage_name(id).into_owned())))
+            .filter(|(_, name)| name.starts_with("fortlift_wide_"))
+            .collect();
+        assert!(leaves.len() >= 28, "{leaves:?}");
+        for (id, name) in leaves {
+            assert!(!jit.address(id)?.is_null(), "the host has no {name}");
         }
     }
     Ok(())
