@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use fortlift::Target;
-use fortlift::abi::{CType, Float, Prototype};
+use fortlift::abi::{CType, CallPlan, Content, Convention, Float, Location, Operand, Prototype};
 
 use super::signatures::{holds, is_made_of, mentions};
 use crate::support::{self, CLANG, FLANG, GCC, Machine, Outcome, Tool};
@@ -63,6 +63,32 @@ fn gcc_lacks_f16(compiler: Compiler, prototype: &Prototype) -> bool {
     compiler == Compiler::Gcc && has_f16(prototype)
 }
 
+fn has(ty: &CType, float: Float) -> bool {
+    holds(ty, &|ty| is_made_of(ty, float))
+}
+
+fn mixes_wide_floats(prototype: &Prototype) -> bool {
+    mentions(prototype, &|ty| has(ty, Float::F128) && has(ty, Float::LongDouble))
+}
+
+/// Whether ppc64le has half of a `long double` in f13, and the other half in a general register.
+fn splits_a_double_double(prototype: &Prototype) -> bool {
+    let target = support::PPC64LE.triple.parse();
+    let plan = target.and_then(|target| CallPlan::new(&target, Convention::C, prototype));
+    plan.is_ok_and(|plan| {
+        plan.arguments().windows(2).any(|pair| {
+            match (pair[0].location, pair[1].location, pair[1].content) {
+                (
+                    Location::Register("f13"),
+                    Location::Register(_),
+                    Content::Piece { of: Operand::Argument(position), offset, .. },
+                ) => offset % 16 == 8 && has(&prototype.parameters()[position], Float::LongDouble),
+                _ => false,
+            }
+        })
+    })
+}
+
 pub static PLATFORMS: [Platform; 9] = [
     X64,
     Platform {
@@ -109,10 +135,10 @@ pub static PLATFORMS: [Platform; 9] = [
     },
     Platform {
         c_options: &["-DABI=", "-mfloat128"],
-        excuses: |compiler, prototype| {
-            let has = |ty: &CType, float| holds(ty, &|ty| is_made_of(ty, float));
-            compiler == Compiler::Clang
-                && mentions(prototype, &|ty| has(ty, Float::F128) && has(ty, Float::LongDouble))
+        excuses: |compiler, prototype| match compiler {
+            Compiler::Gcc => splits_a_double_double(prototype),
+            Compiler::Clang => mixes_wide_floats(prototype),
+            Compiler::Flang => false,
         },
         ..linux("ppc64le", support::PPC64LE)
     },
