@@ -101,7 +101,9 @@ impl JITMemoryProvider for Memory {
 
     fn finalize(&mut self, protection: BranchProtection) -> ModuleResult<()> {
         let mut pages = self.pages();
-        pages.near.iter_mut().try_for_each(|near| near.finalize(protection))?;
+        if let Some(near) = &mut pages.near {
+            near.finalize(protection)?;
+        }
         pages.system.finalize(protection)
     }
 }

@@ -76,7 +76,7 @@ impl<'l, 'f, 'u> Lowering<'l, 'f, 'u> {
         }
     }
 
-    pub fn function(&mut self, function: &'u Operation<'u>, interface: Interface) -> Result<()> {
+    pub fn function(&mut self, function: &'u Operation<'u>, interface: &Interface) -> Result<()> {
         let region = function.regions.first().required()?;
         let (parameters, mut arguments) =
             (&region.first().required()?.arguments, self.f.enter(&interface.plan)?);
@@ -99,7 +99,7 @@ impl<'l, 'f, 'u> Lowering<'l, 'f, 'u> {
         if self.optimise {
             self.in_registers = promote::register_variables(self.source, function);
         }
-        self.interface = Some(interface);
+        self.interface = Some(interface.clone());
         self.begin_automatics(function);
         self.begin_host(function)?;
         self.body(region)

@@ -14,6 +14,7 @@ mod embox;
 mod fault;
 mod function;
 mod globals;
+mod inlining;
 mod inquiry;
 mod integers;
 mod item;

@@ -5,10 +5,13 @@ use std::fmt::Write;
 use fortlift::abi::{CallPlan, Convention, Prototype};
 use fortlift::cranelift_codegen::{Context, ir::UserFuncName};
 use fortlift::cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use fortlift::cranelift_module::{DataId, FuncId, FuncOrDataId, Init, Linkage, Module};
+use fortlift::cranelift_module::{
+    DataId, FuncId, FuncOrDataId, Init, Linkage, Module, ModuleError,
+};
 
 use super::fault::{Fault, Result};
 use super::function::Lowering;
+use super::inlining::Inliner;
 use super::item::Base;
 use super::signatures::Plans;
 use super::symbols::{Definition, Externals, Symbols};
@@ -39,6 +42,7 @@ struct Compiler<'m, 'u> {
     module: &'m mut dyn Module,
     symbols: Symbols<'u>,
     plans: Plans,
+    inliner: Inliner,
     options: Options,
     zeroed: Vec<(String, usize)>,
     listing: String,
@@ -59,6 +63,7 @@ pub fn compile<'u>(
         module,
         symbols,
         plans: Plans::default(),
+        inliner: Inliner::default(),
         options,
         zeroed: Vec::new(),
         listing: String::new(),
@@ -83,11 +88,18 @@ pub fn compile<'u>(
         }
         Ok(())
     })?;
+    for &(source, operation, id, ref interface) in &functions {
+        if options.optimise && Inliner::is_candidate(operation) {
+            (compiler
+                .build(source, id, &interface.plan, |this| this.function(operation, interface)))
+            .map_err(|fault| source.place(operation, fault))?;
+            compiler.inliner.offer(id, &compiler.scratch.0.func, compiler.module.isa());
+        }
+    }
     for (source, operation, id, interface) in functions {
-        let defined = compiler.define(source, id, &interface.plan.clone(), |this| {
-            this.function(operation, interface)
-        });
-        defined.map_err(|fault| source.place(operation, fault))?;
+        (compiler.build(source, id, &interface.plan, |this| this.function(operation, &interface)))
+            .and_then(|()| compiler.define(id))
+            .map_err(|fault| source.place(operation, fault))?;
     }
     let mut initialisers = Vec::new();
     while let Some((data, definition, least_size)) = compiler.symbols.wanted.pop() {
@@ -157,15 +169,15 @@ impl<'u> Compiler<'_, 'u> {
     ) -> Result<FuncId> {
         let plan = self.plans.get(source.codegen, Convention::C, Prototype::new([]))?;
         let id = self.module.declare_function(name, Linkage::Local, &plan.signature())?;
-        self.define(source, id, &plan, |this| {
+        self.build(source, id, &plan, |this| {
             this.f.enter(&plan)?;
             body(this, &plan)?;
             Ok(this.f.leave(&plan, None)?)
         })?;
-        Ok(id)
+        self.define(id).map(|()| id)
     }
 
-    fn define(
+    fn build(
         &mut self,
         source: &'u Source<'u>,
         id: FuncId,
@@ -187,6 +199,17 @@ impl<'u> Compiler<'_, 'u> {
         ))?;
         builder.seal_all_blocks();
         builder.finalize(self.module.target_config());
+        Ok(())
+    }
+
+    /// Compiles the function that was built last.
+    fn define(&mut self, id: FuncId) -> Result<()> {
+        let context = &mut self.scratch.0;
+        if self.options.optimise {
+            // The inliner trusts its input.
+            context.verify_if(self.module.isa()).map_err(ModuleError::from)?;
+            self.inliner.expand(context)?;
+        }
         self.module.define_function(id, context)?;
         if self.options.listing {
             self.list(id);

@@ -83,6 +83,12 @@ impl Lowering<'_, '_, '_> {
         (0..).zip(operands).for_each(|(cell, operand)| self.write(*operand, cells.plus(16 * cell)));
         let address = self.address(cells);
         self.f.call(name.as_str(), &plan, &[address.into()])?;
-        Ok(self.read(result, cells))
+        if result != I128 {
+            return Ok(self.read(result, cells));
+        }
+        // A load that is wider than the store before it stalls the processor.
+        let (significand, exponent) = (self.read(I64, cells), self.read(I16, cells.plus(8)));
+        let exponent = self.f.ins().uextend(I64, exponent);
+        Ok(self.f.ins().iconcat(significand, exponent))
     }
 }
