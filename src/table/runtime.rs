@@ -106,6 +106,7 @@ impl Runtime {
         Ok(())
     }
 
+    #[cfg(feature = "runtime")]
     pub(crate) fn exporting(self, exports: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
         Self { exports: Some(Arc::new(exports)), ..self }
     }
