@@ -26,7 +26,7 @@ pub enum Route {
 pub struct Codegen {
     target: Target,
     runtime: Option<Runtime>,
-    table: Table,
+    pub(super) table: Table,
     pub(crate) checks: bool,
     pub(crate) route: Route,
     pub(crate) wide_vectors: bool,

@@ -39,7 +39,7 @@ pub(crate) fn require_symbol(name: &str) -> Result<()> {
 
 impl Emitter<'_, '_> {
     /// Whether the module can take a function of that name. Emits and declares nothing.
-    pub(super) fn require_callable(&self, name: &str) -> Result<()> {
+    pub(crate) fn require_callable(&self, name: &str) -> Result<()> {
         require_symbol(name)?;
         ensure!(
             !matches!(self.module.get_name(name), Some(FuncOrDataId::Data(_))),
@@ -49,9 +49,10 @@ impl Emitter<'_, '_> {
         Ok(())
     }
 
-    /// The table's entry of that name, if code in this module can call it.
-    pub(crate) fn require_entry(&self, name: &str) -> Result<Entry> {
-        let entry = self.codegen.entry(name)?;
+    /// An entry that an operation will call with arguments of its own making.
+    pub(crate) fn require_entry(&self, symbol: &str) -> Result<Entry> {
+        let entry = self.codegen.entry(symbol)?;
+        self.codegen.table.require_like_built_in(entry.symbol())?;
         self.require_callable(entry.symbol()).map(|()| entry)
     }
 

@@ -46,7 +46,7 @@ impl Emitter<'_, '_> {
         name: &str,
         arguments: impl IntoIterator<Item = Actual<'v>>,
     ) -> Result<Option<CValue>> {
-        let call = self.prepare_in_order(self.require_entry(name)?, arguments)?;
+        let call = self.prepare_in_order(self.codegen.entry(name)?, arguments)?;
         self.emit_entry(call)
     }
 
@@ -77,6 +77,7 @@ impl Emitter<'_, '_> {
     ) -> Result<EntryCall<'v>> {
         self.require_open_block()?;
         self.require_machine(self.target())?;
+        self.require_callable(entry.symbol())?;
         let (name, prototype) = (entry.name(), entry.prototype());
         ensure!(
             prototype.result() != Some(&CType::Character),

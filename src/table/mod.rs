@@ -5,6 +5,7 @@ mod cursor;
 mod entry;
 mod entry_syntax;
 mod family;
+mod likeness;
 mod operands;
 mod parsed;
 mod runtime;

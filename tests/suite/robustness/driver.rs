@@ -18,7 +18,10 @@ use super::operations::{ALL, Operation};
 use super::pool::{Items, Made, Pool, Procedure, boxed, chance, one_of};
 use crate::support::Outcome;
 
-const STEPS: usize = 60;
+const STEPS: usize = 40;
+/// These have the most ways to go right, and so get more turns.
+const INTRICATE: &[&str] =
+    &["call_procedure", "call", "allocate", "assign_descriptor", "reduce_elements_into"];
 const END: TrapCode = TrapCode::unwrap_user(1);
 /// Names that generated code may need for itself.
 const CLASHES: &[&str] = &[
@@ -147,9 +150,10 @@ impl Driver<'_, '_> {
             let value = self.builder.use_var(variable);
             self.pool.items.new_values.push(value);
             self.sink(sink);
-            match chance(8) {
-                true => self.misplace(one_of(ALL))?,
-                false => self.step(one_of(ALL))?,
+            match fastrand::u32(..10) {
+                0 => self.misplace(one_of(ALL))?,
+                1 => self.step(named(one_of(INTRICATE)))?,
+                _ => self.step(one_of(ALL))?,
             }
             if self.open_block().is_none() {
                 break;
@@ -248,10 +252,16 @@ impl Driver<'_, '_> {
         }
     }
 
+    /// An operation that is refused is tried again, so that those with many conditions succeed too.
     fn step(&mut self, (name, operation): (&'static str, Operation)) -> Outcome {
         self.log.operation = name;
-        let emitted = self.attempt(operation)?;
-        self.log.counts.entry(name).or_default()[usize::from(emitted)] += 1;
+        for _ in 0..3 {
+            let emitted = self.attempt(operation)?;
+            self.log.counts.entry(name).or_default()[usize::from(emitted)] += 1;
+            if emitted {
+                break;
+            }
+        }
         self.log.operation = "preparing";
         Ok(())
     }

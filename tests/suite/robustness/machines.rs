@@ -3,9 +3,10 @@
 use fortlift::cranelift_codegen::settings::{self, Configurable};
 use fortlift::cranelift_module::default_libcall_names;
 use fortlift::cranelift_object::{ObjectBuilder, ObjectModule};
-use fortlift::{Codegen, Route, Target, table::Runtime};
+use fortlift::table::{Entry, Runtime, Table};
+use fortlift::{Codegen, Route, Target};
 
-use super::pool::one_of;
+use super::pool::{chance, one_of};
 use crate::support::Outcome;
 
 pub const X64: &str = "x86_64-unknown-linux-gnu";
@@ -85,6 +86,24 @@ impl Machine {
         if let Some(release) = one_of(&[Some(22), Some(22), Some(22), Some(19), None]) {
             machine.codegen = machine.codegen.with_runtime(Runtime::new(release)?);
         }
+        if chance(8) {
+            machine.codegen = machine.codegen.with_table(changed_table()?);
+        }
         Ok(machine)
     }
+}
+
+/// A table of the user's that replaces entries of the runtime by ones that are a little different.
+fn changed_table() -> Outcome<Table> {
+    let changes =
+        [(": box", ": f64"), (": i32", ": f32"), (": bool", ": box"), ("-> i32", "-> f64")];
+    let mut text = String::new();
+    for entry in Runtime::new(22)?.entries().filter(|_| chance(30)) {
+        let (old, new) = one_of(&changes);
+        let line = entry.to_string().replacen(old, new, 1);
+        if line.parse::<Entry>().is_ok() {
+            text += &(line + "\n");
+        }
+    }
+    Ok(Table::parse(&text)?)
 }

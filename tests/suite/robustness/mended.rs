@@ -15,6 +15,7 @@ pub fn register(suite: &mut Suite) {
         a_hook_may_be_declared_already,
         own_names_cannot_be_called,
         a_function_gets_one_entry_block,
+        a_replaced_entry_must_take_the_same_arguments,
         a_kernel_returns_a_complex_number_on_windows,
     );
 }
@@ -25,8 +26,17 @@ fn outcome<T>(
     prepare: impl FnOnce(&mut Emitter) -> Outcome,
     operation: impl FnOnce(&mut Emitter, Value, &View) -> Result<T>,
 ) -> Outcome<Result<T, ErrorKind>> {
+    outcome_with("", prepare, operation)
+}
+
+fn outcome_with<T>(
+    table: &str,
+    prepare: impl FnOnce(&mut Emitter) -> Outcome,
+    operation: impl FnOnce(&mut Emitter, Value, &View) -> Result<T>,
+) -> Outcome<Result<T, ErrorKind>> {
     let Machine { mut module, codegen, .. } = Machine::new(X64, &[], &[])?;
-    let codegen = codegen.with_runtime(table::Runtime::new(22)?);
+    let codegen =
+        codegen.with_runtime(table::Runtime::new(22)?).with_table(table::Table::parse(table)?);
     let (mut function, mut scratch) = (Function::new(), FunctionBuilderContext::new());
     let mut builder = FunctionBuilder::new(&mut function, &mut scratch);
     let block = builder.create_block();
@@ -98,5 +108,19 @@ fn a_kernel_returns_a_complex_number_on_windows() -> Outcome {
         Ok(Some(f.sum(&a).emit()?.into()))
     })?;
     assert!(object.finish()?.windows(12).any(|name| name == b"fortlift.Sum"));
+    Ok(())
+}
+
+fn a_replaced_entry_must_take_the_same_arguments() -> Outcome {
+    let line = table::Runtime::new(22)?.entry("SumReal8")?.to_string();
+    let refused = Err(ErrorKind::RuntimeVersion);
+    for (old, new, expected) in [
+        (") ->", ", added: i32 = 0) ->", Ok(())),
+        ("array: box", "array: f64", refused),
+        ("-> f64", "-> f32", refused),
+    ] {
+        let sum = |f: &mut Emitter, _, a: &View| f.sum(a).route(Route::Runtime).emit().map(drop);
+        assert_eq!(outcome_with(&line.replace(old, new), |_| Ok(()), sum)?, expected, "{new}");
+    }
     Ok(())
 }

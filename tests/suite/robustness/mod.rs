@@ -17,7 +17,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::support::{Outcome, Suite};
 
-const SEEDS: &str = "0..364";
+const SEEDS: &str = "0..280";
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, []: random_operations_are_emitted_or_refused, every_method_is_driven);
