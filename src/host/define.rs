@@ -15,6 +15,63 @@ use crate::{CValue, Codegen, Emitter};
 
 const MAX_FRAME: u64 = 3 << 29;
 
+/// The methods that need only the fields `module` and `codegen`, and `define_planned`.
+macro_rules! common_methods {
+    () => {
+        /// Changes the settings that later functions are generated under.
+        #[must_use]
+        pub fn configure(self, change: impl FnOnce(Codegen) -> Codegen) -> Self {
+            Self { codegen: change(self.codegen), ..self }
+        }
+
+        /// The settings.
+        pub fn codegen(&self) -> &Codegen {
+            &self.codegen
+        }
+
+        /// The module, for functions and data that you declare and define yourself.
+        pub fn module(&mut self) -> &mut dyn Module {
+            &mut self.module
+        }
+
+        /// Compiles and exports a C function. `body` gets the arguments and gives the result, or
+        /// else ends every block itself. After an error the name is still free.
+        pub fn define(
+            &mut self,
+            name: &str,
+            prototype: &Prototype,
+            body: impl FnOnce(&mut Emitter, &[CValue]) -> Result<Option<CValue>>,
+        ) -> Result<FuncId> {
+            self.define_planned(name, &self.codegen.plan(prototype)?, body)
+        }
+
+        /// Compiles a procedure that Fortran can call, under the interface's symbol.
+        ///
+        /// `body` gets the dummy arguments, and gives the result if that is a number or a logical
+        /// value; or else it ends every block itself, with
+        /// [`leave_procedure`](Emitter::leave_procedure).
+        pub fn define_procedure(
+            &mut self,
+            interface: &crate::procedure::Interface,
+            body: impl FnOnce(
+                &mut Emitter,
+                &crate::procedure::Activation,
+            ) -> Result<Option<crate::Scalar>>,
+        ) -> Result<FuncId> {
+            let plan = interface.plan(self.codegen.target())?;
+            self.define_planned(&interface.symbol()?, &plan, |f, _| {
+                let activation = f.enter_procedure(interface)?;
+                let result = body(f, &activation)?;
+                if result.is_some() || f.is_in_open_block() {
+                    f.leave_procedure(&activation, result)?;
+                }
+                Ok(None)
+            })
+        }
+    };
+}
+pub(super) use common_methods;
+
 /// An ISA that optimises and probes large frames, unless `flags` say otherwise. A flag may be
 /// Cranelift's or the back end's.
 pub(super) fn isa(mut backend: isa::Builder, flags: &[(&str, &str)]) -> Result<OwnedTargetIsa> {

@@ -92,13 +92,19 @@ impl Library {
     pub fn install(&self, builder: &mut JITBuilder) {
         let library = self.clone();
         builder.symbol_lookup_fn(Box::new(move |name| {
-            library.symbol(name).filter(|_| !is_runtime_entry(name))
+            library.symbol(name).filter(|_| !is_runtime_entry(name) && !is_allocator(name))
         }));
     }
 }
 
 pub(super) fn is_runtime_entry(symbol: &str) -> bool {
     symbol.starts_with(crate::table::PREFIX)
+}
+
+/// These must be looked up in the whole process. A library's handle finds the C library's own, but
+/// the library's code calls those of jemalloc or a sanitizer if the process has one.
+pub(super) fn is_allocator(symbol: &str) -> bool {
+    ["malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign", "free"].contains(&symbol)
 }
 
 #[cfg(unix)]

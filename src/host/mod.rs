@@ -16,8 +16,6 @@ mod jit;
 mod library;
 #[cfg(feature = "object")]
 mod object;
-#[cfg(any(feature = "jit", feature = "object"))]
-mod procedures;
 #[cfg(feature = "runtime")]
 mod runtime;
 #[cfg(all(feature = "wide", target_arch = "x86_64"))]

@@ -49,32 +49,7 @@ impl Object {
         Ok(Self { module, codegen: Codegen::for_target(target.clone()) })
     }
 
-    /// Changes the settings that later functions are generated under.
-    #[must_use]
-    pub fn configure(self, change: impl FnOnce(Codegen) -> Codegen) -> Self {
-        Self { codegen: change(self.codegen), ..self }
-    }
-
-    /// The settings.
-    pub fn codegen(&self) -> &Codegen {
-        &self.codegen
-    }
-
-    /// The module, for functions and data that you declare and define yourself.
-    pub fn module(&mut self) -> &mut dyn Module {
-        &mut self.module
-    }
-
-    /// Compiles and exports a C function. `body` gets the arguments and gives the result, or else
-    /// ends every block itself. After an error the name is still free.
-    pub fn define(
-        &mut self,
-        name: &str,
-        prototype: &Prototype,
-        body: impl FnOnce(&mut Emitter, &[CValue]) -> Result<Option<CValue>>,
-    ) -> Result<FuncId> {
-        self.define_planned(name, &self.codegen.plan(prototype)?, body)
-    }
+    define::common_methods!();
 
     /// [`define`](Self::define) for a plan of any convention.
     pub fn define_planned(

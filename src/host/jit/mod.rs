@@ -67,11 +67,11 @@ impl Jit {
         Ok(Self { module: LazyModule::new(isa), codegen, prototypes: HashMap::new() })
     }
 
-    /// Lets code call Flang's runtime. Give a JIT one runtime, before defining anything.
+    /// Lets code call Flang's runtime. A JIT has one: after another release, defining is an error.
     #[cfg(feature = "runtime")]
     #[must_use]
     pub fn with_runtime(self, runtime: &super::FlangRuntime) -> Self {
-        self.module.symbols().runtime = Some(runtime.clone());
+        self.module.symbols().runtime.get_or_insert_with(|| runtime.clone());
         self.configure(|codegen| codegen.with_runtime(runtime))
     }
 
@@ -89,32 +89,7 @@ impl Jit {
         self
     }
 
-    /// Changes the settings that later functions are generated under.
-    #[must_use]
-    pub fn configure(self, change: impl FnOnce(Codegen) -> Codegen) -> Self {
-        Self { codegen: change(self.codegen), ..self }
-    }
-
-    /// The settings.
-    pub fn codegen(&self) -> &Codegen {
-        &self.codegen
-    }
-
-    /// The module, for functions and data that you declare and define yourself.
-    pub fn module(&mut self) -> &mut dyn Module {
-        &mut self.module
-    }
-
-    /// Compiles a C function. `body` gets the arguments and gives the result, or else ends every
-    /// block itself. After an error the name is still free.
-    pub fn define(
-        &mut self,
-        name: &str,
-        prototype: &Prototype,
-        body: impl FnOnce(&mut Emitter, &[CValue]) -> Result<Option<CValue>>,
-    ) -> Result<FuncId> {
-        self.define_planned(name, &self.codegen.plan(prototype)?, body)
-    }
+    define::common_methods!();
 
     /// [`define`](Self::define) for a plan of any convention.
     pub fn define_planned(
@@ -123,9 +98,25 @@ impl Jit {
         plan: &CallPlan,
         body: impl FnOnce(&mut Emitter, &[CValue]) -> Result<Option<CValue>>,
     ) -> Result<FuncId> {
+        #[cfg(feature = "runtime")]
+        self.require_one_release()?;
         let id = define::function(&mut self.module, &self.codegen, name, plan, body)?;
         self.prototypes.insert(id, plan.prototype().clone());
         Ok(id)
+    }
+
+    /// Code for one release would call the other's entries with the wrong arguments.
+    #[cfg(feature = "runtime")]
+    fn require_one_release(&self) -> Result<()> {
+        let loaded = self.module.symbols().runtime.as_ref().map(super::FlangRuntime::version);
+        let named = self.codegen.runtime().map(|runtime| runtime.version());
+        let Some((loaded, named)) = loaded.zip(named) else { return Ok(()) };
+        ensure!(
+            loaded == named,
+            RuntimeVersion,
+            "the settings are for Flang {named}, but this JIT has the runtime of Flang {loaded}"
+        );
+        Ok(())
     }
 
     /// Links a function, as [`address`](Self::address) does, and checks that `F` is its type.

@@ -2,7 +2,8 @@
 
 use std::{collections::HashMap, sync::OnceLock};
 
-use crate::host::{Library, hooks, library::is_runtime_entry};
+use crate::host::library::{is_allocator, is_runtime_entry};
+use crate::host::{Library, hooks};
 
 #[derive(Default)]
 pub(super) struct Symbols {
@@ -25,13 +26,17 @@ impl Symbols {
             // A library or the process may hold another release, whose entry would be a wrong call.
             return given.or_else(from_runtime);
         }
+        let in_system = || system().iter().find_map(|library| library.symbol(name));
+        if is_allocator(name) {
+            return given.or_else(in_system);
+        }
         let in_libraries = || self.libraries.iter().rev().find_map(|library| library.symbol(name));
         (given.or_else(|| hooks::find(name)))
             // A gfortran library has these too, for descriptors of its own layout.
             .or_else(|| name.starts_with("CFI_").then(from_runtime)?)
             .or_else(in_libraries)
             .or_else(from_runtime)
-            .or_else(|| system().iter().find_map(|library| library.symbol(name)))
+            .or_else(in_system)
     }
 }
 

@@ -14,7 +14,7 @@ use std::{
 use cranelift_jit::JITBuilder;
 
 use super::inspect::Origin;
-use super::library::{Library, Scope, is_runtime_entry};
+use super::library::{Library, Scope, is_allocator, is_runtime_entry};
 use crate::error::{Error, Result, ensure, error};
 use crate::table::Runtime;
 
@@ -164,7 +164,9 @@ impl FlangRuntime {
     pub fn install(&self, builder: &mut JITBuilder) {
         super::install(builder);
         let runtime = self.clone();
-        builder.symbol_lookup_fn(Box::new(move |name| runtime.symbol(name)));
+        builder.symbol_lookup_fn(Box::new(move |name| {
+            runtime.symbol(name).filter(|_| !is_allocator(name))
+        }));
     }
 
     /// Writes out what Fortran has printed. The runtime holds that back unless standard output is
