@@ -11,6 +11,9 @@ const OWN_PREFIX: &str = "fortlift.";
 
 /// The functions that an operation may import when it is already half emitted.
 const IMPORTS: &[&str] = &[
+    "_FortranAAssignTemporary",
+    "_FortranADestroy",
+    "_FortranADestroyWithoutFinalization",
     "_FortranAReportFatalUserError",
     "_write",
     "abort",

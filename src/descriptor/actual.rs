@@ -1,6 +1,7 @@
 //! Actual arguments of runtime entries and Fortran procedures.
 
 use cranelift_codegen::ir::Value;
+use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 
 use super::{Descriptor, Packed, Scalar, Temporary, View};
 use crate::call::CValue;
@@ -12,8 +13,14 @@ use crate::clif::Index;
 pub enum Actual<'a> {
     /// An absent optional argument, or one left to its default.
     Absent,
-    /// A constant, for a parameter of any integer or logical type that can hold it.
+    /// An integer constant, of any kind that can hold it.
     Constant(i64),
+    /// `.TRUE.` or `.FALSE.`, of any kind.
+    Logical(bool),
+    /// A `REAL(4)` constant, from an `f32`.
+    Real4(Ieee32),
+    /// A `REAL(8)` constant, from an `f64`.
+    Real8(Ieee64),
     /// A value of exactly the parameter's C type.
     C(CValue),
     /// A number or logical value.
@@ -40,7 +47,9 @@ conversions! {
     number: i32 => Self::Constant(number.into()),
     number: i64 => Self::Constant(number),
     number: usize => Index::from(number).into(),
-    truth: bool => Self::Constant(truth.into()),
+    truth: bool => Self::Logical(truth),
+    number: f32 => Self::Real4(number.into()),
+    number: f64 => Self::Real8(number.into()),
     value: Value => Self::C(value.into()),
     value: CValue => Self::C(value),
     scalar: Scalar => Self::Scalar(scalar),
@@ -48,6 +57,7 @@ conversions! {
     temporary: &'a Temporary => Self::View(temporary),
     packed: &'a Packed => Self::View(packed),
     descriptor: Descriptor => Self::Descriptor(descriptor),
+    descriptor: &Descriptor => Self::Descriptor(*descriptor),
     text: &'a str => Self::Text(text),
     index: Index => match index {
         Index::Constant(number) => Self::Constant(number),

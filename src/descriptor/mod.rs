@@ -8,6 +8,7 @@ mod dynamic;
 mod element;
 mod embox;
 mod inquiry;
+mod literal;
 mod notation;
 mod packed;
 mod pointer;
@@ -36,6 +37,8 @@ pub use view::{Dimension, View};
 
 pub(crate) use element::Contents;
 pub(crate) use embox::Shape;
+pub(crate) use literal::Literal;
+pub(crate) use temporary::Components;
 pub(crate) use view::Extents;
 
 #[cfg(feature = "jit")]

@@ -6,7 +6,7 @@ use super::view::{Extents, require_rank};
 use super::{Actual, Contents, Descriptor, Dimension, Element, View};
 use crate::clif::{Emitter, Index};
 use crate::error::{Result, ensure, error};
-use crate::layout::{Attribute, Field};
+use crate::layout::{Attribute, Field, MAX_RANK};
 use crate::types::ElementType;
 
 impl Descriptor {
@@ -45,9 +45,21 @@ impl Emitter<'_, '_> {
         require_rank(rank)?;
         ensure!(attribute != Attribute::Other, ArgumentType, "the object is {attribute}");
         let element = self.require_declarable(element.into())?;
-        let address = self.descriptor_slot(rank);
-        let descriptor = Descriptor::new(address, element, rank).with_attribute(attribute);
-        self.nullify(&descriptor).map(|()| descriptor)
+        Ok(self.null_descriptor(element, Some(rank), attribute))
+    }
+
+    /// A null descriptor in a new stack slot, with room for any rank that it may be given.
+    pub(crate) fn null_descriptor(
+        &mut self,
+        element: Element,
+        rank: Option<usize>,
+        attribute: Attribute,
+    ) -> Descriptor {
+        let address = self.descriptor_slot(rank.unwrap_or(MAX_RANK));
+        let (descriptor, contents) =
+            (Descriptor { address, element, rank, attribute }, self.contents(&element));
+        self.write_null(&descriptor, contents);
+        descriptor
     }
 
     /// `NULLIFY`. It reads nothing and frees nothing, so it also gives a pointer or an allocatable

@@ -3,7 +3,6 @@
 use cranelift_codegen::ir::Value;
 
 use super::View;
-use super::view::Extents;
 use crate::call::CValue;
 use crate::clif::Emitter;
 use crate::error::{Result, ensure};
@@ -90,13 +89,7 @@ impl Emitter<'_, '_> {
         let contents = self.contents(&value.ty.into());
         let place = self.stack(value.ty.size(self.target()).unwrap_or(0), 16);
         self.write_c_value(value.into(), 0, place)?;
-        Ok(View {
-            base: place.into(),
-            contents,
-            dimensions: Default::default(),
-            contiguous: 0,
-            extents: Extents::NotNegative,
-        })
+        Ok(self.contiguous_view(place, contents, &[]))
     }
 
     /// Checks that one of the user's scalars has the values that its type calls for. Emits nothing.

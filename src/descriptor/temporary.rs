@@ -2,30 +2,140 @@
 
 use std::ops::Deref;
 
-use super::View;
-use crate::clif::Emitter;
+use cranelift_codegen::ir::Value;
+use cranelift_codegen::ir::condcodes::IntCC;
+
+use super::{Contents, Dimension, Extents, View};
+use crate::abi::{CType, Prototype};
+use crate::clif::{Emitter, Index};
 use crate::error::Result;
+use crate::layout::Attribute;
+use crate::types::ElementType;
 
 /// A contiguous result whose data came from `malloc`. Use it as a [`View`], then
 /// [`free`](Emitter::free) it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use = "a temporary owns memory at run time: pass it to `Emitter::free`"]
-pub struct Temporary(pub(crate) View);
+pub struct Temporary {
+    view: View,
+    components: Components,
+}
+
+/// Whose the allocatable components of a derived type's elements are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Components {
+    /// Another object's: only the elements' own bytes were copied.
+    Shared,
+    /// This one's, which is a copy and is not finalized.
+    Owned,
+    /// This one's, which is a function's result and so is finalized (F2018 7.5.6.3).
+    Finalized,
+}
+
+impl Temporary {
+    pub(crate) fn new(view: View, components: Components) -> Self {
+        Self { view, components }
+    }
+
+    /// One that owns nothing but its block.
+    pub(crate) fn shallow(view: View) -> Self {
+        Self::new(view, Components::Shared)
+    }
+}
 
 impl Deref for Temporary {
     type Target = View;
 
     fn deref(&self) -> &View {
-        &self.0
+        &self.view
     }
 }
 
 impl Emitter<'_, '_> {
     /// Releases a result's memory. Where control flow forks, free a clone on each path.
+    ///
+    /// If it has a derived type with type information, and the settings have a runtime, this also
+    /// frees the allocatable components that it owns, and finalizes an allocatable function result.
     pub fn free(&mut self, temporary: Temporary) -> Result<()> {
         self.require_view(&temporary)?;
         self.require_machine(self.target())?;
+        self.destroy(&temporary, temporary.components)?;
         let data = self.resolve(temporary.base);
         self.call_libc("free", &[data], 0).map(drop)
+    }
+
+    /// The entries do nothing for a type that has nothing to release, or no type information.
+    pub(crate) fn destroy(&mut self, view: &View, components: Components) -> Result<()> {
+        let entry = match components {
+            _ if !self.may_be_described(view) => return Ok(()),
+            Components::Shared => return Ok(()),
+            Components::Owned => "_FortranADestroyWithoutFinalization",
+            Components::Finalized => "_FortranADestroy",
+        };
+        let plan = self.codegen.plan(&Prototype::new([CType::Pointer]))?;
+        let descriptor = self.store(view, Attribute::Other)?;
+        self.call(entry, &plan, &[descriptor.address.into()]).map(drop)
+    }
+
+    /// Whether there is a runtime, and it may find type information in this view's descriptor.
+    pub(crate) fn may_be_described(&self, view: &View) -> bool {
+        view.type_info() != 0.into() && self.codegen.runtime().is_some()
+    }
+
+    /// An undefined result of an intrinsic type with no length.
+    pub(crate) fn temporary_of(&mut self, ty: ElementType, shape: &[Index]) -> Result<Temporary> {
+        let contents = self.contents(&ty.into());
+        self.new_temporary(contents, shape)
+    }
+
+    /// An undefined result. Even an empty one has an address, as the runtime's have.
+    pub(crate) fn new_temporary(
+        &mut self,
+        contents: Contents,
+        shape: &[Index],
+    ) -> Result<Temporary> {
+        let null = self.materialize(0.into());
+        let mut view = self.contiguous_view(null, contents, shape);
+        // Reducing an empty dimension away, or copying a stride of 0, can need more than there is.
+        let (overflows, count) = (self.size_overflows(&view.dimensions), self.element_count(&view));
+        let bytes = self.multiply(count, contents.bytes);
+        let bytes = self.select(overflows, i64::MAX, bytes);
+        view.base = self.allocate_bytes(bytes, "a result")?.into();
+        Ok(Temporary::shallow(view))
+    }
+
+    /// Column-major data with lower bounds of 1. No extent is negative.
+    pub(crate) fn contiguous_view(
+        &mut self,
+        base: Value,
+        contents: Contents,
+        shape: &[Index],
+    ) -> View {
+        let mut view = View {
+            base: base.into(),
+            contents,
+            dimensions: Default::default(),
+            contiguous: shape.len(),
+            extents: Extents::NotNegative,
+        };
+        for &extent in shape {
+            let (last, extent) = (view.dimensions.last().copied(), self.widen(extent));
+            let stride =
+                last.map_or(contents.bytes, |last| self.multiply(last.stride, last.extent));
+            view.dimensions.push(Dimension { lower_bound: 1.into(), extent, stride });
+        }
+        view
+    }
+
+    /// Memory from `malloc`, or a report.
+    pub(crate) fn allocate_bytes(&mut self, bytes: Index, purpose: &str) -> Result<Value> {
+        // `malloc(0)` may be null. A negative size stays, and is refused.
+        let none = self.compare(IntCC::Equal, bytes, 0);
+        let size = self.select(none, 1, bytes);
+        let size = self.materialize(size);
+        let memory = self.call_libc("malloc", &[size], 1)?[0];
+        let failed = self.compare(IntCC::Equal, memory, 0);
+        let message = format!("there is no memory for {purpose}: could not allocate {{}} bytes");
+        self.report(failed, &message, &[size.into()]).map(|()| memory)
     }
 }

@@ -30,11 +30,11 @@ impl Emitter<'_, '_> {
     ///
     /// | Parameter | Takes, besides a value of its C type |
     /// |---|---|
-    /// | integer | a constant that it holds; for an `enum`, also a name as text |
+    /// | integer | a constant that it holds; for an `enum`, one of its numbers, or its name as text |
     /// | `bool` | `true`, `false`, a logical [`Scalar`](crate::Scalar) of any kind |
-    /// | number | a `Scalar` of that type |
+    /// | number | a `Scalar`, an `f32` or an `f64` of that type |
     /// | `ptr` | text, ended by a zero byte; a contiguous view, for its data; 0 |
-    /// | `box`, `box?` | a view, a descriptor, a `Scalar`, text |
+    /// | `box`, `box?` | a view, a descriptor, a `Scalar`, a logical or real constant, text |
     /// | `mut box` | a descriptor |
     /// | `result_box` | an unallocated allocatable's descriptor, with room for an addendum; or `Absent` |
     ///

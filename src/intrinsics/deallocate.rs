@@ -8,7 +8,7 @@ use super::status::{Exit, Fault};
 use crate::clif::Emitter;
 use crate::descriptor::{Descriptor, Scalar, View};
 use crate::error::{Result, ensure};
-use crate::layout::Attribute;
+use crate::layout::{Attribute, Field};
 use crate::types::Category;
 
 /// A `DEALLOCATE` statement or a call of `MOVE_ALLOC`. Nothing is checked or emitted before `emit`.
@@ -164,6 +164,20 @@ impl Emitter<'_, '_> {
         // Before `free`, since a pointer may lie in its own target.
         self.reset(object);
         self.call_libc("free", &[old.base.base], 0).map(drop)
+    }
+
+    /// What `INTENT(OUT)` does to an allocatable of any rank, allocated or not. Only the base
+    /// changes: an assumed length is recorded nowhere else.
+    pub(crate) fn empty_allocatable(&mut self, object: &Descriptor, finalises: bool) -> Result<()> {
+        let base = self.read_field(object.address, Field::Base);
+        let allocated = self.compare(IntCC::NotEqual, base, 0);
+        self.when(allocated, |f| {
+            if finalises {
+                f.call_entry("Destroy", &[(*object).into()])?;
+            }
+            f.write_field(object.address, Field::Base, 0);
+            f.call_libc("free", &[base], 0).map(drop)
+        })
     }
 
     /// A null object has its declared type again (F2018 7.3.2.3).

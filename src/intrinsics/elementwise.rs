@@ -14,8 +14,7 @@ impl Emitter<'_, '_> {
     pub(super) fn compared(&mut self, x: Operand, y: Operand) -> Result<Temporary> {
         let shape = if x.rank() > 0 { x.shape() } else { y.shape() };
         let (x, y) = (self.view_of(x)?.into_owned(), self.view_of(y)?.into_owned());
-        let contents = self.contents(&ElementType::INTEGER1.into());
-        let result = self.new_temporary("character comparison", contents, &shape)?;
+        let result = self.temporary_of(ElementType::INTEGER1, &shape)?;
         self.each_element([View::clone(&result), x, y], &mut |f, [result, x, y]| {
             let order = f.compare_strings(x, y).emit()?;
             f.set(result, order)
@@ -34,8 +33,7 @@ impl Emitter<'_, '_> {
         if view.ty().kind() == ty.kind() {
             return Ok(View { contents: Contents { ty, ..view.contents }, ..view.clone() });
         }
-        let contents = self.contents(&ty.into());
-        let copy = self.new_temporary("MATMUL", contents, &view.shape().collect::<Vec<_>>())?;
+        let copy = self.temporary_of(ty, &view.shape().collect::<Vec<_>>())?;
         let widened = View::clone(&copy);
         copies.push(copy);
         self.each_element([widened.clone(), view.clone()], &mut |f, [to, from]| {

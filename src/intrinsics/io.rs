@@ -96,8 +96,8 @@ impl<'e, 'a, 'f, R> IoStatement<'e, 'a, 'f, R> {
         self
     }
 
-    /// Adds an item to the list. A `READ` takes only views. A bare constant or integer value, even
-    /// `true`, is an integer: give a logical value as a [`Scalar`].
+    /// Adds an item to the list. A `READ` takes only views. A bare integer value is an integer: give
+    /// a logical one as a [`Scalar`].
     pub fn item(mut self, item: impl Into<Actual<'e>>) -> Self {
         self.statement.items.push(item.into());
         self

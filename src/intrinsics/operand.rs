@@ -7,7 +7,7 @@ use cranelift_codegen::ir::{InstBuilder, Value, types};
 
 use crate::call::CValue;
 use crate::clif::{Address, Emitter, Flag, Index, integer_type};
-use crate::descriptor::{Actual, Element, Scalar, View};
+use crate::descriptor::{Actual, Element, Literal, Scalar, View};
 use crate::error::{Result, ensure, error};
 use crate::types::{Category, ElementType};
 
@@ -17,6 +17,7 @@ pub(super) enum Operand<'v> {
     View(&'v View),
     Scalar(Scalar),
     Text(&'v str),
+    Literal(Literal),
     /// An integer or logical scalar.
     Index(ElementType, Index),
     /// An array constructor of `INTEGER(8)`.
@@ -33,7 +34,7 @@ impl Operand<'_> {
             Self::View(view) => view.ty(),
             Self::Scalar(scalar) => scalar.ty(),
             Self::Text(_) => ElementType::CHARACTER1,
-            Self::Index(ty, _) => *ty,
+            Self::Literal(Literal { ty, .. }) | Self::Index(ty, _) => *ty,
             Self::List(_) => ElementType::INTEGER8,
         }
     }
@@ -66,7 +67,7 @@ impl Category {
 }
 
 impl Emitter<'_, '_> {
-    /// Checks one of the user's arguments. A bare constant or integer value has no Fortran type, so
+    /// Checks one of the user's arguments. A constant or an integer value has no Fortran type, so
     /// it follows `context` where that is an integer or logical type. Emits nothing.
     pub(super) fn operand<'v>(
         &self,
@@ -82,15 +83,8 @@ impl Emitter<'_, '_> {
                 self.require_scalar(scalar).map(|()| Operand::Scalar(scalar))?
             }
             Actual::Text(text) => Operand::Text(text),
-            Actual::Constant(number) => {
-                let signed = context.category() != Category::Unsigned;
-                let rest = number >> (8 * u32::from(context.kind()) - u32::from(signed)).min(63);
-                ensure!(
-                    rest == 0 || (signed && rest == -1),
-                    ArgumentValue,
-                    "{context} cannot hold {number}"
-                );
-                Operand::Index(context, number.into())
+            Actual::Constant(_) | Actual::Logical(_) | Actual::Real4(_) | Actual::Real8(_) => {
+                return Ok(actual.literal(context)?.map(Operand::Literal));
             }
             Actual::C(CValue::Scalar(value)) => {
                 let ty = self.require_value(value)?;
@@ -133,7 +127,7 @@ impl Emitter<'_, '_> {
                 }
                 self.embox(place, operand.ty(), operand.shape())?
             }
-            Operand::Scalar(_) | Operand::Index(..) => {
+            Operand::Scalar(_) | Operand::Literal(_) | Operand::Index(..) => {
                 let scalar = self.scalar_of(operand)?;
                 self.spill(scalar)?
             }
@@ -144,6 +138,7 @@ impl Emitter<'_, '_> {
     pub(super) fn scalar_of(&mut self, operand: Operand) -> Result<Scalar> {
         match operand {
             Operand::Scalar(scalar) => Ok(scalar),
+            Operand::Literal(literal) => Ok(self.emit_literal(literal)),
             Operand::Index(ty, index) => {
                 Ok(Scalar::new(ty, self.integer(index, integer_type(ty.kind().into()))))
             }
@@ -171,6 +166,7 @@ impl Emitter<'_, '_> {
     pub(super) fn index_of(&mut self, operand: Operand) -> Result<Index> {
         match operand {
             Operand::Index(_, index) => Ok(index),
+            Operand::Literal(literal) => Ok(literal.bits.into()),
             _ => self.scalar_of(operand).map(|scalar| scalar.value().into()),
         }
     }

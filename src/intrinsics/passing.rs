@@ -5,7 +5,7 @@ use cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC};
 use crate::abi::CType;
 use crate::call::CValue;
 use crate::clif::{Emitter, integer_type};
-use crate::descriptor::{Actual, Descriptor, Element, Scalar, View};
+use crate::descriptor::{Actual, Descriptor, Element, Literal, Scalar, View};
 use crate::error::{Error, Result, ensure, error};
 use crate::layout::{Attribute, MAX_RANK};
 use crate::table::{Parameter, Role};
@@ -26,6 +26,8 @@ pub(super) enum Passing<'v> {
     Descriptor(Descriptor),
     /// A descriptor of a copy of the value.
     Scalar(Scalar),
+    /// A constant, by value or by descriptor.
+    Literal(Literal),
     NewDescriptor,
     /// This many bytes for the entry to store its result in.
     Place(u32),
@@ -39,6 +41,7 @@ impl Passing<'_> {
             Self::View(view) => view.ty(),
             Self::Descriptor(descriptor) => descriptor.element().ty(),
             Self::Scalar(scalar) => scalar.ty(),
+            Self::Literal(literal) => literal.ty,
             Self::Text(_) => ElementType::CHARACTER1,
             _ => return None,
         };
@@ -50,6 +53,9 @@ fn mismatch(actual: Actual) -> Error {
     let given = match actual {
         Actual::Absent => return error!(ArgumentCount, "it has no default, and needs an argument"),
         Actual::Constant(number) => format!("the constant {number}"),
+        Actual::Logical(truth) => format!("the constant {truth}"),
+        Actual::Real4(_) => "a constant of type REAL(4)".into(),
+        Actual::Real8(_) => "a constant of type REAL(8)".into(),
         Actual::C(value) => format!("{value:?}"),
         Actual::Scalar(scalar) => format!("a scalar of type {}", scalar.ty()),
         Actual::View(view) => format!("a view of {}", view.ty()),
@@ -57,6 +63,10 @@ fn mismatch(actual: Actual) -> Error {
         Actual::Text(_) => "text".into(),
     };
     error!(ArgumentType, "it cannot take {given}")
+}
+
+fn passing_literal(actual: Actual) -> Result<Passing<'static>> {
+    actual.literal(ElementType::LOGICAL4)?.map(Passing::Literal).ok_or_else(|| mismatch(actual))
 }
 
 impl Emitter<'_, '_> {
@@ -76,9 +86,13 @@ impl Emitter<'_, '_> {
             (Role::ResultDescriptor, Actual::Absent) => Passing::NewDescriptor,
             (_, Actual::C(value)) => {
                 self.require_c_value(self.target(), &role.c_type(), value)?;
+                self.require_enumerator(parameter, actual)?;
                 Passing::Ready(value)
             }
-            (Role::Value(ty), _) => self.passing_value(parameter, ty, actual)?,
+            (Role::Value(ty), _) => {
+                let passing = self.passing_value(parameter, ty, actual)?;
+                self.require_enumerator(parameter, actual).map(|()| passing)?
+            }
             (_, Actual::Descriptor(descriptor)) => {
                 ensure!(
                     *role != Role::ResultDescriptor
@@ -101,8 +115,27 @@ impl Emitter<'_, '_> {
                 self.require_scalar(scalar).map(|()| Passing::Scalar(scalar))?
             }
             (_, Actual::Text(text)) if reads => Passing::Text(text),
+            // An integer has no kind here, and 0 is more likely meant as a null pointer.
+            (_, Actual::Logical(_) | Actual::Real4(_) | Actual::Real8(_)) if reads => {
+                passing_literal(actual)?
+            }
             _ => return Err(mismatch(actual)),
         })
+    }
+
+    /// The runtime indexes tables by an `enum`, or takes an unknown one for another.
+    fn require_enumerator(&self, parameter: &Parameter, actual: Actual) -> Result<()> {
+        let number = match actual {
+            Actual::Constant(number) => Some(number),
+            Actual::C(CValue::Scalar(value)) => self.constant_behind(value),
+            Actual::Scalar(scalar) => self.constant_behind(scalar.value()),
+            _ => None,
+        };
+        let count = parameter.enumerator_count() as i64;
+        let Some(number) = number.filter(|_| count > 0) else { return Ok(()) };
+        let last = count - 1;
+        ensure!((0..count).contains(&number), ArgumentValue, "{number} is not from 0 to {last}");
+        Ok(())
     }
 
     fn passing_value<'v>(
@@ -117,6 +150,13 @@ impl Emitter<'_, '_> {
                 self.passing_value(parameter, ty, default.into())?
             }
             (CType::Pointer, Actual::Constant(0)) => Passing::Constant(0),
+            (CType::Bool, Actual::Logical(truth)) => Passing::Constant(truth.into()),
+            (_, Actual::Real4(_)) if self.with_format(ty)? == CType::F32 => {
+                passing_literal(actual)?
+            }
+            (_, Actual::Real8(_)) if self.with_format(ty)? == CType::F64 => {
+                passing_literal(actual)?
+            }
             (CType::Pointer | CType::Character, Actual::Text(text)) => Passing::Text(text),
             (CType::Pointer, Actual::View(view)) => {
                 self.require_view(view)?;
@@ -181,6 +221,13 @@ impl Emitter<'_, '_> {
             Passing::Scalar(scalar) => {
                 let view = self.spill(scalar)?;
                 return self.pass(role, Passing::View(&view));
+            }
+            Passing::Literal(literal) => {
+                let scalar = self.emit_literal(literal);
+                return match role {
+                    Role::Value(_) => Ok(scalar.into()),
+                    _ => self.pass(role, Passing::Scalar(scalar)),
+                };
             }
             Passing::NewDescriptor => self.descriptor_slot(MAX_RANK),
             Passing::Place(size) => self.stack(size, 16),

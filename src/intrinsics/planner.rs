@@ -9,7 +9,7 @@ use super::invoke::{Argument, Invocation};
 use super::operand::Operand;
 use super::reductions::Kernel;
 use crate::clif::{Emitter, Index, Route};
-use crate::descriptor::{Actual, View};
+use crate::descriptor::{Actual, Components, View};
 use crate::error::{ErrorKind, Result, ensure, error};
 use crate::layout::MAX_RANK;
 use crate::types::{Category, ElementType};
@@ -54,11 +54,13 @@ pub(super) struct Outcome<'v> {
     /// An operand whose elements are like the result's, in length and dynamic type.
     pub like: Option<Operand<'v>>,
     pub shape: Vec<Option<Index>>,
+    pub components: Components,
 }
 
 impl<'v> Outcome<'v> {
     pub fn of(ty: ElementType, shape: impl IntoIterator<Item = impl Into<Option<Index>>>) -> Self {
-        Self { ty, like: None, shape: shape.into_iter().map(Into::into).collect() }
+        let shape = shape.into_iter().map(Into::into).collect();
+        Self { ty, like: None, shape, components: Components::Shared }
     }
 
     pub fn like(
@@ -66,6 +68,14 @@ impl<'v> Outcome<'v> {
         shape: impl IntoIterator<Item = impl Into<Option<Index>>>,
     ) -> Self {
         Self { like: Some(operand), ..Self::of(operand.ty(), shape) }
+    }
+
+    /// Elements that the runtime copies from the operand, allocatable components and all.
+    pub fn copied(
+        operand: Operand<'v>,
+        shape: impl IntoIterator<Item = impl Into<Option<Index>>>,
+    ) -> Self {
+        Self { components: Components::Owned, ..Self::like(operand, shape) }
     }
 }
 

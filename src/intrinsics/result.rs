@@ -1,13 +1,12 @@
 //! Carrying out a plan, and taking over its result.
 
 use cranelift_codegen::ir::Value;
-use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::invoke::Invocation;
 use super::operand::Operand;
 use super::planner::{Outcome, Plan, Work};
-use crate::clif::{Emitter, Index, integer_type};
-use crate::descriptor::{Actual, Contents, Dimension, Extents, Scalar, Temporary, View};
+use crate::clif::{Emitter, integer_type};
+use crate::descriptor::{Actual, Contents, Scalar, Temporary};
 use crate::error::{Result, error};
 use crate::layout::Field;
 use crate::table::Role;
@@ -52,7 +51,7 @@ impl Emitter<'_, '_> {
             return Ok(self.adopt(descriptor, &outcome));
         }
         let contents = self.contents_of(&outcome);
-        let result = self.new_temporary(plan.name, contents, &[])?;
+        let result = self.new_temporary(contents, &[])?;
         if matches!(call.result_role(), Some(Role::Value(_))) {
             self.invoke(call, result.base.base.into())?;
         } else {
@@ -93,45 +92,11 @@ impl Emitter<'_, '_> {
         let mut shape = Vec::with_capacity(outcome.shape.len());
         for (position, extent) in outcome.shape.iter().enumerate() {
             shape.push(match extent {
-                Some(extent) => self.widen(*extent),
+                Some(extent) => *extent,
                 None => self.read_field(descriptor, Field::Extent(position)).into(),
             });
         }
         let base = self.read_field(descriptor, Field::Base);
-        Temporary(self.packed(base, contents, &shape))
-    }
-
-    /// Uninitialised memory for a result.
-    pub(super) fn new_temporary(
-        &mut self,
-        name: &str,
-        contents: Contents,
-        shape: &[Index],
-    ) -> Result<Temporary> {
-        let bytes =
-            shape.iter().fold(contents.bytes, |bytes, extent| self.multiply(bytes, *extent));
-        let bytes = self.max(bytes, 1);
-        let size = self.materialize(bytes);
-        let base = self.call_libc("malloc", &[size], 1)?[0];
-        let failed = self.compare(IntCC::Equal, base, 0);
-        self.report(failed, &format!("{name}: could not allocate {{}} bytes"), &[bytes])?;
-        Ok(Temporary(self.packed(base, contents, shape)))
-    }
-
-    fn packed(&mut self, base: Value, contents: Contents, shape: &[Index]) -> View {
-        let mut view = View {
-            base: base.into(),
-            contents,
-            dimensions: Default::default(),
-            contiguous: shape.len(),
-            extents: Extents::NotNegative,
-        };
-        for &extent in shape {
-            let last = view.dimensions.last().copied();
-            let stride =
-                last.map_or(contents.bytes, |last| self.multiply(last.stride, last.extent));
-            view.dimensions.push(Dimension { lower_bound: 1.into(), extent, stride });
-        }
-        view
+        Temporary::new(self.contiguous_view(base, contents, &shape), outcome.components)
     }
 }

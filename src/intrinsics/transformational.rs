@@ -111,7 +111,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
 fn transpose<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     let matrix = Operand::View(p.view("MATRIX", 2..=2)?);
     let work = p.runtime("Transpose", matrix.ty(), &[("matrix", object(matrix))])?;
-    Ok((work, Outcome::like(matrix, matrix.shape().into_iter().rev())))
+    Ok((work, Outcome::copied(matrix, matrix.shape().into_iter().rev())))
 }
 
 fn reshape<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
@@ -147,7 +147,7 @@ fn reshape<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
         ("pad", object(pad)),
         ("order", object(order.map(|(given, _)| Operand::List(given)))),
     ];
-    Ok((p.runtime("Reshape", source.ty(), &arguments)?, Outcome::like(source, shape)))
+    Ok((p.runtime("Reshape", source.ty(), &arguments)?, Outcome::copied(source, shape)))
 }
 
 fn spread<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
@@ -165,7 +165,7 @@ fn spread<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
         ("dim", object(Operand::integer(dim))),
         ("ncopies", object(Operand::integer(copies))),
     ];
-    Ok((p.runtime("Spread", source.ty(), &arguments)?, Outcome::like(source, shape)))
+    Ok((p.runtime("Spread", source.ty(), &arguments)?, Outcome::copied(source, shape)))
 }
 
 fn pack<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
@@ -175,7 +175,7 @@ fn pack<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     let arguments =
         [("source", object(source)), ("mask", object(mask)), ("vector", object(vector))];
     let extent = vector.and_then(|vector| vector.shape().pop());
-    Ok((p.runtime("Pack", source.ty(), &arguments)?, Outcome::like(source, [extent])))
+    Ok((p.runtime("Pack", source.ty(), &arguments)?, Outcome::copied(source, [extent])))
 }
 
 fn unpack<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
@@ -187,7 +187,7 @@ fn unpack<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     p.conform("FIELD", field, mask.shape(), true)?;
     let vector = Operand::View(vector);
     let arguments = [("vector", object(vector)), ("mask", object(mask)), ("field", object(field))];
-    Ok((p.runtime("Unpack", vector.ty(), &arguments)?, Outcome::like(vector, mask.shape())))
+    Ok((p.runtime("Unpack", vector.ty(), &arguments)?, Outcome::copied(vector, mask.shape())))
 }
 
 fn shifted<'v>(p: &mut Planner<'v, '_, '_, '_>, entry: &str) -> Planned<'v> {
@@ -215,7 +215,7 @@ fn shifted<'v>(p: &mut Planner<'v, '_, '_, '_>, entry: &str) -> Planned<'v> {
         ("dim", object((!is_vector).then(|| Operand::integer(dim)))),
     ];
     let entry = format!("{entry}{}", if is_vector { "Vector" } else { "" });
-    Ok((p.runtime(&entry, ty, &arguments)?, Outcome::like(source, source.shape())))
+    Ok((p.runtime(&entry, ty, &arguments)?, Outcome::copied(source, source.shape())))
 }
 
 fn transfer<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
@@ -233,5 +233,6 @@ fn transfer<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
         ("size", object(size.map(Operand::integer))),
     ];
     let shape = (size.is_some() || mold.rank() > 0).then_some(size);
+    // Only bytes are copied. Flang destroys this result too, and so frees the source's components.
     Ok((p.runtime(entry, source.ty(), &arguments)?, Outcome::like(mold, shape)))
 }

@@ -43,7 +43,7 @@ impl Emitter<'_, '_> {
     pub fn compute_elements(&mut self, value: &Expression) -> Result<Temporary> {
         let (arrays, ty) = (self.require_expressions(&[value])?, value.result_type());
         let Some(first) = arrays.first() else {
-            let (scalar, result) = (self.compute(value)?, self.heap_array(ty, &[])?);
+            let (scalar, result) = (self.compute(value)?, self.temporary_of(ty, &[])?);
             return self.set(&result, scalar).map(|()| result);
         };
         require_conformance(NAME, &arrays)?;
@@ -53,7 +53,7 @@ impl Emitter<'_, '_> {
         self.require_bounds(first.shape().map(Into::into).collect(), Some(bytes(ty)))?;
 
         self.check_conformance(NAME, &arrays)?;
-        let result = self.heap_array(ty, &first.shape().collect::<Vec<_>>())?;
+        let result = self.temporary_of(ty, &first.shape().collect::<Vec<_>>())?;
         self.assign_kernel(&result, &converted).map(|()| result)
     }
 

@@ -12,7 +12,6 @@ mod elements;
 mod evaluate;
 mod expression;
 mod fold;
-mod heap;
 mod lanes;
 mod loops;
 mod nest;

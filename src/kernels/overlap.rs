@@ -78,7 +78,7 @@ impl Emitter<'_, '_> {
         let (ty, shape) = (destination.ty(), destination.shape().collect::<Vec<_>>());
         let allocate = |f: &mut Self| {
             seldom(f);
-            Ok(vec![f.heap_array(ty, &shape)?.base.base])
+            Ok(vec![f.temporary_of(ty, &shape)?.base.base])
         };
         let base = self.branch(overlaps, &[self.pointer], allocate, |f| {
             Ok(vec![f.resolve(destination.base)])
@@ -93,7 +93,7 @@ impl Emitter<'_, '_> {
         self.when(overlaps, |f| {
             seldom(f);
             f.assign_kernel(destination, &Expression::from(&to))?;
-            f.free(Temporary(to))
+            f.free(Temporary::shallow(to))
         })
     }
 }

@@ -134,7 +134,7 @@ impl Emitter<'_, '_> {
             Some(dim) if rank > 1 => self.reduce_dimension(request, dim),
             None if is_location => self.subscripts(request),
             _ => {
-                let (value, result) = (self.kernel_scalar(request)?, self.heap_array(ty, &[])?);
+                let (value, result) = (self.kernel_scalar(request)?, self.temporary_of(ty, &[])?);
                 self.set(&result, value).map(|()| result)
             }
         }
@@ -210,7 +210,7 @@ impl Emitter<'_, '_> {
             (self.prepare(request)?, request.result, request.array.rank());
         let extremum = if let Method::Search(extremum) = method { extremum } else { None };
         let position = self.locate(nest, extremum, request.back)?;
-        let result = self.heap_array(ty, &[(rank as i64).into()])?;
+        let result = self.temporary_of(ty, &[(rank as i64).into()])?;
         let (found, mut rest) =
             (self.compare(IntCC::NotEqual, position, 0), self.subtract(position, 1));
         for (dimension, extent) in request.array.shape().enumerate() {
@@ -233,14 +233,14 @@ impl Emitter<'_, '_> {
         let (method, nest) = self.prepare(request)?;
         let mut partial = self.partial(nest, dim);
         let shape: Vec<_> = partial.shape().collect();
-        let result = self.heap_array(request.result, &shape)?;
+        let result = self.temporary_of(request.result, &shape)?;
         let extrema = match method {
             Method::Fold(fold) => {
                 self.partial_kernel(&partial, Step::Fold(fold, Zeros::First), &result)?;
                 return Ok(result);
             }
             Method::Search(Some(fold)) => {
-                let extrema = self.heap_array(request.array.ty(), &shape)?;
+                let extrema = self.temporary_of(request.array.ty(), &shape)?;
                 self.partial_kernel(&partial, Step::Fold(fold, Zeros::Any), &extrema)?;
                 let extremum = partial.push(&extrema);
                 look_for(&mut partial.nest, &extremum);

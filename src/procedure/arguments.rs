@@ -1,7 +1,6 @@
 //! From one actual argument to what is passed for it, and what is left to do after the call.
 
 use cranelift_codegen::ir::Value;
-use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::gfortran::Foreign;
 use super::held::{Declared, Held};
@@ -9,7 +8,9 @@ use super::lowering::{Hidden, Passing, Place};
 use super::{Compiler, Dummy, Interface};
 use crate::call::CValue;
 use crate::clif::{Emitter, Flag, Index};
-use crate::descriptor::{Descriptor, Element, Extents, Intent, LowerBounds, Packed, View};
+use crate::descriptor::{
+    Components, Descriptor, Element, Extents, Intent, LowerBounds, Packed, View,
+};
 use crate::error::Result;
 use crate::layout::Attribute;
 use crate::types::Category;
@@ -38,6 +39,8 @@ pub(super) enum Afterwards {
     Unpack(Packed),
     UnpackDescriptor(Packed<Descriptor>),
     Free(Value),
+    /// Frees the allocatable components of a `VALUE` copy, if the argument is present.
+    Destroy(Flag, View),
     /// Takes back what gfortran made of a pointer or an allocatable.
     Import {
         format: Foreign,
@@ -146,7 +149,10 @@ impl Emitter<'_, '_> {
             return Ok(Passed { value: self.read_c_value(&parts, view.base), length });
         }
         if dummy.value {
-            view.base = self.copy_value(site, &view, afterwards)?.into();
+            let copy =
+                View { base: self.copy_value(site, &view, afterwards)?.into(), ..view.clone() };
+            self.copy_components(site, &copy, &view, afterwards)?;
+            view = copy;
         }
         if place.passing == Passing::Address {
             return Ok(Passed { value: self.resolve(view.base).into(), length });
@@ -242,7 +248,7 @@ impl Emitter<'_, '_> {
         // Flang leaves this to the callee, unless that may be C.
         let is_callers_job = interface.is_bind_c() || interface.compiler == Compiler::Gfortran;
         if is_callers_job && dummy.is_emptied_on_entry() {
-            self.free_allocatable(actual)?;
+            self.empty_allocatable(actual, false)?;
         }
         let Passing::Foreign(format) = place.passing else {
             return Ok(Passed { value: actual.address.into(), length: 0.into() });
@@ -288,14 +294,22 @@ impl Emitter<'_, '_> {
         Ok(copy)
     }
 
-    pub(super) fn allocate_bytes(&mut self, bytes: Index, purpose: &str) -> Result<Value> {
-        // `malloc(0)` may be null. A negative size stays, and is refused.
-        let none = self.compare(IntCC::Equal, bytes, 0);
-        let size = self.select(none, 1, bytes);
-        let size = self.materialize(size);
-        let memory = self.call_libc("malloc", &[size], 1)?[0];
-        let failed = self.compare(IntCC::Equal, memory, 0);
-        self.report(failed, &format!("there is no memory for {purpose}"), &[]).map(|()| memory)
+    /// Gives a copy allocatable components of its own, which the callee may change or reallocate.
+    fn copy_components(
+        &mut self,
+        site: Site,
+        copy: &View,
+        original: &View,
+        afterwards: &mut Vec<Afterwards>,
+    ) -> Result<()> {
+        if !self.may_be_described(original) {
+            return Ok(());
+        }
+        afterwards.push(Afterwards::Destroy(site.present, copy.clone()));
+        self.when(site.present, |f| {
+            let copy = f.store(copy, Attribute::Other)?;
+            f.call_runtime("_FortranAAssignTemporary", [copy.into(), original.into()]).map(drop)
+        })
     }
 
     pub(super) fn finish_argument(&mut self, work: Afterwards) -> Result<()> {
@@ -303,6 +317,9 @@ impl Emitter<'_, '_> {
             Afterwards::Unpack(packed) => self.copy_out(packed),
             Afterwards::UnpackDescriptor(packed) => self.copy_out(packed),
             Afterwards::Free(memory) => self.call_libc("free", &[memory], 0).map(drop),
+            Afterwards::Destroy(present, copy) => {
+                self.when(present, |f| f.destroy(&copy, Components::Owned))
+            }
             Afterwards::Import { format, from, to, length, deferred } => {
                 let bytes = match length {
                     Some(cell) => {

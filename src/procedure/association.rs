@@ -8,7 +8,7 @@ use super::lowering::{Lowered, Passing, Place, require_in_gfortran};
 use super::{Dummy, Extent, Interface};
 use crate::call::CValue;
 use crate::clif::{Emitter, Index};
-use crate::descriptor::{Actual, Descriptor, Element, Extents, Intent, Scalar, View};
+use crate::descriptor::{Actual, Descriptor, Element, Extents, Intent, Literal, Scalar, View};
 use crate::error::{Result, ensure, error};
 use crate::layout::Attribute;
 use crate::types::{Category, ElementType};
@@ -17,7 +17,7 @@ use crate::types::{Category, ElementType};
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Given<'a> {
     Absent,
-    Constant(i64),
+    Literal(Literal),
     Scalar(Scalar),
     Text(&'a str),
     /// A scalar, or the first element of a sequence.
@@ -70,12 +70,12 @@ impl Emitter<'_, '_> {
         let given = given.collect::<Result<Vec<_>>>()?;
 
         let value_of = |name: &str| match given[*lowered.names.get(name)?] {
-            Given::Constant(number) => Some(number),
+            Given::Literal(literal) => Some(literal.bits),
             Given::Scalar(scalar) => self.constant_behind(scalar.value()),
             _ => None,
         };
         for ((dummy, place), given) in pairs().zip(&given) {
-            let Some(facts) = self.facts(dummy, given) else { continue };
+            let Some(facts) = self.facts(given) else { continue };
             self.require_match(dummy, place, given, &facts)
                 .and_then(|()| require_room(dummy, &facts, value_of))
                 .map_err(|error| error.within(&dummy.name))?;
@@ -108,7 +108,9 @@ impl Emitter<'_, '_> {
             _ if dummy.procedure => {
                 return Err(error!(ArgumentType, "a dummy procedure takes an address, not data"));
             }
-            Actual::Constant(number) => Given::Constant(require_constant(ty, number)?),
+            Actual::Constant(_) | Actual::Logical(_) | Actual::Real4(_) | Actual::Real8(_) => {
+                actual.literal(ty)?.map_or(Given::Absent, Given::Literal)
+            }
             Actual::C(CValue::Memory(first)) => {
                 ensure!(
                     matches!(place.passing, Passing::Address | Passing::Value(_))
@@ -140,7 +142,7 @@ impl Emitter<'_, '_> {
         })
     }
 
-    fn facts(&self, dummy: &Dummy, given: &Given) -> Option<Facts> {
+    fn facts(&self, given: &Given) -> Option<Facts> {
         let value =
             |ty| Facts { ty, rank: Some(0), bytes: None, size: Some(1), is_variable: false };
         let variable = |ty, rank, bytes, size| Facts { ty, rank, bytes, size, is_variable: true };
@@ -148,7 +150,7 @@ impl Emitter<'_, '_> {
             |element: &Element| self.constant_size(element).filter(|_| !element.polymorphic);
         Some(match given {
             Given::Absent | Given::Procedure(..) => return None,
-            Given::Constant(_) => value(dummy.ty.ty),
+            Given::Literal(literal) => value(literal.ty),
             Given::Scalar(scalar) => value(scalar.ty()),
             Given::Text(text) => {
                 Facts { bytes: Some(text.len() as i64), ..value(ElementType::CHARACTER1) }
@@ -215,21 +217,6 @@ impl Emitter<'_, '_> {
         );
         Ok(())
     }
-}
-
-fn require_constant(ty: ElementType, number: i64) -> Result<i64> {
-    let (bits, wide) = (u32::from(ty.kind().min(8)) * 8, i128::from(number));
-    let fits = match ty.category() {
-        Category::Integer => (-1 << (bits - 1)..1 << (bits - 1)).contains(&wide),
-        Category::Unsigned => (0..1 << bits).contains(&wide),
-        Category::Logical => (0..=1).contains(&number),
-        _ => {
-            let remedy = "pass a `Scalar` or a view";
-            return Err(error!(ArgumentType, "an integer constant is not {ty}; {remedy}"));
-        }
-    };
-    ensure!(fits, ArgumentValue, "{number} is not a value of {ty}");
-    Ok(number)
 }
 
 fn require_rank(dummy: &Dummy, given: &Given, facts: &Facts) -> Result<()> {

@@ -17,8 +17,6 @@ use crate::error::{Result, ensure, error};
 use crate::layout::{Attribute, Field};
 use crate::types::Category;
 
-const DEALLOCATE: &str = "_FortranAAllocatableDeallocate";
-
 /// One argument as it arrives.
 #[derive(Clone, Copy)]
 struct Incoming<'a> {
@@ -136,6 +134,11 @@ impl Emitter<'_, '_> {
     }
 
     fn require_receivable(&self, entity: &Dummy, place: &Place) -> Result<()> {
+        ensure!(
+            entity.ty.type_info.is_none(),
+            ArgumentValue,
+            "only a caller can give a type's description"
+        );
         self.require_element(place.element)?;
         let mut operands = entity.expressions().flat_map(Extent::operands);
         ensure!(
@@ -147,7 +150,7 @@ impl Emitter<'_, '_> {
             require_fields(&entity.ty)?;
         }
         if entity.is_emptied_on_entry() && may_need_finalizing(place) {
-            self.require_entry(DEALLOCATE)?;
+            self.require_entry("_FortranADestroy")?;
         }
         Ok(())
     }
@@ -230,7 +233,8 @@ impl Emitter<'_, '_> {
         }
         if dummy.is_emptied_on_entry() {
             self.if_present(dummy, descriptor.address, |f| {
-                f.empty_on_entry(incoming, &descriptor).map(|()| descriptor.address)
+                f.empty_allocatable(&descriptor, may_need_finalizing(place))?;
+                Ok(descriptor.address)
             })?;
         }
         if !is_view {
@@ -244,15 +248,6 @@ impl Emitter<'_, '_> {
             view.extents = Extents::AssumedSize;
         }
         self.rebound(&view, vec![1; view.rank()]).map(Held::View)
-    }
-
-    fn empty_on_entry(&mut self, incoming: Incoming, allocatable: &Descriptor) -> Result<()> {
-        if !may_need_finalizing(incoming.place) {
-            return self.free_allocatable(allocatable);
-        }
-        let base = self.read_field(allocatable.address, Field::Base);
-        let allocated = self.compare(IntCC::NotEqual, base, 0);
-        self.when(allocated, |f| f.call_runtime(DEALLOCATE, [(*allocatable).into()]).map(drop))
     }
 
     /// `address`, mapped by `convert` unless the argument is absent.

@@ -9,8 +9,10 @@ use super::held::{Declared, Held};
 use super::lowering::{Hidden, Lowered, Passing, Place};
 use super::{Dummy, Interface, Returned};
 use crate::call::{CValue, Callee};
-use crate::clif::{Emitter, Flag, integer_type};
-use crate::descriptor::{Actual, Descriptor, Element, Extents, Scalar, Temporary, View};
+use crate::clif::{Emitter, Flag};
+use crate::descriptor::{
+    Actual, Components, Descriptor, Element, Extents, Scalar, Temporary, View,
+};
 use crate::error::Result;
 use crate::layout::{Attribute, Field};
 use crate::types::{Category, ElementType};
@@ -124,11 +126,7 @@ impl Emitter<'_, '_> {
     fn hold(&mut self, dummy: &Dummy, given: Given) -> Result<(Held, Flag)> {
         let held = match given {
             Given::Absent => return Ok((Held::Absent, Flag::Known(false))),
-            Given::Constant(number) => {
-                let ty = dummy.ty.ty;
-                let value = self.integer(number.into(), integer_type(ty.kind().into()));
-                Held::Scalar(Scalar::new(ty, value))
-            }
+            Given::Literal(literal) => Held::Scalar(self.emit_literal(literal)),
             Given::Scalar(scalar) => Held::Scalar(scalar),
             Given::Text(text) => {
                 let element = Element::character(ElementType::CHARACTER1, text.len() as i64);
@@ -230,12 +228,13 @@ impl Emitter<'_, '_> {
     fn take_result(&mut self, entity: &Dummy, result: Held) -> Result<Returned> {
         Ok(match result {
             Held::View(view) if is_on_the_stack(entity) => Returned::View(view),
-            Held::View(view) => Returned::Temporary(Temporary(view)),
+            Held::View(view) => Returned::Temporary(Temporary::new(view, Components::Finalized)),
             Held::Descriptor(it) if it.attribute == Attribute::Pointer => Returned::Pointer(it),
             Held::Descriptor(allocatable) => {
                 // It is now the value of an expression, whose lower bounds are 1.
                 let view = View { extents: Extents::NotNegative, ..self.load(&allocatable)? };
-                Returned::Temporary(Temporary(self.rebound(&view, vec![1; view.rank()])?))
+                let view = self.rebound(&view, vec![1; view.rank()])?;
+                Returned::Temporary(Temporary::new(view, Components::Finalized))
             }
             Held::Absent | Held::Scalar(_) | Held::Procedure(..) => Returned::Nothing,
         })
@@ -243,5 +242,7 @@ impl Emitter<'_, '_> {
 }
 
 fn is_on_the_stack(result: &Dummy) -> bool {
-    result.is_plain_scalar() && result.ty.category() == Category::Derived
+    result.is_plain_scalar()
+        && result.ty.category() == Category::Derived
+        && result.ty.type_info.is_none()
 }

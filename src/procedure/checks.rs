@@ -26,6 +26,9 @@ impl Emitter<'_, '_> {
         let bytes = std::mem::replace(&mut view.contents.bytes, size.into());
         if takes_parent && bytes != size.into() {
             view.contiguous = 0;
+            // The description of an extension does not describe its parent part.
+            let is_whole = self.compare(IntCC::Equal, bytes, size);
+            view.contents.type_info = Some(self.select(is_whole, view.type_info(), 0));
         }
         let how = if takes_parent { IntCC::SignedLessThan } else { IntCC::NotEqual };
         let differs = self.compare(how, bytes, size);

@@ -1,5 +1,7 @@
 //! The declared type of a dummy argument or a result.
 
+use cranelift_codegen::ir::Value;
+
 use super::Extent;
 use crate::abi::StructType;
 use crate::descriptor::Element;
@@ -24,12 +26,18 @@ pub struct Type {
     pub(super) length: Option<Extent>,
     pub(super) fields: Option<StructType>,
     pub(super) polymorphic: bool,
+    pub(super) type_info: Option<Value>,
 }
 
 impl Type {
     /// `TYPE(*)`.
-    pub const ASSUMED: Self =
-        Self { ty: ElementType::UNLIMITED, length: None, fields: None, polymorphic: false };
+    pub const ASSUMED: Self = Self {
+        ty: ElementType::UNLIMITED,
+        length: None,
+        fields: None,
+        polymorphic: false,
+        type_info: None,
+    };
 
     /// A character type of an explicit length.
     pub fn character(ty: ElementType, length: impl Into<Extent>) -> Self {
@@ -39,6 +47,15 @@ impl Type {
     /// `TYPE(t)`, whose components are laid out as these fields.
     pub fn derived(fields: StructType) -> Self {
         Self { fields: Some(fields), ..ElementType::DERIVED.into() }
+    }
+
+    /// The same with the address of Flang's description of it, as for [`Element::derived`]. Only a
+    /// caller can give that.
+    ///
+    /// A result of this type is then a [`Temporary`](crate::Temporary) even if it is a scalar, and
+    /// [`free`](crate::Emitter::free) finalizes it and frees its allocatable components.
+    pub fn described(fields: StructType, type_info: Value) -> Self {
+        Self { type_info: Some(type_info), ..Self::derived(fields) }
     }
 
     /// `CLASS(t)` for `TYPE(t)`.
@@ -74,7 +91,7 @@ impl Type {
     pub(super) fn element(&self, target: &Target) -> Result<Element> {
         let element = match (&self.fields, self.length.as_ref().and_then(Extent::constant)) {
             (Some(fields), _) => {
-                Element::derived(target.layout(&fields.clone().into())?.size, None)
+                Element::derived(target.layout(&fields.clone().into())?.size, self.type_info)
             }
             (None, Some(length)) => Element::character(self.ty, length),
             (None, None) => self.ty.into(),
@@ -85,6 +102,12 @@ impl Type {
 
 impl From<ElementType> for Type {
     fn from(ty: ElementType) -> Self {
-        Self { ty, length: None, fields: None, polymorphic: ty == ElementType::UNLIMITED }
+        Self {
+            ty,
+            length: None,
+            fields: None,
+            polymorphic: ty == ElementType::UNLIMITED,
+            type_info: None,
+        }
     }
 }

@@ -8,9 +8,8 @@ use super::extent::{Inquiry, Operand, Operator};
 use super::rules::Names;
 use super::{Dummy, Extent};
 use crate::clif::{Emitter, Index};
-use crate::descriptor::{Bounds, Contents, Descriptor, Element, Extents, Scalar, View};
+use crate::descriptor::{Bounds, Contents, Descriptor, Element, Scalar, View};
 use crate::error::{Result, error};
-use crate::layout::{Attribute, Field, MAX_RANK};
 
 #[derive(Clone, Debug)]
 pub(super) enum Held {
@@ -92,13 +91,8 @@ impl Emitter<'_, '_> {
 
     /// A scalar, with none of the checks that a user's address gets: this one may be absent.
     pub(super) fn scalar_at(&mut self, address: Value, element: &Element) -> View {
-        View {
-            base: address.into(),
-            contents: self.contents(element),
-            dimensions: Default::default(),
-            contiguous: 0,
-            extents: Extents::NotNegative,
-        }
+        let contents = self.contents(element);
+        self.contiguous_view(address, contents, &[])
     }
 
     /// The storage from the start of `view` on, as a dummy argument with that declaration sees it.
@@ -109,26 +103,5 @@ impl Emitter<'_, '_> {
         let (dimensions, extents) = self.lay_out(&declared.bounds, bytes)?;
         let contents = Contents { bytes, ..view.contents };
         Ok(View { base: view.base, contents, contiguous: dimensions.len(), dimensions, extents })
-    }
-
-    /// A null descriptor in a new stack slot, with room for any rank that it may be given.
-    pub(super) fn null_descriptor(
-        &mut self,
-        element: Element,
-        rank: Option<usize>,
-        attribute: Attribute,
-    ) -> Descriptor {
-        let address = self.descriptor_slot(rank.unwrap_or(MAX_RANK));
-        let (descriptor, contents) =
-            (Descriptor { address, element, rank, attribute }, self.contents(&element));
-        self.write_null(&descriptor, contents);
-        descriptor
-    }
-
-    /// Frees an allocatable that has nothing to finalize, if it is allocated.
-    pub(super) fn free_allocatable(&mut self, descriptor: &Descriptor) -> Result<()> {
-        let base = self.read_field(descriptor.address, Field::Base);
-        self.write_field(descriptor.address, Field::Base, 0);
-        self.call_libc("free", &[base], 0).map(drop)
     }
 }

@@ -15,7 +15,8 @@ pub enum Returned {
     /// A scalar of derived type, or the one character of a `BIND(C)` function. It is in a stack
     /// slot that belongs to the call site.
     View(View),
-    /// A character, an array or an allocatable, to be [freed](crate::Emitter::free).
+    /// A character, an array, an allocatable or a [described](super::Type::described) type, to be
+    /// [freed](crate::Emitter::free).
     Temporary(Temporary),
     /// A pointer.
     Pointer(Descriptor),

@@ -169,6 +169,11 @@ impl Parameter {
     pub fn enumerator(&self, name: &str) -> Option<i64> {
         (0..).zip(&self.enumerators).find_map(|(number, known)| (known == name).then_some(number))
     }
+
+    /// Zero unless it is an `enum(...)`.
+    pub(crate) fn enumerator_count(&self) -> usize {
+        self.enumerators.len()
+    }
 }
 
 impl Role {

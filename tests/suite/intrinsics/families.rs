@@ -82,7 +82,7 @@ fn locations() -> Vec<Group> {
     let found = named("findloc(a,x", forms) + "findloc(v, x, dim=1); findloc(cube, x)";
     let mixed = "T a(6,2); integer(1) i1; integer(8) i8; real(4) r4; real(8) r8; complex(4) z";
     let values = "findloc(a, (i1)); findloc(a, i8); findloc(a, (r4)); findloc(a, r8, dim=1);
-        findloc(a, (z)); findloc(a, 1); findloc(a, 259)";
+        findloc(a, (z)); findloc(a, 1); findloc(a, 259); findloc(a, 1.0); findloc(a, -0.5d0)";
     [
         each(&[INTEGER, UNSIGNED, REAL, CHARACTER], MASKED, &extreme),
         each(&[INTEGER, UNSIGNED, REAL, COMPLEX, LOGICAL, CHARACTER], MASKED, &found),
@@ -150,7 +150,8 @@ fn transformational() -> Vec<Group> {
     let defaults = "eoshift(v, (s)); eoshift(a, shifts); eoshift(a, -1, dim=2)";
     let literals = "eoshift(v, 1, boundary=7); spread(5, 1, (c)); unpack(long, keep, -1);
         spread((x), 1, 2); spread('ab', 1, 2); transfer('abcd', 0); transfer((x), 'abcd');
-        transfer(x, 0, temporary=.false.) | transfer(x, 0)";
+        transfer(x, 0, temporary=.false.) | transfer(x, 0); spread(.true., 1, 2); spread(0.1, 1, 2);
+        spread(-0.1d0, 1, (c)); transfer(0.1, 0); transfer(x, .true.)";
     [
         each(&all, operands, every_type),
         each(&some, operands, every_form),
@@ -217,7 +218,8 @@ fn reduce() -> Vec<Group> {
 fn statements() -> Vec<Group> {
     let operands = "T a(n,m); T x; T copy(n,m); character(1) line*2000; character(1) message*90;
         integer(4) status";
-    let listed = "write(line, *) a, 'and', x, 7; trim(line); write(line, *) a;
+    let listed = "write(line, *) a, 'and', x, 7, .true., .false., 0.1, 0.1d0;
+        trim(line); write(line, *) a;
         read(line, *, iostat=status) copy; status; copy; write(line, '(*(g0, 1x))') x, a; trim(line);
         write(line, *) '? ?'; read(line, *, iostat=status, iomsg=message) x, copy; status; message; copy";
     let operands_for_units =

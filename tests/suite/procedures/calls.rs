@@ -241,8 +241,8 @@ fn faults_at_run_time_are_reported() -> Outcome {
         Ok(outcome.err().ok_or("the call was made")?.message().to_owned())
     };
     let short = fault(true, 2, &|f, data, n| {
-        let (x, one) = (f.embox(data, E::REAL8, [n])?, f.ins().f64const(1.0));
-        let actuals = [3.into(), (&x).into(), one.into(), "".into()];
+        let x = f.embox(data, E::REAL8, [n])?;
+        let actuals = [3.into(), (&x).into(), 1.0.into(), "".into()];
         f.call_procedure(&scale_all(compiler), &actuals).map(|_| None)
     })?;
     assert_eq!(short, "scale_all: x: the actual argument has 16 bytes, but the dummy has 24");

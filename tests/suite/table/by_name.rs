@@ -188,6 +188,8 @@ fn misuse_emits_nothing() -> Outcome {
         let endless = f.embox(data, INTEGER, [Bounds::assumed_size(1)])?;
         let (plain, real) = (Descriptor::new(data, INTEGER, 1), f.ins().f64const(1.0));
         let (a, r, none) = (Actual::from(&whole), Actual::from(&reals), Actual::Absent);
+        let nullify = "PointerNullifyIntrinsic";
+        let minus = f.ins().iconst(fortlift::cranelift_codegen::ir::types::I32, 0xffff_ffff);
         let cases: &[(&str, &[Actual], ErrorKind, &str)] = &[
             ("SumInteger", &[a], UnknownEntry, "did you mean"),
             ("SumComplex10", &[a], MissingEntry, "Flang 22 has no"),
@@ -209,12 +211,11 @@ fn misuse_emits_nothing() -> Outcome {
             ("LenTrim1", &["a".into(), (-1).into()], ArgumentValue, "usize cannot hold"),
             ("RandomInit", &[2.into(), 0.into()], ArgumentValue, "bool cannot hold"),
             ("IsNaN4", &[Scalar::new(ElementType::REAL8, real).into()], ArgumentType, "REAL(8)"),
-            (
-                "PointerNullifyIntrinsic",
-                &[plain.into(), "reel".into(), 4.into()],
-                ArgumentType,
-                "enum(",
-            ),
+            (nullify, &[plain.into(), "reel".into(), 4.into()], ArgumentType, "enum("),
+            (nullify, &[plain.into(), 7.into(), 4.into()], ArgumentValue, "7 is not from 0 to 6"),
+            (nullify, &[plain.into(), minus.into(), 4.into()], ArgumentValue, "-1 is not from 0"),
+            ("SumInteger4", &[a, true.into()], ArgumentType, "the constant true"),
+            ("IsNaN4", &[0.5.into()], ArgumentType, "a constant of type REAL(8)"),
             ("ReduceComplex8Ref", &[], Unsupported, "CppReduceComplex"),
             ("printf", &["a".into()], Unsupported, "variadic"),
             ("name", &[], Unsupported, "buffer"),
@@ -231,9 +232,15 @@ fn misuse_emits_nothing() -> Outcome {
         }
         assert_eq!(f.call_runtime("Size", std::iter::repeat(a)).unwrap_err().kind(), ArgumentCount);
         let inquiry = f.call_runtime("IsAssumedSize", [(&endless).into()])?;
-        Ok(vec![f.call_runtime("SumInteger4", [a])?, inquiry])
+        Ok(vec![
+            f.call_runtime("SumInteger4", [a])?,
+            inquiry,
+            f.call_runtime("SumInteger4", [a, none, false.into()])?,
+            f.call_runtime("IsNaN4", [f32::NAN.into()])?,
+            f.call_runtime("Exponent8_4", [1024.0.into()])?,
+        ])
     })?;
-    assert_eq!(small(&results), [6, 1]);
+    assert_eq!(small(&results), [6, 1, 0, 1, 11]);
     Ok(())
 }
 

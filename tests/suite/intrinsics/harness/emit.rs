@@ -13,10 +13,11 @@ use super::group::{Declaration, Group, is_expression, is_subtracted};
 
 /// The value of an expression. `(x)` is the scalar `x` in SSA values rather than in memory.
 #[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "a statement has few")]
 enum Item {
     Absent,
     Constant(i64),
+    /// A logical or real constant.
+    Literal(Actual<'static>),
     Text(String),
     List(Vec<Index>),
     Scalar(Scalar),
@@ -27,6 +28,7 @@ impl Item {
     fn actual(&self) -> Actual<'_> {
         match self {
             Self::Constant(number) => (*number).into(),
+            Self::Literal(literal) => *literal,
             Self::Text(text) => text.as_str().into(),
             Self::Scalar(scalar) if scalar.ty() == ElementType::REAL8 => scalar.value().into(),
             Self::Scalar(scalar) => (*scalar).into(),
@@ -177,11 +179,15 @@ impl<'s, 'a, 'f> Statements<'s, 'a, 'f> {
         let inside = text.get(1..text.len() - 1).unwrap_or_default();
         Ok(match (text.as_bytes()[0], text.split_once('(')) {
             (b'*', _) => Item::Absent,
-            (b'.', _) => Item::Constant((text == ".true.").into()),
+            (b'.', _) => Item::Literal((text == ".true.").into()),
             (b'\'', _) => Item::Text(inside.into()),
             (b'[', _) => Item::List(self.arguments(inside)?.0.iter().map(Item::index).collect()),
             (b'(', _) => Item::Scalar(self.f.get(&self.operands[inside])?),
-            (b'-' | b'0'..=b'9', _) => Item::Constant(text.parse().expect("a number")),
+            (b'-' | b'0'..=b'9', _) => match (text.parse(), text.strip_suffix("d0")) {
+                (Ok(integer), _) => Item::Constant(integer),
+                (_, Some(double)) => Item::Literal(double.parse::<f64>().expect("a number").into()),
+                _ => Item::Literal(text.parse::<f32>().expect("a number").into()),
+            },
             (_, Some((name, rest))) => {
                 let arguments = self.arguments(&rest[..rest.len() - 1])?;
                 self.reference(name, &arguments)?
@@ -220,7 +226,7 @@ impl<'s, 'a, 'f> Statements<'s, 'a, 'f> {
             }
         };
         let call = given.get("dim").into_iter().fold(call, |call, dim| call.dim(dim.index()));
-        if given.get("temporary").is_some_and(|choice| choice.index() == 0.into()) {
+        if given.get("temporary").is_some_and(|choice| choice.actual() == false.into()) {
             return given.add_to(call).scalar().emit().map(Item::Scalar);
         }
         let result = given.add_to(call).emit()?;
@@ -286,7 +292,7 @@ fn scalar_valued<'e, 'a, 'f>(
 fn needs_memory(name: &str, given: &Arguments) -> bool {
     let is_array = |item: &Item| matches!(item, Item::View(view) if view.rank() > 0);
     match (name, given.get("temporary")) {
-        (_, Some(choice)) => choice.index() != 0.into(),
+        (_, Some(choice)) => choice.actual() == true.into(),
         ("maxval" | "minval" | "reduce", _) => given.0[0].view().ty().c_type().is_err(),
         ("len_trim" | "index" | "scan" | "verify" | "compare", _) => {
             given.0.iter().chain(given.get("back")).any(is_array)
