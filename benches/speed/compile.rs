@@ -125,8 +125,12 @@ pub fn goals(runtime: &FlangRuntime) -> Outcome<Vec<Goal>> {
     let new = |route| Workbench::new(&isa, runtime, route);
 
     let mut bench = new(Route::Runtime)?;
-    let ours = least(500, || bench.emit(1))?;
-    let theirs = least(500, || bench.emit(1).and_then(|_| bench.compile()))?;
+    // In turn, as a compiler would do them, so that each meets the caches as the other left them.
+    let mut ours = f64::INFINITY;
+    let theirs = least(5000, || {
+        ours = ours.min(bench.emit(1)?);
+        bench.compile()
+    })?;
     let mut goals = vec![Goal::at_most(
         "Emitting embox, section and a runtime call, as a share of Cranelift's time to compile them",
         (100.0 * ours / theirs, 15.0),
@@ -139,7 +143,7 @@ pub fn goals(runtime: &FlangRuntime) -> Outcome<Vec<Goal>> {
         (Route::Kernel, "a vector kernel", 1e6, "-O3"),
     ] {
         let (mut emit, mut compile) = (f64::INFINITY, f64::INFINITY);
-        let time = least(500, || {
+        let time = least(2000, || {
             let (time, bench) = timed(|| -> Outcome<_> {
                 let mut bench = new(route)?;
                 (emit, compile) = (emit.min(bench.emit(1)?), compile.min(bench.compile()?));

@@ -17,6 +17,8 @@ pub fn register(suite: &mut Suite) {
 
 const REAL8: ElementType = ElementType::REAL8;
 
+type Function = fortlift::host::Callable<fn(*mut i64, i64, i64)>;
+
 fn prototype() -> Prototype {
     Prototype::new([CType::Pointer, CType::I64, CType::I64])
 }
@@ -26,7 +28,7 @@ fn define(
     jit: &mut Jit,
     name: &str,
     body: impl FnOnce(&mut Emitter, [Value; 3]) -> Result<()>,
-) -> Result<fortlift::host::Callable<fn(*mut i64, i64, i64)>> {
+) -> Result<Function> {
     let id = jit.define(name, &prototype(), |f, given| {
         body(f, [given[0].scalar()?, given[1].scalar()?, given[2].scalar()?]).map(|()| None)
     })?;
