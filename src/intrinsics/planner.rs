@@ -266,6 +266,13 @@ impl<'v> Planner<'v, '_, '_, '_> {
         self.f.settle_size(factors).map(|check| self.checks.extend(check))
     }
 
+    /// With an empty dimension reduced away, the runtime's result can be larger than its operand.
+    pub fn check_reduced_size(&mut self, outcome: &Outcome) -> Result<()> {
+        let shape: Option<Vec<_>> = outcome.shape.iter().copied().collect();
+        let like = outcome.like.unwrap_or(Operand::Index(outcome.ty, 0.into()));
+        shape.filter(|shape| !shape.is_empty()).map_or(Ok(()), |it| self.check_size(&it, like))
+    }
+
     /// Requires a scalar, or an array of this shape wherever the shape is known.
     pub fn conform(
         &mut self,

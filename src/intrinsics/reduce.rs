@@ -97,5 +97,7 @@ fn reduce<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
         ("ordered", object(p.logical("ORDERED", SCALAR)?)),
     ];
     let shape = dim.map(|dim| without(array.shape(), dim)).unwrap_or_default();
-    Ok((p.runtime(&entry, ty, &arguments)?, Outcome::like(Operand::View(array), shape)))
+    let outcome = Outcome::like(Operand::View(array), shape);
+    p.check_reduced_size(&outcome)?;
+    Ok((p.runtime(&entry, ty, &arguments)?, outcome))
 }

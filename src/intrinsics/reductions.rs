@@ -213,7 +213,11 @@ fn reduction<'v>(p: &mut Planner<'v, '_, '_, '_>, family: &Family) -> Planned<'v
     };
     let kernel =
         Kernel { mask, value, back, ..Kernel::new(family.reduction, array, dim, outcome.ty) };
-    Ok((p.choose(kernel, || by_runtime(p, family, kernel))?, outcome))
+    let work = p.choose(kernel, || by_runtime(p, family, kernel))?;
+    if let Work::Runtime(_) = work {
+        p.check_reduced_size(&outcome)?;
+    }
+    Ok((work, outcome))
 }
 
 /// The runtime's call for the same operands as a kernel's.

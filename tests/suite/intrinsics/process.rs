@@ -13,6 +13,7 @@ pub fn register(suite: &mut Suite) {
         results_are_freed_by_the_allocator_of_the_process,
         unsigned_by_quadruple_precision,
         a_copy_that_overflows_is_reported,
+        a_reduction_that_overflows_is_reported,
     );
     tests!(suite, [GCC, RUNTIME, RUNTIME_19]: a_jit_has_one_release);
 }
@@ -137,6 +138,23 @@ fn a_copy_that_overflows_is_reported() -> Outcome {
     // SAFETY: every element is this one.
     let outcome = unsafe { product.try_call(std::ptr::from_ref(&1_i128).cast(), 1 << 60) };
     assert!(outcome.unwrap_err().message().contains("no memory for a result"));
+    Ok(())
+}
+
+/// The runtime would allocate 2^64 bytes as none, and write past them.
+fn a_reduction_that_overflows_is_reported() -> Outcome {
+    let mut jit = jit_on(22)?;
+    let id = jit.define("sums", &Prototype::new([CType::Pointer, CType::I64]), |f, given| {
+        let n = given[1].scalar()?;
+        let empty = f.embox(given[0].scalar()?, E::REAL8, fortlift::shape![0, n, n, 2])?;
+        let sums = f.sum(&empty).dim(1).emit()?;
+        f.free(sums).map(|()| None)
+    })?;
+    let sums = jit.function::<fn(*const f64, i64)>(id)?;
+    // SAFETY: the array has no elements.
+    let [small, vast] = [3, 1 << 30].map(|n| unsafe { sums.try_call(&0.0, n) });
+    assert_eq!(small, Ok(()));
+    assert!(vast.unwrap_err().message().contains("SUM: the size of the result overflows"));
     Ok(())
 }
 
