@@ -15,6 +15,6 @@ pub use index::Index;
 
 pub(crate) use index::Flag;
 pub(crate) use memory::{Address, DATA, OWN};
-pub(crate) use target::{float_type, integer_type};
 #[cfg(any(feature = "jit", feature = "object"))]
 pub(crate) use names::require_symbol;
+pub(crate) use target::{float_type, integer_type};
