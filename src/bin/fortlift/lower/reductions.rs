@@ -72,7 +72,7 @@ impl<'u> Lowering<'_, '_, 'u> {
         }))
     }
 
-    /// Like the runtime, this adds REAL(4) in REAL(8). The order then seldom shows in the result.
+    /// Adding REAL(4) in REAL(8) makes up for the compensation that the runtime's SUM has.
     fn wide_sum(&mut self, array: &View, mask: Option<&View>) -> Option<Item<'u>> {
         let (terms, mask) =
             (Expression::from(array).convert(ElementType::REAL8), mask.map(Expression::from));
