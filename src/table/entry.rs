@@ -1,6 +1,6 @@
 //! One entry point: its symbol, and what each parameter is for.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use super::PREFIX;
 use crate::error::{Result, ensure, error};
@@ -20,7 +20,7 @@ use crate::types::{CType, Float, Prototype};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub(super) symbol: String,
-    pub(super) parameters: Vec<Parameter>,
+    pub(super) parameters: Arc<Vec<Parameter>>,
     pub(super) variadic: bool,
     pub(super) result: Option<CType>,
     pub(super) never_returns: bool,
@@ -127,7 +127,7 @@ impl Entry {
             (&a.role, &a.enumerators, a.default) == (&b.role, &b.enumerators, b.default)
         };
         self.prototype() == other.prototype()
-            && self.parameters.iter().zip(&other.parameters).all(alike)
+            && self.parameters.iter().zip(other.parameters()).all(alike)
     }
 }
 

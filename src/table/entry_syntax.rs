@@ -12,7 +12,7 @@ impl Cursor<'_> {
     pub fn entry(mut self, symbol: String, bindings: Bindings) -> Result<Entry> {
         let mut entry = Entry {
             symbol,
-            parameters: Vec::new(),
+            parameters: Default::default(),
             variadic: false,
             result: None,
             never_returns: false,
@@ -74,7 +74,7 @@ impl Cursor<'_> {
             {
                 return Err(start.locate(second_result()));
             }
-            entry.parameters.push(parameter);
+            std::sync::Arc::make_mut(&mut entry.parameters).push(parameter);
             Ok(())
         })
     }

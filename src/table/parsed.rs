@@ -102,10 +102,9 @@ impl Table {
     /// An entry of the runtime needs `runtime`, whichever table it is in. Other entries do not.
     pub(crate) fn resolve(&self, runtime: Option<&Runtime>, name: &str) -> Result<Entry> {
         let Some(entry) = self.get(name) else {
-            let known = builtin::is_known(name);
-            return match runtime {
-                Some(runtime) if known => runtime.entry(name),
-                None if known => Err(no_runtime(name)),
+            return match runtime.map(|runtime| runtime.entry(name)) {
+                Some(found) if found.is_ok() || builtin::is_known(name) => found,
+                None if builtin::is_known(name) => Err(no_runtime(name)),
                 _ => Err(builtin::unknown(name, self.entries().map(Entry::symbol))),
             };
         };

@@ -1,6 +1,7 @@
 //! Which release of Flang's runtime code is generated for.
 
-use std::{fmt, sync::Arc};
+use std::sync::{Arc, RwLock};
+use std::{collections::HashMap, fmt};
 
 use super::Entry;
 use super::builtin::{self, Builtin, TABLES};
@@ -21,6 +22,8 @@ use crate::error::{Error, Result, ensure, error};
 pub struct Runtime {
     version: u32,
     exports: Option<Arc<Exports>>,
+    /// Entries that have been read and found in this build, by the name that was asked for.
+    found: Arc<RwLock<HashMap<String, Entry>>>,
 }
 
 type Exports = dyn Fn(&str) -> bool + Send + Sync;
@@ -34,7 +37,7 @@ impl Runtime {
             "the runtime of Flang {version} is too old: entries have since changed their meaning \
              under the same names; use Flang 19 or later"
         );
-        Ok(Self { version, exports: None })
+        Ok(Self { version, exports: None, found: Arc::default() })
     }
 
     /// The major release of LLVM.
@@ -50,8 +53,14 @@ impl Runtime {
 
     /// The entry of that name, with or without `_FortranA`, in the form that this release has.
     pub fn entry(&self, name: &str) -> Result<Entry> {
+        if let Some(entry) = self.found.read().ok().and_then(|found| found.get(name).cloned()) {
+            return Ok(entry);
+        }
         let entry = self.find(name).ok_or_else(|| self.absence(name))?;
         self.check_export(entry.symbol())?;
+        if let Ok(mut found) = self.found.write() {
+            found.insert(name.to_owned(), entry.clone());
+        }
         Ok(entry)
     }
 
@@ -108,7 +117,7 @@ impl Runtime {
 
     #[cfg(feature = "runtime")]
     pub(crate) fn exporting(self, exports: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
-        Self { exports: Some(Arc::new(exports)), ..self }
+        Self { exports: Some(Arc::new(exports)), found: Arc::default(), ..self }
     }
 
     /// False only if this build is known to lack the symbol.
