@@ -169,12 +169,20 @@ pub fn goals(runtime: &FlangRuntime) -> Outcome<Vec<Goal>> {
 
     for (route, what) in [(Route::Runtime, "runtime calls"), (Route::Kernel, "kernel calls")] {
         for (apart, place) in [(false, "in one function"), (true, "across a module")] {
-            let mut costs = [[f64::INFINITY; 2]; 2];
-            for (turn, sites) in [1000, 10_000].into_iter().enumerate().cycle().take(14) {
-                let cost = cost_of_sites(new(route)?, sites, apart)?;
-                costs[turn] = [0, 1].map(|measure| costs[turn][measure].min(cost[measure]));
+            // Ten small jobs against one large, so that noise has as long to strike either.
+            let mut rounds = Vec::new();
+            for _ in 0..7 {
+                let small = (0..10).map(|_| cost_of_sites(new(route)?, 1000, apart));
+                let small = small.collect::<Outcome<Vec<_>>>()?;
+                let large = cost_of_sites(new(route)?, 10_000, apart)?;
+                let mean =
+                    |measure: usize| small.iter().map(|cost| cost[measure]).sum::<f64>() / 10.0;
+                rounds.push([0, 1].map(|measure| large[measure] / mean(measure)));
             }
-            let [time, memory] = [0, 1].map(|measure| costs[1][measure] / costs[0][measure]);
+            let [time, memory] = [0, 1].map(|measure| {
+                rounds.sort_by(|a, b| a[measure].total_cmp(&b[measure]));
+                rounds[rounds.len() / 2][measure]
+            });
             let name = format!("10,000 {what} against 1,000, {place}: growth of time and memory");
             let goal =
                 Goal::at_most(&name, (time.max(memory), 11.0), |growth| format!("{growth:.1}×"));
