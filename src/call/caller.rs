@@ -1,6 +1,6 @@
 //! The caller's side of a plan.
 
-use cranelift_codegen::ir::Value;
+use cranelift_codegen::ir::{Signature, Value};
 use cranelift_module::FuncId;
 
 use super::CValue;
@@ -70,7 +70,8 @@ impl Emitter<'_, '_> {
             self.require_c_value(plan.target(), ty, *argument)
                 .map_err(|error| error.within(format_args!("argument {}", position + 1)))?;
         }
-        let callee = self.resolve_callee(callee.into(), plan)?;
+        let signature = plan.signature();
+        let callee = self.resolve_callee(callee.into(), &signature)?;
         let pop = self.x87_thunk(plan, super::x87::Move::Pop)?;
 
         let (mut values, mut carriers) = (Vec::with_capacity(plan.arguments().len()), Vec::new());
@@ -86,8 +87,8 @@ impl Emitter<'_, '_> {
             });
         }
         let mut returned = match callee {
-            Resolved::Function(id) => self.call_as(id, plan.signature(), &values),
-            Resolved::Pointer(address) => self.call_address(address, plan.signature(), &values),
+            Resolved::Function(id) => self.call_as(id, signature, &values),
+            Resolved::Pointer(address) => self.call_address(address, signature, &values),
         };
         if let Some(pop) = pop {
             let count = plan.results().iter().filter(|slot| slot.machine == Machine::X87).count();
@@ -115,15 +116,15 @@ impl Emitter<'_, '_> {
     }
 
     pub(crate) fn callee_address(&mut self, callee: Callee, plan: &CallPlan) -> Result<Value> {
-        Ok(match self.resolve_callee(callee, plan)? {
+        Ok(match self.resolve_callee(callee, &plan.signature())? {
             Resolved::Function(id) => self.function_address(id),
             Resolved::Pointer(address) => address,
         })
     }
 
-    fn resolve_callee(&mut self, callee: Callee, plan: &CallPlan) -> Result<Resolved> {
+    fn resolve_callee(&mut self, callee: Callee, planned: &Signature) -> Result<Resolved> {
         match callee {
-            Callee::Symbol(name) => self.import(name, &plan.signature()).map(Resolved::Function),
+            Callee::Symbol(name) => self.import(name, planned).map(Resolved::Function),
             Callee::Pointer(address) => self
                 .require_type("the callee", address, self.pointer)
                 .map(|()| Resolved::Pointer(address)),
@@ -135,10 +136,9 @@ impl Emitter<'_, '_> {
                     Builder,
                     "{id} is not a function of this module"
                 );
-                let (declared, planned) =
-                    (&declarations.get_function_decl(id).signature, plan.signature());
+                let declared = &declarations.get_function_decl(id).signature;
                 ensure!(
-                    *declared == planned,
+                    declared == planned,
                     ArgumentType,
                     "{id} is declared as {declared}, but the plan is for {planned}"
                 );

@@ -10,7 +10,7 @@ use super::planner::{
 use crate::clif::{Emitter, Flag, Index, Route};
 use crate::descriptor::{Actual, Scalar, Temporary, View};
 use crate::error::{ErrorKind, Result, ensure};
-use crate::kernels::{Reduction, Request};
+use crate::kernels::{Fold, Reduction, Request};
 use crate::types::Category::{self, Character, Complex, Integer, Logical, Real, Unsigned};
 use crate::types::ElementType;
 
@@ -28,23 +28,17 @@ struct Family {
     entry: &'static str,
 }
 
-impl Family {
-    fn is_location(&self) -> bool {
-        matches!(self.reduction, Reduction::Maxloc | Reduction::Minloc | Reduction::Findloc)
-    }
-}
-
 /// Entries that exist for every numeric type that the runtime computes with.
 const ANY_NUMBER: &str = "Sum{type}{kind}";
 
 macro_rules! reductions {
     ($($(#[$doc:meta])* $method:ident -> $result:ty = $name:literal $keywords:tt,
-        $reduction:ident, $types:expr, $entry:literal;)*) => {
+        $reduction:ident $(($fold:ident))?, $types:expr, $entry:literal;)*) => {
         impl<'a, 'f> Emitter<'a, 'f> {$(
             $(#[$doc])*
             pub fn $method<'e>(&'e mut self, array: &'e View) -> Intrinsic<'e, 'a, 'f, $result> {
                 const FAMILY: Family =
-                    Family { reduction: Reduction::$reduction, types: $types, entry: $entry };
+                    Family { reduction: Reduction::$reduction $((Fold::$fold))?, types: $types, entry: $entry };
                 static FORM: Form =
                     Form { name: $name, keywords: &$keywords, plan: |p| reduction(p, &FAMILY) };
                 self.intrinsic(&FORM, &[array.into()])
@@ -55,29 +49,32 @@ macro_rules! reductions {
 
 reductions! {
     /// `SUM(ARRAY [, DIM, MASK])`.
-    sum -> Scalar = "SUM" ["ARRAY", "DIM", "MASK"], Sum, NUMERIC, "Sum{type}{kind}";
+    sum -> Scalar = "SUM" ["ARRAY", "DIM", "MASK"], Fold(Sum), NUMERIC, "Sum{type}{kind}";
     /// `PRODUCT(ARRAY [, DIM, MASK])`.
-    product -> Scalar = "PRODUCT" ["ARRAY", "DIM", "MASK"], Product, NUMERIC, "Product{type}{kind}";
+    product -> Scalar = "PRODUCT" ["ARRAY", "DIM", "MASK"],
+        Fold(Product), NUMERIC, "Product{type}{kind}";
     /// `MAXVAL(ARRAY [, DIM, MASK])`. For characters, ask for a [`temporary`](Intrinsic::temporary).
-    maxval -> Scalar = "MAXVAL" ["ARRAY", "DIM", "MASK"], Maxval, ORDERED, "Maxval{type}{kind}";
+    maxval -> Scalar = "MAXVAL" ["ARRAY", "DIM", "MASK"],
+        Fold(Maxval), ORDERED, "Maxval{type}{kind}";
     /// `MINVAL(ARRAY [, DIM, MASK])`. For characters, ask for a [`temporary`](Intrinsic::temporary).
-    minval -> Scalar = "MINVAL" ["ARRAY", "DIM", "MASK"], Minval, ORDERED, "Minval{type}{kind}";
+    minval -> Scalar = "MINVAL" ["ARRAY", "DIM", "MASK"],
+        Fold(Minval), ORDERED, "Minval{type}{kind}";
     /// `IALL(ARRAY [, DIM, MASK])`.
-    iall -> Scalar = "IALL" ["ARRAY", "DIM", "MASK"], Iall, BITS, "IAll{kind}";
+    iall -> Scalar = "IALL" ["ARRAY", "DIM", "MASK"], Fold(Iall), BITS, "IAll{kind}";
     /// `IANY(ARRAY [, DIM, MASK])`.
-    iany -> Scalar = "IANY" ["ARRAY", "DIM", "MASK"], Iany, BITS, "IAny{kind}";
+    iany -> Scalar = "IANY" ["ARRAY", "DIM", "MASK"], Fold(Iany), BITS, "IAny{kind}";
     /// `IPARITY(ARRAY [, DIM, MASK])`.
-    iparity -> Scalar = "IPARITY" ["ARRAY", "DIM", "MASK"], Iparity, BITS, "IParity{kind}";
+    iparity -> Scalar = "IPARITY" ["ARRAY", "DIM", "MASK"], Fold(Iparity), BITS, "IParity{kind}";
     /// `NORM2(X [, DIM])`.
-    norm2 -> Scalar = "NORM2" ["X", "DIM"], Norm2, &[Real], "Norm2_{kind}";
+    norm2 -> Scalar = "NORM2" ["X", "DIM"], Fold(Norm2), &[Real], "Norm2_{kind}";
     /// `COUNT(MASK [, DIM, KIND])`.
-    count -> Scalar = "COUNT" ["ARRAY", "DIM", "KIND"], Count, LOGICAL, "Count";
+    count -> Scalar = "COUNT" ["ARRAY", "DIM", "KIND"], Fold(Count), LOGICAL, "Count";
     /// `ALL(MASK [, DIM])`.
-    all -> Scalar = "ALL" ["ARRAY", "DIM"], All, LOGICAL, "All";
+    all -> Scalar = "ALL" ["ARRAY", "DIM"], Fold(All), LOGICAL, "All";
     /// `ANY(MASK [, DIM])`.
-    any -> Scalar = "ANY" ["ARRAY", "DIM"], Any, LOGICAL, "Any";
+    any -> Scalar = "ANY" ["ARRAY", "DIM"], Fold(Any), LOGICAL, "Any";
     /// `PARITY(MASK [, DIM])`.
-    parity -> Scalar = "PARITY" ["ARRAY", "DIM"], Parity, LOGICAL, "Parity";
+    parity -> Scalar = "PARITY" ["ARRAY", "DIM"], Fold(Parity), LOGICAL, "Parity";
     /// `MAXLOC(ARRAY [, DIM, MASK, KIND, BACK])`.
     maxloc -> Temporary = "MAXLOC" ["ARRAY", "DIM", "MASK", "KIND", "BACK"],
         Maxloc, ORDERED, "Maxloc{type}{kind}";
@@ -204,7 +201,7 @@ fn reduction<'v>(p: &mut Planner<'v, '_, '_, '_>, family: &Family) -> Planned<'v
 
     let shape = match dim {
         Some(dim) => without(array.shape(), dim),
-        None if family.is_location() => vec![Some((array.rank() as i64).into())],
+        None if family.reduction.is_location() => vec![Some((array.rank() as i64).into())],
         None => Vec::new(),
     };
     let outcome = match kind {
@@ -227,7 +224,7 @@ fn by_runtime<'v>(
     operands: Kernel<'v>,
 ) -> Result<Work<'v>> {
     let Kernel { request: Request { array, dim, result, .. }, mask, value, back } = operands;
-    let (ty, is_location) = (array.ty(), family.is_location());
+    let (ty, is_location) = (array.ty(), family.reduction.is_location());
     // Flang drops a vector's `DIM` too, and the two entries can round differently.
     let dim = dim.filter(|_| is_location || array.rank() > 1);
     let stem = family.entry.split(['{', '_']).next().unwrap_or_default();
@@ -253,7 +250,8 @@ fn by_runtime<'v>(
         _ => Argument::Object(mask),
     });
     // The count of a whole array comes back as an `INTEGER(8)`.
-    let has_kind = is_location || (family.reduction == Reduction::Count && dim.is_some());
+    let has_kind =
+        is_location || (family.reduction == Reduction::Fold(Fold::Count) && dim.is_some());
     let arguments = [
         ("array", Some(Argument::Widened(array, passed))),
         ("target", value.map(|value| target(value, ty)).transpose()?),

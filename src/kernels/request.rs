@@ -16,22 +16,17 @@ use crate::types::ElementType;
 /// The intrinsics that have kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Reduction {
-    Sum,
-    Product,
-    Maxval,
-    Minval,
+    Fold(Fold),
     Maxloc,
     Minloc,
     Findloc,
-    Count,
-    All,
-    Any,
-    Parity,
-    Iall,
-    Iany,
-    Iparity,
-    Norm2,
     DotProduct,
+}
+
+impl Reduction {
+    pub fn is_location(self) -> bool {
+        matches!(self, Self::Maxloc | Self::Minloc | Self::Findloc)
+    }
 }
 
 /// One reduction of operands that the caller has validated, and has checked at run time.
@@ -71,20 +66,8 @@ impl Request<'_> {
     fn plan(&self) -> Result<(Method, Expression)> {
         let array = Expression::from(self.array);
         let other = self.second.map(Expression::from).or(self.value.map(Expression::from));
-        let fold = |fold| (Method::Fold(fold), array.clone());
         let (method, value) = match (self.reduction, other) {
-            (Reduction::Sum, _) => fold(Fold::Sum),
-            (Reduction::Product, _) => fold(Fold::Product),
-            (Reduction::Maxval, _) => fold(Fold::Maxval),
-            (Reduction::Minval, _) => fold(Fold::Minval),
-            (Reduction::Count, _) => fold(Fold::Count),
-            (Reduction::All, _) => fold(Fold::All),
-            (Reduction::Any, _) => fold(Fold::Any),
-            (Reduction::Parity, _) => fold(Fold::Parity),
-            (Reduction::Iall, _) => fold(Fold::Iall),
-            (Reduction::Iany, _) => fold(Fold::Iany),
-            (Reduction::Iparity, _) => fold(Fold::Iparity),
-            (Reduction::Norm2, _) => fold(Fold::Norm2),
+            (Reduction::Fold(fold), _) => (Method::Fold(fold), array),
             (Reduction::Maxloc, _) => (Method::Search(Some(Fold::Maxval)), array),
             (Reduction::Minloc, _) => (Method::Search(Some(Fold::Minval)), array),
             (Reduction::Findloc, Some(value)) => (Method::Search(None), array.equal(value)),
@@ -128,11 +111,9 @@ impl Emitter<'_, '_> {
     /// Any reduction, with its result in memory from `malloc`.
     pub(crate) fn kernel_array(&mut self, request: &Request) -> Result<Temporary> {
         let (ty, rank) = (request.result, request.array.rank());
-        let is_location =
-            matches!(request.reduction, Reduction::Maxloc | Reduction::Minloc | Reduction::Findloc);
         match request.dim {
             Some(dim) if rank > 1 => self.reduce_dimension(request, dim),
-            None if is_location => self.subscripts(request),
+            None if request.reduction.is_location() => self.subscripts(request),
             _ => {
                 let (value, result) = (self.kernel_scalar(request)?, self.temporary_of(ty, &[])?);
                 self.set(&result, value).map(|()| result)

@@ -102,10 +102,11 @@ impl Table {
     /// An entry of the runtime needs `runtime`, whichever table it is in. Other entries do not.
     pub(crate) fn resolve(&self, runtime: Option<&Runtime>, name: &str) -> Result<Entry> {
         let Some(entry) = self.get(name) else {
-            return match runtime.map(|runtime| runtime.entry(name)) {
-                Some(found) if found.is_ok() || builtin::is_known(name) => found,
+            let own = self.entries().map(Entry::symbol);
+            return match runtime {
+                Some(runtime) => runtime.entry_or_suggest(name, own),
                 None if builtin::is_known(name) => Err(no_runtime(name)),
-                _ => Err(builtin::unknown(name, self.entries().map(Entry::symbol))),
+                None => Err(builtin::unknown(name, own)),
             };
         };
         if entry.symbol.starts_with(PREFIX) {

@@ -53,10 +53,19 @@ impl Runtime {
 
     /// The entry of that name, with or without `_FortranA`, in the form that this release has.
     pub fn entry(&self, name: &str) -> Result<Entry> {
+        self.entry_or_suggest(name, std::iter::empty())
+    }
+
+    /// [`entry`](Self::entry), where a misspelt name may also have meant one of `others`.
+    pub(super) fn entry_or_suggest<'o>(
+        &self,
+        name: &str,
+        others: impl Iterator<Item = &'o str>,
+    ) -> Result<Entry> {
         if let Some(entry) = self.found.read().ok().and_then(|found| found.get(name).cloned()) {
             return Ok(entry);
         }
-        let entry = self.find(name).ok_or_else(|| self.absence(name))?;
+        let entry = self.find(name).ok_or_else(|| self.absence(name, others))?;
         self.check_export(entry.symbol())?;
         if let Ok(mut found) = self.found.write() {
             found.insert(name.to_owned(), entry.clone());
@@ -88,10 +97,10 @@ impl Runtime {
         })
     }
 
-    fn absence(&self, name: &str) -> Error {
+    fn absence<'o>(&self, name: &str, others: impl Iterator<Item = &'o str>) -> Error {
         let version = self.version;
         match builtin::release_with(name) {
-            None => builtin::unknown(name, std::iter::empty()),
+            None => builtin::unknown(name, others),
             Some(other) if self.has_table() => error!(
                 MissingEntry,
                 "the runtime of Flang {version} has no {name}; that of Flang {other} has"

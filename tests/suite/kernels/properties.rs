@@ -49,6 +49,18 @@ impl Contenders {
         Ok(Compiled { runtime: compile(&mut self.runtime, &spec, Route::Runtime)?, kernels, spec })
     }
 
+    /// A new vector of each length, at a misalignment that follows it.
+    fn compare_lengths(
+        &mut self,
+        compiled: &Compiled,
+        mut lengths: impl Iterator<Item = usize>,
+        rng: &mut Rng,
+    ) -> Outcome {
+        lengths.try_for_each(|length| {
+            self.compare(compiled, &Case::new(&compiled.spec, &[length], rng), length % 64)
+        })
+    }
+
     fn compare(&mut self, compiled: &Compiled, case: &Case, misalignment: usize) -> Outcome {
         let (spec, expected) = (&compiled.spec, expected(&compiled.spec, case));
         self.stage.set(case);
@@ -80,13 +92,7 @@ fn every_length_to_200() -> Outcome {
     for mut spec in Spec::all() {
         spec.back = if spec.name.is_location() { Given::AtRunTime } else { Given::No };
         let compiled = contenders.compile(spec)?;
-        for length in (0..=200).chain([1031]) {
-            contenders.compare(
-                &compiled,
-                &Case::new(&compiled.spec, &[length], rng),
-                length % 64,
-            )?;
-        }
+        contenders.compare_lengths(&compiled, (0..=200).chain([1031]), rng)?;
     }
     Ok(())
 }
@@ -100,13 +106,11 @@ fn every_kind_of_mask() -> Outcome {
             if spec.name == Name::Sum { logicals() } else { vec![ElementType::LOGICAL4, other] };
         for mask in masks {
             let compiled = contenders.compile(Spec { mask: Some((mask, 1)), ..spec.clone() })?;
-            for length in (0..=200).skip(rng.usize(..7)).step_by(7) {
-                contenders.compare(
-                    &compiled,
-                    &Case::new(&compiled.spec, &[length], rng),
-                    length % 64,
-                )?;
-            }
+            contenders.compare_lengths(
+                &compiled,
+                (0..=200).skip(rng.usize(..7)).step_by(7),
+                rng,
+            )?;
         }
     }
     Ok(())
