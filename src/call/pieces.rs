@@ -47,9 +47,24 @@ impl Emitter<'_, '_> {
             }
             _ => {
                 let copy = self.stack(whole.next_multiple_of(8), 16);
+                let is_block = matches!(slot.machine, Machine::Block(_));
+                let value = if is_block { self.in_vectors(value) } else { value };
                 self.write_c_value(value, whole, copy)?;
                 Ok(copy)
             }
+        }
+    }
+
+    /// Cranelift copies a block with `memcpy`, whose loads of 16 bytes would stall on two stores of 8.
+    fn in_vectors(&mut self, value: CValue) -> CValue {
+        let mut join = |part| match self.type_of(part) {
+            types::I128 => self.reinterpret(part, types::I64X2),
+            _ => part,
+        };
+        match value {
+            CValue::Scalar(only) => CValue::Scalar(join(only)),
+            CValue::Pair(first, second) => CValue::Pair(join(first), join(second)),
+            CValue::Memory(_) => value,
         }
     }
 

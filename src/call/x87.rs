@@ -1,7 +1,7 @@
 //! Results on the x87 stack. Cranelift never touches that stack, so the call is made as if it
 //! returned nothing, and a thunk moves the result. The thunks need no relocation.
 
-use cranelift_codegen::ir::{Value, types};
+use cranelift_codegen::ir::{InstBuilder, Value, types};
 use cranelift_codegen::isa::CallConv;
 use cranelift_module::{FuncId, Linkage};
 
@@ -15,8 +15,8 @@ pub(super) enum Move {
     Push,
 }
 
-/// `fstpt (%rdi)`, then zeros in the six bytes that it leaves: `movw $0, 10(%rdi); movl $0, 12(%rdi); ret`.
-const POP: &[u8] = &[0xdb, 0x3f, 0x66, 0xc7, 0x47, 10, 0, 0, 0xc7, 0x47, 12, 0, 0, 0, 0, 0xc3];
+/// `fstpt (%rdi); ret`.
+const POP: &[u8] = &[0xdb, 0x3f, 0xc3];
 /// `fldt (%rdi); ret`.
 const PUSH: &[u8] = &[0xdb, 0x2f, 0xc3];
 
@@ -45,7 +45,11 @@ impl Emitter<'_, '_> {
         let pop = |_| {
             let place = self.stack(16, 16);
             self.call_function(thunk, &[place]);
-            self.read(types::I128, Address::from(place))
+            // A load that is wider than the store before it stalls the processor.
+            let significand = self.read(types::I64, Address::from(place));
+            let exponent = self.read(types::I16, Address::from(place).plus(8));
+            let exponent = self.reinterpret(exponent, types::I64);
+            self.ins().iconcat(significand, exponent)
         };
         (0..count).map(pop).collect()
     }
