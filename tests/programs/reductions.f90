@@ -1,4 +1,3 @@
-! Sums of REAL(8) here are exact, since the kernels of -O add in an order of their own.
 program reductions
   implicit none
   integer :: i, a(37, 3)

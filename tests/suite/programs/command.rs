@@ -13,8 +13,11 @@ pub fn register(suite: &mut Suite) {
         a_closed_pipe_is_quiet,
         emit_prints_the_ir_and_runs_nothing,
         a_zero_step_is_reported_with_its_line,
+        only_reassociation_reorders_a_sum,
+        optimised_code_leaves_errors_to_the_runtime,
+        an_automatic_object_that_cannot_fit_is_reported,
     );
-    tests!(suite, [FLANG, RUNTIME, GCC]: a_flang_library_shares_types_common_and_procedures, a_c_library_shares_its_variables);
+    tests!(suite, [FLANG, RUNTIME, GCC]: a_flang_library_shares_types_common_and_procedures, a_c_library_shares_its_variables, each_thread_has_its_own_automatic_objects);
     tests!(suite, [FLANG, RUNTIME, LAPACK]: a_system_library_links_by_name);
 }
 
@@ -114,6 +117,110 @@ fn a_zero_step_is_reported_with_its_line() -> Outcome {
     let ran = Scratch::with(&[("p.f90", source)])?.run(&["p.f90"]).output()?;
     assert!(!ran.status.success());
     assert_says(&String::from_utf8(ran.stderr)?, &["p.f90:3", "step", "zero"]);
+    Ok(())
+}
+
+fn only_reassociation_reorders_a_sum() -> Outcome {
+    // Added in order, each 1 is lost before the next term cancels the last.
+    let source = "real(8) :: v(256), w(256)
+        v = [(1d20, 1d0, -1d20, 0d0, i = 1, 64)]
+        w = 1
+        print '(f0.0)', dot_product(v, w), sum(w)
+        end";
+    let scratch = Scratch::with(&[("p.f90", source)])?;
+    assert_eq!(output(&mut scratch.run(&["-O", "p.f90"]))?, "0.\n256.\n");
+    let reordered = output(&mut scratch.run(&["-O", "--reassociate", "p.f90"]))?;
+    assert!(reordered != "0.\n256.\n" && reordered.ends_with("\n256.\n"), "{reordered}");
+    let listing = output(&mut scratch.run(&["-O", "--reassociate", "--emit", "clif", "p.f90"]))?;
+    assert!(listing.contains("fortlift.Sum") && !listing.contains("_FortranASum"), "{listing}");
+    Ok(())
+}
+
+fn optimised_code_leaves_errors_to_the_runtime() -> Outcome {
+    for (statement, complaint) in [
+        ("a(:n) = a(2:n + 2)", "mismatching element counts"),
+        ("b = 1", "rank"),
+        ("print *, dot_product(a(:n), a)", "SIZE(VECTOR_A) is 3"),
+    ] {
+        let source = format!(
+            "real :: a(9) = 1\nreal, allocatable :: b(:)
+            n = 3 + command_argument_count()\n{statement}\nend"
+        );
+        let scratch = Scratch::with(&[("p.f90", &source)])?;
+        let [plain, optimised] =
+            [&["p.f90"][..], &["-O", "p.f90"]].map(|how| scratch.run(how).output());
+        let (plain, optimised) = (plain?, optimised?);
+        assert!(!plain.status.success() && plain == optimised, "{plain:?}\n{optimised:?}");
+        assert_says(&String::from_utf8(plain.stderr)?, &[complaint]);
+    }
+    Ok(())
+}
+
+fn an_automatic_object_that_cannot_fit_is_reported() -> Outcome {
+    let source = "call s(2_8**28)\ncall s(2_8**50)\nend
+        subroutine s(n)\ninteger(8) :: n\ninteger :: v(n)\nv(n) = 7\nprint '(i0)', v(n)\nflush (6)\nend";
+    let ran = Scratch::with(&[("p.f90", source)])?.run(&["p.f90"]).output()?;
+    assert_eq!((ran.status.success(), ran.stdout.as_slice()), (false, &b"7\n"[..]));
+    assert_says(&String::from_utf8(ran.stderr)?, &["p.f90:6", "4503599627370496 bytes"]);
+    Ok(())
+}
+
+fn each_thread_has_its_own_automatic_objects() -> Outcome {
+    let library = "#include <pthread.h>
+        #include <stdlib.h>
+        static pthread_barrier_t both;
+        void meet(void) { pthread_barrier_wait(&both); }
+        void twice(void *(*work)(void *), int *numbers, void (*last)(void)) {
+          pthread_t other;
+          atexit(last);
+          pthread_barrier_init(&both, 0, 2);
+          pthread_create(&other, 0, work, numbers);
+          work(numbers + 1);
+          pthread_join(other, 0);
+        }";
+    // Without a stack each, one thread's second array would cover the other's first.
+    let source = "module m
+        use iso_c_binding
+        interface
+          subroutine meet() bind(c)
+          end subroutine
+          subroutine twice(work, numbers, last) bind(c)
+            import
+            type(c_funptr), value :: work, last
+            integer :: numbers(2)
+          end subroutine
+          subroutine putchar(code) bind(c)
+            integer, value :: code
+          end subroutine
+        end interface
+        contains
+        recursive subroutine work(n) bind(c)
+          integer :: n
+          if (n == 200) call meet()
+          call fill(n, .true.)
+          if (n == 100) call fill(900, .false.)
+          if (n == 100) call meet()
+        end subroutine
+        recursive subroutine fill(n, waits)
+          integer :: n, v(400 + n)
+          logical :: waits
+          v = n
+          if (waits) call meet()
+          if (waits) call meet()
+          if (any(v /= n)) error stop
+        end subroutine
+        subroutine last() bind(c)
+          call fill(1, .false.)
+          call putchar(33)
+        end subroutine
+        end module
+        use m
+        call twice(c_funloc(work), [100, 200], c_funloc(last))
+        end";
+    let scratch = Scratch::with(&[("part.c", library), ("p.f90", source)])?;
+    let options = ["-shared", "-fPIC", "-pthread", "part.c", "-o", "part.so"];
+    output(GCC.command().args(options).current_dir(scratch.path()))?;
+    assert_eq!(output(&mut scratch.run(&["--link", "part.so", "p.f90"]))?, "!");
     Ok(())
 }
 

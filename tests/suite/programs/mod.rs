@@ -2,6 +2,7 @@
 
 mod command;
 mod fir_input;
+mod generated;
 mod oracle;
 mod refusals;
 
@@ -17,6 +18,7 @@ use crate::support::{FLANG, Outcome, Suite, fortlift_command, output};
 
 pub fn register(suite: &mut Suite) {
     oracle::register(suite);
+    generated::register(suite);
     command::register(suite);
     fir_input::register(suite);
     refusals::register(suite);

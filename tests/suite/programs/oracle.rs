@@ -31,7 +31,7 @@ fn behaviour(command: &mut Command) -> Outcome<(String, String, Option<i32>)> {
     Ok((text(&output.stdout), text(&output.stderr), output.status.code()))
 }
 
-fn compare(program: &Path) -> Outcome {
+pub fn compare(program: &Path) -> Outcome {
     let (scratch, c_part) = (Scratch::with(&[])?, program.with_extension("c"));
     let mut link = Vec::new();
     if c_part.exists() {
@@ -53,7 +53,7 @@ fn compare(program: &Path) -> Outcome {
         let actual = behaviour(scratch.run(level).args(&link).arg(program))?;
         assert!(
             actual.0 == stdout,
-            "{level:?} printed\n{}{}\nand not\n{stdout}",
+            "{program:?} {level:?} printed\n{}{}\nand not\n{stdout}",
             actual.0,
             actual.1
         );

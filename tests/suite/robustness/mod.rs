@@ -15,9 +15,7 @@ mod references;
 use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::support::{Outcome, Suite};
-
-const SEEDS: &str = "0..280";
+use crate::support::{Outcome, Suite, seeds};
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, []: random_operations_are_emitted_or_refused, every_method_is_driven);
@@ -26,11 +24,9 @@ pub fn register(suite: &mut Suite) {
 }
 
 fn random_operations_are_emitted_or_refused() -> Outcome {
-    let seeds = std::env::var("FORTLIFT_SEEDS").unwrap_or(SEEDS.into());
-    let (first, end) = seeds.split_once("..").ok_or("FORTLIFT_SEEDS must be FIRST..END")?;
     let (foreign, mut log, mut faults) =
         (driver::foreign_pool()?, driver::Log::default(), BTreeMap::new());
-    for seed in first.parse()?..end.parse()? {
+    for seed in seeds(0..280)? {
         let fault = match catch_unwind(AssertUnwindSafe(|| driver::run(seed, &foreign, &mut log))) {
             Ok(Ok(())) => continue,
             Ok(Err(fault)) => fault.to_string(),

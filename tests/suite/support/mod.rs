@@ -70,3 +70,10 @@ pub fn in_child(name: &str) -> Outcome<Option<std::process::Command>> {
     command.env(CHILD, name);
     Ok(Some(command))
 }
+
+/// The seeds for a property test: the usual ones, unless `FORTLIFT_SEEDS=1000..9000` names others.
+pub fn seeds(usual: std::ops::Range<u64>) -> Outcome<std::ops::Range<u64>> {
+    let Ok(chosen) = std::env::var("FORTLIFT_SEEDS") else { return Ok(usual) };
+    let (first, end) = chosen.split_once("..").ok_or("FORTLIFT_SEEDS must be FIRST..END")?;
+    Ok(first.parse()?..end.parse()?)
+}

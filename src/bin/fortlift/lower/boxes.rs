@@ -17,6 +17,8 @@ pub enum Boxed {
     Absent,
     /// The address of a descriptor that will not change, or null if the argument is absent.
     Stored(Value),
+    /// Of a variable that lives in registers. Its descriptor is that of a copy.
+    Variable(ValueId),
     Viewed {
         view: Rc<View>,
         /// The type that it was made with. A conversion changes nothing in a descriptor.
@@ -116,7 +118,7 @@ impl<'u> Lowering<'_, '_, 'u> {
     /// to be present can be read once, and not in each loop.
     pub fn declare(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
         let (variable, item) = (operation.first()?, self.item(operation.first()?)?.clone());
-        let is_eager = self.optimise && !operation.has_flag("fortran_attrs", "optional");
+        let is_eager = self.options.optimise && !operation.has_flag("fortran_attrs", "optional");
         match item {
             Item::Box(Boxed::Stored(address)) if is_eager && self.has_rank(variable)? => {
                 let view = self.view(variable)?.into();
@@ -137,6 +139,19 @@ impl<'u> Lowering<'_, '_, 'u> {
             }
             Item::Box(Boxed::Viewed { view, ty, .. }) => {
                 self.f.store(&view, self.source.attribute(ty))?.address()
+            }
+            Item::Box(Boxed::Variable(variable)) => {
+                let Item::Variable(parts) = self.item(variable)?.clone() else {
+                    return Err(Fault::Malformed);
+                };
+                let ty = self.types.pointee(self.type_of(variable));
+                let (copy, element) = (self.temporary_for(ty)?, self.sized_element(ty, &[], None)?);
+                let parts: Vec<_> =
+                    parts.iter().map(|part| self.f.builder().use_var(*part)).collect();
+                self.write_parts(&parts, copy);
+                let copy = self.address(copy);
+                let view = self.f.embox_scalar(copy, element)?;
+                self.f.store(&view, Attribute::Other)?.address()
             }
             Item::Box(Boxed::Absent) | Item::Undefined => self.constant(I64, 0),
             _ => return Err(Fault::Malformed),

@@ -10,30 +10,30 @@ use super::boxes::Boxed;
 use super::fault::{Fault, Required, Result, require};
 use super::function::Lowering;
 use super::item::Item;
-use super::layout::{Form, integer_type};
-use super::signatures::Delivery;
+use super::layout::Form;
+use super::signatures::{Delivery, Rules};
 use crate::fir::{Operation, Type, TypeId, ValueId};
+
+fn float_in(ty: &CType) -> Option<Float> {
+    if let CType::Float(float) | CType::Complex(float) = ty { Some(*float) } else { None }
+}
 
 impl<'u> Lowering<'_, '_, 'u> {
     pub fn call(&mut self, operation: &'u Operation<'u>) -> Result<Vec<Item<'u>>> {
         let Ok(name) = operation.text("callee") else {
             let address = self.scalar(operation.first()?)?;
-            return self.call_with(operation, address.into(), operation.binds_c());
+            return self.call_with(operation, address.into(), Rules::new(operation.binds_c()));
         };
         if let Some(intrinsic) = name.strip_prefix("llvm.") {
             return self.llvm_intrinsic(intrinsic, operation);
         }
-        if let Some(result) = self.reduction(name, operation)? {
-            return Ok(vec![result]);
-        }
+        self.shortcut(name, operation)?.map_or_else(|| self.call_named(name, operation), Ok)
+    }
+
+    pub fn call_named(&mut self, name: &str, operation: &Operation<'_>) -> Result<Vec<Item<'u>>> {
         let symbol = self.source.symbol(name);
         self.symbols.require_function(name, &symbol)?;
-        // Flang mangles the name of every procedure that it compiles without BIND(C).
-        let binds_c = match self.symbols.definition(&symbol) {
-            Some(definition) => definition.operation.binds_c(),
-            None => !name.starts_with("_Q"),
-        };
-        self.call_with(operation, symbol.as_str().into(), binds_c)
+        self.call_with(operation, symbol.as_str().into(), self.symbols.rules(name, &symbol))
     }
 
     /// Unless the callee is a symbol, the first operand is not an argument but says what to call.
@@ -41,14 +41,14 @@ impl<'u> Lowering<'_, '_, 'u> {
         &mut self,
         operation: &Operation<'_>,
         callee: Callee<'_>,
-        binds_c: bool,
+        rules: Rules,
     ) -> Result<Vec<Item<'u>>> {
         let operands = &operation.operands[usize::from(!matches!(callee, Callee::Symbol(_)))..];
         let types = |values: &[ValueId]| {
             values.iter().map(|value| self.type_of(*value)).collect::<Vec<_>>()
         };
         let (parameters, results) = (types(operands), types(&operation.results));
-        let interface = self.source.interface(self.plans, &parameters, &results, binds_c)?;
+        let interface = self.source.interface(self.plans, &parameters, &results, rules)?;
 
         let (mut arguments, mut destination) = (Vec::new(), None);
         if interface.delivery == Delivery::Hidden {
@@ -112,7 +112,9 @@ impl<'u> Lowering<'_, '_, 'u> {
     pub fn received(&mut self, value: CValue, ty: TypeId) -> Result<Item<'u>> {
         Ok(match (value, self.source.form(ty)) {
             (CValue::Scalar(address), Form::Box) => Item::Box(Boxed::Stored(address)),
-            (CValue::Scalar(only), _) => Item::Scalar(self.for_fir(only)),
+            (CValue::Scalar(only), Form::Scalar(machine)) => {
+                Item::Scalar(self.reinterpret(only, machine))
+            }
             (CValue::Pair(code, length), Form::Aggregate) => {
                 require(matches!(self.types[ty], Type::Tuple(_)))?;
                 let place = self.temporary(16)?;
@@ -120,28 +122,21 @@ impl<'u> Lowering<'_, '_, 'u> {
                 self.write(length, place.plus(8));
                 Item::Stored(place)
             }
-            (CValue::Pair(first, second), _) => {
-                Item::Pair(self.for_fir(first), self.for_fir(second))
+            (CValue::Pair(first, second), Form::Pair(part)) => {
+                Item::Pair(self.reinterpret(first, part), self.reinterpret(second, part))
             }
             (CValue::Memory(address), _) => Item::Stored(address.into()),
             _ => return Err(Fault::Malformed),
         })
     }
 
-    /// Reals of kinds 2, 3 and 16 are integers here, but travel in floating-point registers.
+    /// Reals of kinds 2, 3 and 16 are integers here, but travel in floating-point registers. With
+    /// kind 10 it is the other way round.
     fn for_c(&mut self, value: Value, ty: &CType) -> Value {
-        match ty {
-            CType::Float(Float::F16) | CType::Complex(Float::F16) => self.reinterpret(value, F16),
-            CType::Float(Float::F128) | CType::Complex(Float::F128) => {
-                self.reinterpret(value, F128)
-            }
-            _ => value,
-        }
-    }
-
-    fn for_fir(&mut self, value: Value) -> Value {
-        match self.machine_type(value) {
-            ty @ (F16 | F128) => self.reinterpret(value, integer_type(ty.bits())),
+        match float_in(ty) {
+            Some(Float::F16) => self.reinterpret(value, F16),
+            Some(Float::F128) => self.reinterpret(value, F128),
+            Some(Float::F80) => self.bits(value),
             _ => value,
         }
     }
@@ -157,8 +152,13 @@ impl<'u> Lowering<'_, '_, 'u> {
         arguments: &[(CType, Value)],
         result: CType,
     ) -> Result<Value> {
-        let returned = self.invoke_c(name, arguments, Some(result))?.required()?.scalar()?;
-        Ok(self.for_fir(returned))
+        let returned =
+            self.invoke_c(name, arguments, Some(result.clone()))?.required()?.scalar()?;
+        Ok(match float_in(&result) {
+            Some(Float::F16 | Float::F128) => self.bits(returned),
+            Some(Float::F80) => self.reinterpret(returned, F128),
+            _ => returned,
+        })
     }
 
     /// The same, with no use for a result.

@@ -35,13 +35,14 @@ impl<'u> Lowering<'_, '_, 'u> {
             return Ok(Item::Pair(compute(operator, a, c)?, compute(operator, b, d)?));
         }
         let (ac, bd) = (compute(Multiply, a, c)?, compute(Multiply, b, d)?);
+        let real = compute(if let Multiply = operator { Subtract } else { Add }, ac, bd)?;
         let (ad, bc) = (compute(Multiply, a, d)?, compute(Multiply, b, c)?);
         if let Multiply = operator {
-            return Ok(Item::Pair(compute(Subtract, ac, bd)?, compute(Add, ad, bc)?));
+            return Ok(Item::Pair(real, compute(Add, ad, bc)?));
         }
+        let imaginary = compute(Subtract, bc, ad)?;
         let (cc, dd) = (compute(Multiply, c, c)?, compute(Multiply, d, d)?);
-        let (real, imaginary, norm) =
-            (compute(Add, ac, bd)?, compute(Subtract, bc, ad)?, compute(Add, cc, dd)?);
+        let norm = compute(Add, cc, dd)?;
         Ok(Item::Pair(compute(Divide, real, norm)?, compute(Divide, imaginary, norm)?))
     }
 

@@ -25,6 +25,11 @@ impl Real {
             Self::Quad => "tf",
         }
     }
+
+    /// Whether instructions take it to and from integers of up to 64 bits.
+    fn converts_in_line(self, signed: bool) -> bool {
+        matches!((self, signed), (Self::Single | Self::Double, _) | (Self::Extended, true))
+    }
 }
 
 impl<'u> Lowering<'_, '_, 'u> {
@@ -37,6 +42,9 @@ impl<'u> Lowering<'_, '_, 'u> {
         let from_signed =
             !is_unsigned(from) && !matches!(operation.name, "arith.extui" | "arith.uitofp");
         let item = self.item(value)?.clone();
+        if matches!(*from, Type::Reference(inner) if self.source.form(inner) == Form::Box) {
+            self.converted.insert(result, value);
+        }
         Ok(match (from, to, self.form_of(result)) {
             _ if from == to => item,
             (Type::Box { .. }, _, Form::Box) => item,
@@ -109,20 +117,28 @@ impl<'u> Lowering<'_, '_, 'u> {
         if self.machine_type(x) == to { x } else { self.f.ins().bitcast(to, flags, x) }
     }
 
+    /// A value as an integer of the same size.
+    pub fn bits(&mut self, x: Value) -> Value {
+        let ty = self.machine_type(x);
+        self.reinterpret(x, ty.as_int())
+    }
+
     pub fn change_kind(&mut self, x: Value, from: Real, to: Real) -> Result<Value> {
         use Real::*;
         Ok(match (from, to) {
             _ if from == to => x,
-            (Single, Double) => self.f.ins().fpromote(F64, x),
-            (Double, Single) => self.f.ins().fdemote(F32, x),
-            (Single | Double, Extended) | (Extended, Single | Double) => {
-                self.x87_convert(x, from, to)?
+            (Single, Double) | (Single | Double, Extended) => {
+                self.f.ins().fpromote(to.machine_type(), x)
+            }
+            (Double, Single) | (Extended, Single | Double) => {
+                self.f.ins().fdemote(to.machine_type(), x)
             }
             (Brain, Single) => {
                 let bits = self.f.ins().uextend(I32, x);
                 let bits = self.f.ins().ishl_imm_u(bits, 16);
                 self.reinterpret(bits, F32)
             }
+            (Half, Single) => self.widen_half(x)?,
             (Single, Brain) => self.round_to_brain(x),
             (Brain, _) | (_, Brain) | (Half, Double | Extended | Quad) => {
                 let single = self.change_kind(x, from, Single)?;
@@ -134,6 +150,22 @@ impl<'u> Lowering<'_, '_, 'u> {
                 self.call_c(&name, &[(from.c_type(), x)], to.c_type())?
             }
         })
+    }
+
+    /// A normal number needs only its bits moved.
+    fn widen_half(&mut self, x: Value) -> Result<Value> {
+        let bits = self.f.ins().sextend(I32, x);
+        let raised = self.f.ins().ishl_imm_u(bits, 13);
+        let fields = self.f.ins().band_imm_u(raised, 0x8fff_e000);
+        let rebiased = self.f.ins().iadd_imm_u(fields, (127 - 15) << 23);
+        let (widened, join) = (self.reinterpret(rebiased, F32), self.block(&[F32]));
+        let next_exponent = self.f.ins().iadd_imm_u(bits, 0x400);
+        let is_normal = self.f.ins().band_imm_u(next_exponent, 0x7800);
+        let edge = self.edge(join, &[widened])?;
+        self.follow_if(is_normal, &edge);
+        let widened = self.call_c("__extendhfsf2", &[(Real::Half.c_type(), x)], CType::F32)?;
+        self.jump(join, &[widened])?;
+        Ok(self.enter_sealed(join)[0])
     }
 
     /// To nearest, ties to even.
@@ -152,13 +184,13 @@ impl<'u> Lowering<'_, '_, 'u> {
 
     /// A real as an integer. Flang saturates.
     fn truncate(&mut self, x: Value, from: Real, to: ir::Type, signed: bool) -> Result<Value> {
-        let format = if let Real::Half | Real::Brain = from { Real::Single } else { from };
+        let format = from.working();
         let x = self.change_kind(x, from, format)?;
-        let wide = if to == I128 || !format.machine_type().is_float() {
+        let wide = if to == I128 || !format.converts_in_line(signed) {
             let name = format!("__fix{}{}ti", if signed { "" } else { "uns" }, format.mode());
             self.call_c(&name, &[(format.c_type(), x)], CType::I128)?
         } else {
-            let ty = if to == I64 { I64 } else { I32 };
+            let ty = if to == I64 || format == Real::Extended { I64 } else { I32 };
             if signed {
                 self.f.ins().fcvt_to_sint_sat(ty, x)
             } else {
@@ -182,16 +214,14 @@ impl<'u> Lowering<'_, '_, 'u> {
 
     /// An integer as a real.
     fn float(&mut self, x: Value, signed: bool, to: Real) -> Result<Value> {
-        let format = if let Real::Half | Real::Brain = to { Real::Single } else { to };
+        let format = to.working();
         let (ty, machine) = (self.machine_type(x), format.machine_type());
-        let real = if format == Real::Extended && signed && ty != I128 {
-            let word = self.resize(x, I64, true);
-            self.x87_from_word(word)?
-        } else if ty == I128 || !machine.is_float() {
+        let real = if ty == I128 || !format.converts_in_line(signed) {
             let name = format!("__float{}ti{}", if signed { "" } else { "un" }, format.mode());
             let wide = self.resize(x, I128, signed);
             self.call_c(&name, &[(CType::I128, wide)], format.c_type())?
         } else if signed {
+            let x = if format == Real::Extended { self.resize(x, I64, true) } else { x };
             self.f.ins().fcvt_from_sint(machine, x)
         } else {
             self.f.ins().fcvt_from_uint(machine, x)

@@ -33,6 +33,9 @@ impl Shape {
 impl<'u> Lowering<'_, '_, 'u> {
     pub fn embox(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
         let (object, [_, shape, slice, lengths, mold]) = (operation.first()?, operation.groups()?);
+        if let Item::Variable(_) = self.item(object)? {
+            return Ok(Item::Box(Boxed::Variable(object)));
+        }
         let (ty, mut shape, base) =
             (self.type_of(operation.result()?), self.shape(shape)?, self.scalar(object)?);
         let whole = self.types.pointee(self.type_of(object));

@@ -3,16 +3,16 @@
 use std::collections::{HashMap, HashSet};
 
 use fortlift::cranelift_codegen::entity::SecondaryMap;
-use fortlift::cranelift_codegen::ir::{Block, GlobalValue, Value, types::I64};
-use fortlift::cranelift_frontend::Variable;
+use fortlift::cranelift_codegen::ir::{Block, GlobalValue, Value};
 use fortlift::cranelift_module::DataId;
 use fortlift::{Emitter, HostScope};
 
+use super::automatic::Automatics;
 use super::fault::{Required, Result, require};
-use super::item::{Item, Place};
+use super::item::Item;
 use super::signatures::{Delivery, Interface, Plans};
 use super::symbols::Symbols;
-use super::{Source, promote};
+use super::{Options, Source, promote};
 use crate::fir::{Operation, Types, ValueId};
 
 pub struct Lowering<'l, 'f, 'u> {
@@ -21,18 +21,19 @@ pub struct Lowering<'l, 'f, 'u> {
     pub types: &'u Types<'u>,
     pub symbols: &'l mut Symbols<'u>,
     pub plans: &'l mut Plans,
-    pub optimise: bool,
+    pub options: Options,
     pub items: HashMap<ValueId, Item<'u>>,
     pub globals: HashMap<DataId, GlobalValue>,
     /// Cranelift adds parameters of its own to blocks, for variables.
     pub parameter_counts: SecondaryMap<Block, usize>,
     pub frame_size: u64,
-    pub x87_cells: Option<Place>,
     /// Whether a region of a `fir.local` is being lowered.
     pub in_recipe: bool,
     /// The allocations that are variables in registers.
     pub in_registers: HashSet<ValueId>,
-    pub newest_automatic: Option<Variable>,
+    pub automatics: Option<Automatics>,
+    /// What each address of a box was converted from.
+    pub converted: HashMap<ValueId, ValueId>,
     /// Where `fir.save_result` will put the result of a call.
     pub saved_results: HashMap<ValueId, ValueId>,
     /// Results that are computed where they are wanted, and the variable for this function's own.
@@ -50,7 +51,7 @@ impl<'l, 'f, 'u> Lowering<'l, 'f, 'u> {
         source: &'u Source<'u>,
         symbols: &'l mut Symbols<'u>,
         plans: &'l mut Plans,
-        optimise: bool,
+        options: Options,
     ) -> Self {
         Self {
             f,
@@ -58,15 +59,15 @@ impl<'l, 'f, 'u> Lowering<'l, 'f, 'u> {
             types: &source.unit.types,
             symbols,
             plans,
-            optimise,
+            options,
             items: HashMap::new(),
             globals: HashMap::new(),
             parameter_counts: SecondaryMap::new(),
             frame_size: 0,
-            x87_cells: None,
             in_recipe: false,
             in_registers: HashSet::new(),
-            newest_automatic: None,
+            automatics: None,
+            converted: HashMap::new(),
             saved_results: HashMap::new(),
             in_place: HashSet::new(),
             result_address: None,
@@ -96,11 +97,11 @@ impl<'l, 'f, 'u> Lowering<'l, 'f, 'u> {
                 self.saved_results.insert(value, address);
             }
         });
-        if self.optimise {
+        if self.options.optimise {
             self.in_registers = promote::register_variables(self.source, function);
         }
         self.interface = Some(interface.clone());
-        self.begin_automatics(function);
+        self.begin_automatics(function)?;
         self.begin_host(function)?;
         self.body(region)
     }
@@ -138,8 +139,7 @@ impl<'l, 'f, 'u> Lowering<'l, 'f, 'u> {
                 .map(|()| None)?,
             _ => None,
         };
-        let none = self.constant(I64, 0);
-        self.release_to(none)?;
+        self.end_automatics();
         self.host.map_or(Ok(()), |host| self.f.leave_host(host))?;
         Ok(self.f.leave(&plan, result)?)
     }

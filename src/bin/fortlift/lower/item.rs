@@ -186,6 +186,11 @@ impl<'u> Lowering<'_, '_, 'u> {
         match ty {
             F32 => self.f.ins().f32const(Ieee32::with_bits(bits as u32)),
             F64 => self.f.ins().f64const(Ieee64::with_bits(bits as u64)),
+            F128 => {
+                let bits =
+                    self.f.builder().func.dfg.constants.insert(bits.to_le_bytes()[..].into());
+                self.f.ins().f128const(bits)
+            }
             I128 => {
                 let (low, high) = (self.constant(I64, bits), self.constant(I64, bits >> 64));
                 self.f.ins().iconcat(low, high)

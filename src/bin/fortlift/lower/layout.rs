@@ -11,7 +11,7 @@ use crate::fir::{MAX_DEPTH, Real, Type, TypeId};
 /// What holds a value while code runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
-    /// One register. A real that the machine cannot compute with is an integer of its bits.
+    /// One register. A real of kind 2, 3 or 16 is an integer of its bits, and one of kind 10 an `f128`.
     Scalar(ir::Type),
     /// The parts of a complex number, or a character's address and length.
     Pair(ir::Type),
@@ -43,7 +43,8 @@ impl Real {
             Self::Half | Self::Brain => I16,
             Self::Single => F32,
             Self::Double => F64,
-            Self::Extended | Self::Quad => I128,
+            Self::Extended => F128,
+            Self::Quad => I128,
         }
     }
 }

@@ -128,7 +128,8 @@ impl<'u> Lowering<'_, '_, 'u> {
         for (recipe, private) in recipes.iter().zip(private) {
             self.apply(recipe, 2, &[*private])?;
         }
-        mark.map_or(Ok(()), |mark| self.release_to(mark))
+        self.release_to(mark);
+        Ok(())
     }
 
     /// A region of a `fir.local`: 0 initialises the local copy, 1 assigns to it and 2 destroys it.

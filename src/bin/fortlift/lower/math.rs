@@ -73,16 +73,16 @@ impl<'u> Lowering<'_, '_, 'u> {
 
     fn real_function(&mut self, function: &str, operation: &Operation<'_>) -> Result<Value> {
         let (format, _) = self.real(operation.first()?)?;
-        let working = if let Real::Half | Real::Brain = format { Real::Single } else { format };
+        let working = format.working();
         let mut arguments = Vec::new();
         for operand in &operation.operands {
             let (own, x) = self.real(*operand)?;
             arguments.push((working.c_type(), self.change_kind(x, own, working)?));
         }
-        let (x, is_native) = (arguments[0].1, working.machine_type().is_float());
+        let (x, is_native) = (arguments[0].1, matches!(working, Real::Single | Real::Double));
         let name = format!("{function}{}", working.suffix());
         let result = match function {
-            "sqrt" if is_native => self.f.ins().sqrt(x),
+            "sqrt" if working != Real::Quad => self.f.ins().sqrt(x),
             "floor" if is_native => self.f.ins().floor(x),
             "ceil" if is_native => self.f.ins().ceil(x),
             "trunc" if is_native => self.f.ins().trunc(x),

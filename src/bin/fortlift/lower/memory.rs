@@ -107,7 +107,7 @@ impl<'u> Lowering<'_, '_, 'u> {
         }
         let place = self.place(address)?;
         // Cranelift has no volatile load, but reuses no earlier one across a fence.
-        if self.optimise && self.types.is_volatile(self.type_of(address)) {
+        if self.options.optimise && self.types.is_volatile(self.type_of(address)) {
             self.f.ins().fence();
         }
         match self.form_of(result) {
@@ -150,14 +150,16 @@ impl<'u> Lowering<'_, '_, 'u> {
             (_, Item::Undefined) => {}
             (Form::Box, _) => self.store_box(value, place)?,
             (Form::Aggregate, _) => self.store_aggregate(value, place)?,
-            _ => {
-                for (position, part) in (0..).zip(self.parts(&[value])?) {
-                    let size = u64::from(self.machine_type(part).bytes());
-                    self.write(part, place.plus(position * size));
-                }
-            }
+            _ => self.parts(&[value]).map(|parts| self.write_parts(&parts, place))?,
         }
         Ok(())
+    }
+
+    pub fn write_parts(&mut self, parts: &[Value], place: Place) {
+        for (position, part) in (0..).zip(parts) {
+            let size = u64::from(self.machine_type(*part).bytes());
+            self.write(*part, place.plus(position * size));
+        }
     }
 
     /// `fir.copy`.

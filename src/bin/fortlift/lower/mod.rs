@@ -3,6 +3,7 @@
 mod access;
 mod addressing;
 mod aggregates;
+mod anchors;
 mod automatic;
 mod boxes;
 mod calls;
@@ -24,6 +25,7 @@ mod loops;
 mod math;
 mod memory;
 mod names;
+mod ordered;
 mod polymorphism;
 mod procedures;
 mod program;
@@ -31,6 +33,7 @@ mod promote;
 mod reals;
 mod reductions;
 mod select;
+mod shortcuts;
 mod signatures;
 mod symbols;
 mod x87;
@@ -40,6 +43,7 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc};
 use fortlift::Codegen;
 
 use crate::fir::{Operation, TypeId, Unit};
+pub use automatic::AUTOMATIC_STACK;
 pub use program::{Options, Program, compile};
 pub use symbols::Externals;
 

@@ -7,12 +7,13 @@ use super::fault::{Required, Result, refuse};
 use super::function::Lowering;
 use super::inquiry::DynamicType;
 use super::item::{Item, Place};
+use super::signatures::Rules;
 use super::{Source, names};
 use crate::fir::{MAX_DEPTH, Operation, Type, TypeId, ValueId};
 
 impl<'u> Source<'u> {
     /// The `fir.type_info` of a derived type.
-    fn declared(&self, ty: TypeId) -> Option<&'u Operation<'u>> {
+    pub(super) fn declared(&self, ty: TypeId) -> Option<&'u Operation<'u>> {
         let Type::Record(name) = self.unit.types[ty] else { return None };
         self.definitions.get(name).copied()
     }
@@ -94,6 +95,6 @@ impl<'u> Lowering<'_, '_, 'u> {
         let entries = Place::from(self.f.address(&table)?);
         let entry = self.advance(entries, (position.required()? as i64).into(), entry_size);
         let code = self.read(I64, entry.plus(code_offset));
-        self.call_with(operation, code.into(), operation.binds_c())
+        self.call_with(operation, code.into(), Rules::new(operation.binds_c()))
     }
 }

@@ -5,6 +5,7 @@ use fortlift::Callee;
 use super::fault::{Fault, Required, Result};
 use super::function::Lowering;
 use super::item::Item;
+use super::signatures::Rules;
 use crate::fir::{Operation, Type};
 
 impl<'u> Lowering<'_, '_, 'u> {
@@ -22,7 +23,8 @@ impl<'u> Lowering<'_, '_, 'u> {
         let name = function.text("sym_name")?;
         let symbol = self.source.symbol(name);
         self.symbols.require_function(name, &symbol)?;
-        let interface = self.source.interface_of(self.plans, function)?;
+        let interface =
+            self.source.interface_of(self.plans, function, Rules::new(function.binds_c()))?;
         let code = self.f.embox_procedure(Callee::Symbol(&symbol), &interface.plan)?.code();
         if function.binds_c() {
             self.c_functions.insert(code);
@@ -39,8 +41,8 @@ impl<'u> Lowering<'_, '_, 'u> {
             return Err(Fault::Malformed);
         };
         let (code, link) = (self.scalar(procedure)?, self.scalar(link)?);
-        let binds_c = self.c_functions.contains(&code);
-        let interface = self.source.interface(self.plans, parameters, results, binds_c)?;
+        let rules = Rules::new(self.c_functions.contains(&code));
+        let interface = self.source.interface(self.plans, parameters, results, rules)?;
         let boxed = self.f.embox_procedure(code, &interface.plan)?;
         let boxed = boxed.with_host(link, self.host.required()?);
         Ok(Item::Scalar(self.f.procedure_argument(&boxed)?.scalar()?))

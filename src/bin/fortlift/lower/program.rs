@@ -15,7 +15,7 @@ use super::inlining::Inliner;
 use super::item::Base;
 use super::signatures::Plans;
 use super::symbols::{Definition, Externals, Symbols};
-use super::{Source, globals};
+use super::{Source, anchors, globals, x87};
 use crate::fir::Operation;
 
 /// The JIT would touch every page of a zeroed global, where a program may use few of them.
@@ -24,6 +24,8 @@ const LARGE: usize = 1 << 20;
 #[derive(Clone, Copy)]
 pub struct Options {
     pub optimise: bool,
+    /// Whether kernels may combine real and complex numbers in any order.
+    pub reassociate: bool,
     /// Whether the IR is wanted as text, and not to be run.
     pub listing: bool,
 }
@@ -72,13 +74,15 @@ pub fn compile<'u>(
 
     let mut functions = Vec::new();
     each_definition(sources, |source, operation| {
-        let symbol = source.symbol(operation.text("sym_name")?);
+        let name = operation.text("sym_name")?;
+        let symbol = source.symbol(name);
         let is_chosen = compiler
             .symbols
             .definition(&symbol)
             .is_some_and(|own| std::ptr::eq(own.operation, operation));
         if is_chosen && operation.name == "func.func" {
-            let interface = source.interface_of(&mut compiler.plans, operation)?;
+            let rules = compiler.symbols.rules(name, &symbol);
+            let interface = source.interface_of(&mut compiler.plans, operation, rules)?;
             let id = compiler.module.declare_function(
                 &symbol,
                 Linkage::Export,
@@ -195,7 +199,7 @@ impl<'u> Compiler<'_, 'u> {
             source,
             &mut self.symbols,
             &mut self.plans,
-            self.options.optimise,
+            self.options,
         ))?;
         builder.seal_all_blocks();
         builder.finalize(self.module.target_config());
@@ -205,10 +209,16 @@ impl<'u> Compiler<'_, 'u> {
     /// Compiles the function that was built last.
     fn define(&mut self, id: FuncId) -> Result<()> {
         let context = &mut self.scratch.0;
-        if self.options.optimise {
-            // The inliner trusts its input.
+        // These passes trust their input.
+        if self.options.optimise || x87::is_needed(&context.func) {
             context.verify_if(self.module.isa()).map_err(ModuleError::from)?;
+        }
+        if self.options.optimise {
             self.inliner.expand(context)?;
+            anchors::add(&mut context.func);
+        }
+        if x87::is_needed(&context.func) {
+            x87::expand(&mut context.func, self.module)?;
         }
         self.module.define_function(id, context)?;
         if self.options.listing {

@@ -1,4 +1,5 @@
-//! Finds the local variables that can live in registers: those whose address is never taken.
+//! Finds the local variables that can live in registers: those whose address is never taken, unless
+//! to print them.
 
 use std::collections::{HashMap, HashSet};
 
@@ -9,6 +10,9 @@ use crate::fir::{Operation, ValueId};
 /// Cranelift's SSA construction takes memory for each pair of a variable and a block.
 const MAX_PAIRS: usize = 1 << 22;
 
+/// The runtime's output of any item that it has no entry by value for.
+const PRINT: &str = "_FortranAioOutputDescriptor";
+
 /// Calls after which arithmetic has other results or effects. Memory keeps it in its place.
 fn touches_floating_point_state(operation: &Operation<'_>) -> bool {
     let names =
@@ -18,7 +22,8 @@ fn touches_floating_point_state(operation: &Operation<'_>) -> bool {
 
 pub fn register_variables(source: &Source<'_>, function: &Operation<'_>) -> HashSet<ValueId> {
     let (mut variable_of, mut uses) = (HashMap::new(), HashMap::<_, usize>::new());
-    // It gives the address of its first operand, or that of a complex number's part.
+    let is_box = |value: &ValueId| source.form(source.unit.type_of(*value)) == Form::Box;
+    // It gives the address of its first operand, that of a complex number's part, or a box of one.
     let is_alias = |operation: &Operation<'_>| match (operation.name, operation.operands.as_slice())
     {
         ("fir.coordinate_of", &[whole, _]) => {
@@ -27,7 +32,8 @@ pub fn register_variables(source: &Source<'_>, function: &Operation<'_>) -> Hash
                 Form::Pair(_)
             )
         }
-        (name, _) => name == "fir.declare",
+        ("fir.convert", &[from]) => [from].iter().chain(&operation.results).all(is_box),
+        (name, operands) => name == "fir.declare" || (name == "fir.embox" && operands.len() == 1),
     };
     let (mut branches, mut is_pinned) = (1, false);
     function.walk(&mut |operation| {
@@ -57,6 +63,7 @@ pub fn register_variables(source: &Source<'_>, function: &Operation<'_>) -> Hash
             let Some(&variable) = variable_of.get(operand) else { continue };
             match (operation.name, position) {
                 ("fir.load", 0) | ("fir.store", 1) => *uses.entry(variable).or_default() += 1,
+                ("fir.call", 1) if operation.text("callee").is_ok_and(|name| name == PRINT) => {}
                 (_, 0)
                     if is_alias(operation)
                         && operation.results.iter().all(|r| variable_of.contains_key(r)) => {}

@@ -8,7 +8,6 @@ use super::fault::{Fault, Result, require};
 use super::function::Lowering;
 use super::integers::predicate;
 use super::item::Item;
-use super::layout::integer_type;
 use crate::fir::{Operation, Real, Type, ValueId};
 
 #[derive(Clone, Copy)]
@@ -38,6 +37,13 @@ const PREDICATES: [Option<(FloatCC, bool)>; 15] = [
     Some((FloatCC::NotEqual, false)),
     Some((FloatCC::Unordered, false)),
 ];
+
+impl Real {
+    /// The kind that it is computed in.
+    pub(super) fn working(self) -> Self {
+        if let Self::Half | Self::Brain = self { Self::Single } else { self }
+    }
+}
 
 impl<'u> Lowering<'_, '_, 'u> {
     pub fn real(&mut self, value: ValueId) -> Result<(Real, Value)> {
@@ -75,7 +81,6 @@ impl<'u> Lowering<'_, '_, 'u> {
                 let result = self.compute(operator, Real::Single, x, y)?;
                 self.change_kind(result, Real::Single, format)?
             }
-            (Real::Extended, _) => self.x87_compute(operator, x, y)?,
             (Real::Quad, _) => {
                 let name = ["__addtf3", "__subtf3", "__multf3", "__divtf3"][operator as usize];
                 self.call_c(name, &[(format.c_type(), x), (format.c_type(), y)], format.c_type())?
@@ -101,22 +106,14 @@ impl<'u> Lowering<'_, '_, 'u> {
     }
 
     fn compare(&mut self, comparison: FloatCC, format: Real, x: Value, y: Value) -> Result<Value> {
-        let (order, unordered) = match format {
-            Real::Single | Real::Double => return Ok(self.f.ins().fcmp(comparison, x, y)),
-            Real::Half | Real::Brain => {
-                let x = self.change_kind(x, format, Real::Single)?;
-                let y = self.change_kind(y, format, Real::Single)?;
-                return Ok(self.f.ins().fcmp(comparison, x, y));
-            }
-            Real::Extended => self.x87_compare(x, y)?,
-            Real::Quad => {
-                let operands = [(format.c_type(), x), (format.c_type(), y)];
-                (
-                    self.call_c("__letf2", &operands, CType::I32)?,
-                    self.call_c("__unordtf2", &operands, CType::I32)?,
-                )
-            }
-        };
+        if format != Real::Quad {
+            let x = self.change_kind(x, format, format.working())?;
+            let y = self.change_kind(y, format, format.working())?;
+            return Ok(self.f.ins().fcmp(comparison, x, y));
+        }
+        let operands = [(format.c_type(), x), (format.c_type(), y)];
+        let order = self.call_c("__letf2", &operands, CType::I32)?;
+        let unordered = self.call_c("__unordtf2", &operands, CType::I32)?;
         // A number that compares with zero as `x` does with `y`.
         let (order, not_a_number) =
             (self.f.ins().fcvt_from_sint(F32, order), self.f.ins().f32const(f32::NAN));
@@ -142,11 +139,14 @@ impl<'u> Lowering<'_, '_, 'u> {
     }
 
     pub fn copy_sign(&mut self, format: Real, x: Value, y: Value) -> Value {
-        if format.machine_type().is_float() {
+        if let Real::Single | Real::Double = format {
             return self.f.ins().fcopysign(x, y);
         }
-        let (magnitude, sign) = (self.absolute(format, x), self.mask(y, format.sign_bit()));
-        self.f.ins().bor(magnitude, sign)
+        let [x, y] = [x, y].map(|number| self.bits(number));
+        let (magnitude, sign) =
+            (self.mask(x, format.sign_bit() - 1), self.mask(y, format.sign_bit()));
+        let bits = self.f.ins().bor(magnitude, sign);
+        self.reinterpret(bits, format.machine_type())
     }
 
     pub fn real_power(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
@@ -176,7 +176,7 @@ impl<'u> Lowering<'_, '_, 'u> {
     /// -Inf to +Inf, and each class is a range of bit patterns.
     pub fn classify(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
         let (classes, (format, x)) = (operation.integer("bit")?, self.real(operation.first()?)?);
-        let bits = self.reinterpret(x, integer_type(format.machine_type().bits()));
+        let bits = self.bits(x);
         let (magnitude, sign) =
             (self.mask(bits, format.sign_bit() - 1), self.mask(bits, format.sign_bit()));
         let negative = self.compare_with(IntCC::NotEqual, sign, 0);

@@ -21,8 +21,7 @@ impl<'u> Lowering<'_, '_, 'u> {
     /// `None` leaves the call to the runtime: it is no total reduction, its mask may or may not be
     /// present, or there is no kernel for its type.
     pub fn reduction(&mut self, entry: &str, call: &Operation<'_>) -> Result<Option<Item<'u>>> {
-        let (Some(name), true, [_]) = (intrinsic(entry), self.optimise, call.results.as_slice())
-        else {
+        let (Some(name), [_]) = (intrinsic(entry), call.results.as_slice()) else {
             return Ok(None);
         };
         let Some(array) = call.operands.first().and_then(|array| self.original_view(*array)) else {
@@ -40,6 +39,13 @@ impl<'u> Lowering<'_, '_, 'u> {
             Some(None) => return Ok(None),
             other => other.flatten(),
         };
+        let is_floating =
+            |view: &View| matches!(view.ty().category(), Category::Real | Category::Complex);
+        let rounds = matches!(name, "Sum" | "Product" | "DotProduct" | "Norm")
+            && [&array].into_iter().chain(&other).any(|view| is_floating(view));
+        if rounds && !self.options.reassociate {
+            return self.reduce_in_order(name, &array, other.as_deref(), call);
+        }
         let mask = other.as_deref().map_or(Actual::Absent, Actual::from);
         self.locate(call);
         if name == "Sum" && array.ty() == ElementType::REAL4 {

@@ -40,6 +40,22 @@ pub enum Delivery {
     Buffer,
 }
 
+/// Whose rules a call follows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rules {
+    C,
+    Flang,
+    /// Flang's, but REAL(10) travels as the `f128` that stands for it, and not through memory. For a
+    /// procedure that only the program calls, and only by name.
+    Private,
+}
+
+impl Rules {
+    pub fn new(binds_c: bool) -> Self {
+        if binds_c { Self::C } else { Self::Flang }
+    }
+}
+
 #[derive(Clone)]
 pub struct Interface {
     pub plan: Rc<CallPlan>,
@@ -75,13 +91,14 @@ impl Source<'_> {
         &self,
         plans: &mut Plans,
         function: &Operation<'_>,
+        rules: Rules,
     ) -> Result<Interface> {
         let Type::Function { parameters, results } =
             &self.unit.types[function.ty("function_type")?]
         else {
             return Err(Fault::Malformed);
         };
-        self.interface(plans, parameters, results, function.binds_c())
+        self.interface(plans, parameters, results, rules)
     }
 
     pub(super) fn interface(
@@ -89,16 +106,16 @@ impl Source<'_> {
         plans: &mut Plans,
         parameters: &[TypeId],
         results: &[TypeId],
-        binds_c: bool,
+        rules: Rules,
     ) -> Result<Interface> {
         let mut c_types =
             parameters.iter().map(|ty| self.parameter_type(*ty)).collect::<Result<Vec<_>>>()?;
-        let (delivery, result) = match *results {
+        let (delivery, mut result) = match *results {
             [] => (Delivery::Returned, None),
             [ty] => match (&self.unit.types[ty], self.form(ty)) {
                 (Type::None, _) => (Delivery::Returned, None),
                 (Type::CharacterBox { .. }, _) => (Delivery::Buffer, None),
-                (Type::Record(name), _) if binds_c || is_c_address(name) => {
+                (Type::Record(name), _) if rules == Rules::C || is_c_address(name) => {
                     (Delivery::Returned, Some(self.c_type(ty)?))
                 }
                 (_, Form::Box | Form::Aggregate) => (Delivery::Hidden, None),
@@ -109,7 +126,12 @@ impl Source<'_> {
         if delivery == Delivery::Hidden {
             c_types.insert(0, CType::Pointer);
         }
-        let convention = if binds_c { Convention::C } else { Convention::Flang };
+        for ty in c_types.iter_mut().chain(&mut result).filter(|_| rules == Rules::Private) {
+            if let CType::Float(float @ Float::F80) = ty {
+                *float = Float::F128;
+            }
+        }
+        let convention = if rules == Rules::C { Convention::C } else { Convention::Flang };
         Ok(Interface {
             plan: plans.get(self.codegen, convention, Prototype::new(c_types).returning(result))?,
             delivery,

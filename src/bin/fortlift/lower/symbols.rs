@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet, hash_map::Entry};
 use fortlift::cranelift_module::{DataId, FuncOrDataId, Linkage, Module};
 
 use super::fault::{Fault, Result, refuse, require};
+use super::signatures::Rules;
 use super::{Source, names};
 use crate::fir::Operation;
 
@@ -41,6 +42,8 @@ pub struct Symbols<'u> {
     /// A COMMON block is as large as its largest declaration.
     common_sizes: HashMap<String, u64>,
     found: HashSet<String>,
+    /// The symbols whose address the program takes.
+    addressed: HashSet<String>,
     /// Globals that are declared, but that no instruction refers to yet. Flang names many that it
     /// never uses, and some of those exist nowhere.
     dormant: HashMap<DataId, Result<(Definition<'u>, u64)>>,
@@ -73,8 +76,19 @@ impl Source<'_> {
 
 impl<'u> Symbols<'u> {
     pub fn new(externals: &'u dyn Externals, must_link: bool) -> Self {
-        let (definitions, common_sizes, found, dormant, wanted, fault) = Default::default();
-        Self { externals, must_link, definitions, common_sizes, found, dormant, wanted, fault }
+        let (definitions, common_sizes, found, addressed, dormant, wanted, fault) =
+            Default::default();
+        Self {
+            externals,
+            must_link,
+            definitions,
+            common_sizes,
+            found,
+            addressed,
+            dormant,
+            wanted,
+            fault,
+        }
     }
 
     /// Takes note of an operation at the top of a module.
@@ -84,6 +98,13 @@ impl<'u> Symbols<'u> {
             "fir.type_info" | "fir.local" | "fir.declare_reduction" => return Ok(()),
             name => return refuse(format!("the operation `{name}` is not supported")),
         }
+        operation.walk(&mut |inner| {
+            if let ("fir.address_of", Ok(name)) = (inner.name, inner.text("symbol"))
+                && source.definitions.get(name).is_some_and(|own| own.name == "func.func")
+            {
+                self.addressed.insert(source.symbol(name));
+            }
+        });
         let name = operation.text("sym_name")?;
         let strength = match operation.linkage() {
             "common" => Strength::Common,
@@ -116,6 +137,17 @@ impl<'u> Symbols<'u> {
 
     pub fn definition(&self, symbol: &str) -> Option<Definition<'u>> {
         self.definitions.get(symbol).copied()
+    }
+
+    /// How a function is called. `name` is what FIR calls it.
+    pub fn rules(&self, name: &str, symbol: &str) -> Rules {
+        match self.definition(symbol) {
+            Some(own) if own.operation.binds_c() => Rules::C,
+            Some(_) if self.addressed.contains(symbol) => Rules::Flang,
+            Some(_) => Rules::Private,
+            // Flang mangles the name of every procedure that it compiles without BIND(C).
+            None => Rules::new(!name.starts_with("_Q")),
+        }
     }
 
     /// Refuses a function that nothing defines. `name` is what FIR calls it.

@@ -1,5 +1,6 @@
 //! `fortlift run`: compiles a Fortran program in memory, and runs it.
 
+mod automatic_stack;
 pub mod front_end;
 mod process;
 
@@ -20,9 +21,12 @@ use process::Libraries;
 
 #[derive(clap::Args)]
 pub struct Run {
-    /// Optimise, and use generated kernels for reductions
+    /// Optimise, and use generated kernels; results stay the same
     #[arg(short = 'O')]
     optimise: bool,
+    /// With -O, let kernels reorder real and complex sums and products, which changes their rounding
+    #[arg(long, requires = "optimise")]
+    reassociate: bool,
     /// Let the program call a shared library: a path, or a name such as liblapack.so.3
     #[arg(long, value_name = "LIB")]
     link: Vec<PathBuf>,
@@ -78,7 +82,11 @@ impl Run {
                 Source::new(&input.name, input.generated, number, unit, &codegen)
             })
             .collect();
-        let options = Options { optimise: self.optimise, listing: self.emit.is_some() };
+        let options = Options {
+            optimise: self.optimise,
+            reassociate: self.reassociate,
+            listing: self.emit.is_some(),
+        };
         let program = lower::compile(jit.module(), &sources, &libraries, options)?;
         Ok((jit, program))
     }

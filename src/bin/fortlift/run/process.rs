@@ -10,8 +10,9 @@ use std::{
 
 use fortlift::host::{FlangRuntime, Jit, Library};
 
+use super::automatic_stack;
 use crate::Outcome;
-use crate::lower::{Externals, Program};
+use crate::lower::{AUTOMATIC_STACK, Externals, Program};
 
 pub struct Libraries {
     runtime: FlangRuntime,
@@ -48,6 +49,7 @@ impl Libraries {
 
     pub fn install(&self, jit: Jit) -> Jit {
         let last_first = self.compiler_support.iter().chain(self.linked.iter().rev());
+        let jit = jit.with_symbol(AUTOMATIC_STACK, automatic_stack::limits as *const u8);
         last_first.fold(jit.with_runtime(&self.runtime), Jit::with_library)
     }
 }
