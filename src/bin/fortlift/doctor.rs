@@ -10,7 +10,7 @@ use fortlift::cranelift_codegen::VERSION;
 use fortlift::host::{FlangRuntime, Jit};
 use fortlift::{ElementType, Subscript, Target, table::Runtime};
 
-use crate::{Outcome, run::front_end};
+use crate::{Outcome, run::flang};
 
 /// Fails unless there is a runtime and a call into it gives the right result.
 pub fn execute() -> Outcome {
@@ -65,7 +65,7 @@ fn entries(release: &Runtime) -> String {
 /// The Flang that `fortlift run` would use.
 fn compiler(runtime: Option<&FlangRuntime>) -> String {
     let ask = |name| Command::new(name).arg("--version").stdin(Stdio::null()).output().ok();
-    let Some(answer) = front_end::compilers().iter().find_map(ask) else {
+    let Some(answer) = flang::compilers().iter().find_map(ask) else {
         return "missing: only `fortlift run` needs it. Install Debian's flang-22, or set \
                 FORTLIFT_FLANG to its path"
             .into();

@@ -1,9 +1,13 @@
 //! The options of `fortlift run`, and the program's surroundings.
 
-use std::{fs, io::Read, process::Stdio};
+use std::{
+    fs,
+    io::Read,
+    process::{Command, Stdio},
+};
 
 use super::{Scratch, assert_says};
-use crate::support::{FLANG, GCC, LAPACK, Outcome, RUNTIME, Suite, output};
+use crate::support::{FLANG, Outcome, RUNTIME, Suite, output};
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, [FLANG, RUNTIME]:
@@ -11,14 +15,14 @@ pub fn register(suite: &mut Suite) {
         files_link_in_any_order_and_leave_nothing_behind,
         includes_macros_and_odd_paths_pass_through,
         a_closed_pipe_is_quiet,
+        types_of_other_modules_are_described_when_needed,
+        a_flang_that_lacks_an_option_is_run_without_it,
         emit_prints_the_ir_and_runs_nothing,
         a_zero_step_is_reported_with_its_line,
         only_reassociation_reorders_a_sum,
         optimised_code_leaves_errors_to_the_runtime,
         an_automatic_object_that_cannot_fit_is_reported,
     );
-    tests!(suite, [FLANG, RUNTIME, GCC]: a_flang_library_shares_types_common_and_procedures, a_c_library_shares_its_variables, each_thread_has_its_own_automatic_objects);
-    tests!(suite, [FLANG, RUNTIME, LAPACK]: a_system_library_links_by_name);
 }
 
 fn streams_arguments_and_status_are_the_programs() -> Outcome {
@@ -165,136 +169,37 @@ fn an_automatic_object_that_cannot_fit_is_reported() -> Outcome {
     Ok(())
 }
 
-fn each_thread_has_its_own_automatic_objects() -> Outcome {
-    let library = "#include <pthread.h>
-        #include <stdlib.h>
-        static pthread_barrier_t both;
-        void meet(void) { pthread_barrier_wait(&both); }
-        void twice(void *(*work)(void *), int *numbers, void (*last)(void)) {
-          pthread_t other;
-          atexit(last);
-          pthread_barrier_init(&both, 0, 2);
-          pthread_create(&other, 0, work, numbers);
-          work(numbers + 1);
-          pthread_join(other, 0);
-        }";
-    // Without a stack each, one thread's second array would cover the other's first.
-    let source = "module m
-        use iso_c_binding
-        interface
-          subroutine meet() bind(c)
-          end subroutine
-          subroutine twice(work, numbers, last) bind(c)
-            import
-            type(c_funptr), value :: work, last
-            integer :: numbers(2)
-          end subroutine
-          subroutine putchar(code) bind(c)
-            integer, value :: code
-          end subroutine
-        end interface
-        contains
-        recursive subroutine work(n) bind(c)
-          integer :: n
-          if (n == 200) call meet()
-          call fill(n, .true.)
-          if (n == 100) call fill(900, .false.)
-          if (n == 100) call meet()
-        end subroutine
-        recursive subroutine fill(n, waits)
-          integer :: n, v(400 + n)
-          logical :: waits
-          v = n
-          if (waits) call meet()
-          if (waits) call meet()
-          if (any(v /= n)) error stop
-        end subroutine
-        subroutine last() bind(c)
-          call fill(1, .false.)
-          call putchar(33)
-        end subroutine
-        end module
-        use m
-        call twice(c_funloc(work), [100, 200], c_funloc(last))
+fn types_of_other_modules_are_described_when_needed() -> Outcome {
+    // Only a module file has `pair`, and the value's initialisation reads its description.
+    let module = "module m\ntype pair\ninteger :: a = 3, b = 4\nend type\nend";
+    let source = "use m
+        class(*), allocatable :: x
+        integer :: unwise = 1e30
+        allocate (pair :: x)
+        select type (x)
+        type is (pair); print '(i0)', x%a*x%b
+        end select
         end";
-    let scratch = Scratch::with(&[("part.c", library), ("p.f90", source)])?;
-    let options = ["-shared", "-fPIC", "-pthread", "part.c", "-o", "part.so"];
-    output(GCC.command().args(options).current_dir(scratch.path()))?;
-    assert_eq!(output(&mut scratch.run(&["--link", "part.so", "p.f90"]))?, "!");
+    let scratch = Scratch::with(&[("m.f90", module), ("p.f90", source)])?;
+    scratch.fir("m.f90", &[])?;
+    let ran = scratch.run(&["p.f90"]).output()?;
+    assert_eq!(String::from_utf8(ran.stdout)?, "12\n");
+    assert_eq!(String::from_utf8(ran.stderr)?.matches("warning:").count(), 1);
+
+    let fir = scratch.fir("p.f90", &["-mmlir", "--skip-external-rtti-definition"])?;
+    fs::write(scratch.path().join("p.fir"), fir)?;
+    assert_says(&scratch.refusal(&["p.fir"])?, &["description", "pair"]);
     Ok(())
 }
 
-fn a_flang_library_shares_types_common_and_procedures() -> Outcome {
-    let library = "module library
-        type token
-          integer :: n
-        end type
-        integer :: calls = 0
-        contains
-        function made(text, z, each)
-          character(*) :: text
-          complex(8), value :: z
-          integer, external :: each
-          class(*), allocatable :: made
-          common /pool/ k
-          calls = calls + 1
-          print '(a)', text
-          made = token(each(int(z%im)) + k)
-        end function
-        end module";
-    let main = "call host(100)
-        end
-        subroutine host(base)
-          use library
-          integer :: base
-          common /pool/ k
-          k = 20
-          print '(a)', 'first'
-          select type (x => made('second', (0d0, 3d0), offset))
-          type is (token); print '(i0,1x,i0)', x%n, calls
-          end select
-        contains
-          integer function offset(i)
-            offset = base + i
-          end function
-        end";
-    let scratch = Scratch::with(&[("library.f90", library), ("main.f90", main)])?;
-    output(FLANG.command().args(["-c", "-fPIC", "library.f90"]).current_dir(scratch.path()))?;
-    output(
-        GCC.command()
-            .args(["-shared", "library.o", "-o", "library.so"])
-            .current_dir(scratch.path()),
-    )?;
-    assert_eq!(
-        output(&mut scratch.run(&["--link", "library.so", "main.f90"]))?,
-        "first\nsecond\n123 1\n"
-    );
-    Ok(())
-}
-
-fn a_c_library_shares_its_variables() -> Outcome {
-    // `y0` is also a function in libm, which the library depends on.
-    let source = "module m\ninteger, bind(c) :: total VALUE, y0\nend module
-        use m\ny0 = 2\ncall bump()\nprint '(i0)', total*y0\nend";
-    let scratch = Scratch::with(&[
-        ("part.c", "int total = 20; void bump_(void) { total++; }"),
-        ("shares.f90", &source.replace(" VALUE", "")),
-        ("clashes.f90", &source.replace("VALUE", "= 1")),
-    ])?;
-    let options = ["-shared", "-fPIC", "part.c", "-Wl,--no-as-needed", "-lm", "-o", "part.so"];
-    output(GCC.command().args(options).current_dir(scratch.path()))?;
-    assert_eq!(output(&mut scratch.run(&["--link", "part.so", "shares.f90"]))?, "42\n");
-    assert_says(&scratch.refusal(&["--link", "part.so", "clashes.f90"])?, &["both", "`total`"]);
-    Ok(())
-}
-
-fn a_system_library_links_by_name() -> Outcome {
-    let source = "real(8) :: a(2, 2) = reshape([2, 1, 1, 3], [2, 2]), b(2) = [4, 7]
-        integer :: pivots(2), info
-        call dgesv(2, 1, a, 2, pivots, b, 2, info)
-        print '(2f4.1,i2)', b, info
-        end";
-    let scratch = Scratch::with(&[("p.f90", source)])?;
-    assert_eq!(output(&mut scratch.run(&["--link", "liblapack.so.3", "p.f90"]))?, " 1.0 2.0 0\n");
+fn a_flang_that_lacks_an_option_is_run_without_it() -> Outcome {
+    let older = "#!/bin/sh
+        case \"$*\" in *rtti*) echo \"Unknown argument in $*\" >&2; exit 1; esac
+        exec \"$REAL\" \"$@\"";
+    let scratch = Scratch::with(&[("older", older), ("p.f90", "print '(a)', 'ran'\nend")])?;
+    output(Command::new("install").args(["older", "flang"]).current_dir(scratch.path()))?;
+    let mut command = scratch.run(&["p.f90"]);
+    command.env("FORTLIFT_FLANG", "./flang").env("REAL", FLANG.command().get_program());
+    assert_eq!(output(&mut command)?, "ran\n");
     Ok(())
 }

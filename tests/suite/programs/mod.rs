@@ -3,6 +3,7 @@
 mod command;
 mod fir_input;
 mod generated;
+mod libraries;
 mod oracle;
 mod refusals;
 
@@ -20,6 +21,7 @@ pub fn register(suite: &mut Suite) {
     oracle::register(suite);
     generated::register(suite);
     command::register(suite);
+    libraries::register(suite);
     fir_input::register(suite);
     refusals::register(suite);
 }

@@ -15,7 +15,9 @@ pub enum Fault {
     Refused(String),
     #[error(transparent)]
     Library(#[from] fortlift::Error),
-    /// Any of the others, with its position.
+    #[error("no file has `{0}`, a part of the description of a derived type")]
+    Undescribed(String),
+    /// Any of the first three, with its position.
     #[error("{0}")]
     Placed(String),
 }
@@ -55,7 +57,7 @@ impl Source<'_> {
     /// Gives a fault the position of an operation, unless it has that of an inner one.
     pub(super) fn place(&self, operation: &Operation<'_>, fault: Fault) -> Fault {
         let message = match fault {
-            Fault::Placed(_) => return fault,
+            Fault::Placed(_) | Fault::Undescribed(_) => return fault,
             Fault::Refused(message) => message,
             _ => format!("`{}`: {fault}", operation.name),
         };
@@ -63,7 +65,9 @@ impl Source<'_> {
             SyntaxError::new(self.unit.text, operation.offset, "");
         let in_fir = format!("{}:{line}:{column}", self.name);
         Fault::Placed(match self.unit.source_line(operation) {
-            Some(source) if self.generated => format!("{}:{}: {message}", source.file, source.line),
+            Some(source) if self.generated => {
+                format!("{}:{}: {message}", source.file, source.line)
+            }
             Some(source) => format!("{in_fir}: {message} (from {}:{})", source.file, source.line),
             None => format!("{in_fir}: {message}"),
         })

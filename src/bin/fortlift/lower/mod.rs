@@ -10,6 +10,7 @@ mod calls;
 mod complex;
 mod control;
 mod conversions;
+mod definitions;
 mod dispatch;
 mod embox;
 mod fault;
@@ -44,6 +45,8 @@ use fortlift::Codegen;
 
 use crate::fir::{Operation, TypeId, Unit};
 pub use automatic::AUTOMATIC_STACK;
+pub use definitions::{Definitions, Export};
+pub use fault::Fault;
 pub use program::{Options, Program, compile};
 pub use symbols::Externals;
 

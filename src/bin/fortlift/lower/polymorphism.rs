@@ -42,8 +42,8 @@ impl<'u> Lowering<'_, '_, 'u> {
     /// The runtime's description of a derived type. The types that describe types have none.
     pub fn type_info(&mut self, ty: TypeId) -> Result<Option<Place>> {
         let Type::Record(record) = self.types[ty] else { return Ok(None) };
-        let name = names::type_info(record)
-            .filter(|name| self.source.definitions.contains_key(name.as_str()));
+        let name =
+            names::type_info(record).filter(|_| !record.starts_with("_QM__fortran_type_infoT"));
         name.map(|name| self.global(&name)).transpose()
     }
 

@@ -9,14 +9,14 @@ use fortlift::cranelift_module::{
     DataId, FuncId, FuncOrDataId, Init, Linkage, Module, ModuleError,
 };
 
+use super::definitions::{Definition, Definitions, each_definition};
 use super::fault::{Fault, Result};
 use super::function::Lowering;
 use super::inlining::Inliner;
 use super::item::Base;
 use super::signatures::Plans;
-use super::symbols::{Definition, Externals, Symbols};
+use super::symbols::{Externals, Symbols};
 use super::{Source, anchors, globals, x87};
-use crate::fir::Operation;
 
 /// The JIT would touch every page of a zeroed global, where a program may use few of them.
 const LARGE: usize = 1 << 20;
@@ -53,13 +53,12 @@ struct Compiler<'m, 'u> {
 
 pub fn compile<'u>(
     module: &mut dyn Module,
-    sources: &'u [Source<'u>],
+    definitions: &'u Definitions<'u>,
     externals: &'u dyn Externals,
     options: Options,
 ) -> Result<Program> {
-    let mut symbols = Symbols::new(externals, !options.listing);
-    sources.iter().try_for_each(Source::refuse_extensions)?;
-    each_definition(sources, |source, operation| symbols.add(source, operation))?;
+    let (sources, symbols) =
+        (definitions.sources, Symbols::new(definitions, externals, !options.listing));
     let scratch = (module.make_context(), FunctionBuilderContext::new());
     let mut compiler = Compiler {
         module,
@@ -89,6 +88,9 @@ pub fn compile<'u>(
                 &interface.plan.signature(),
             )?;
             functions.push((source, operation, id, interface));
+        } else if is_chosen && externals.is_exported(&symbol) {
+            let data = compiler.symbols.global(compiler.module, source, name)?;
+            compiler.symbols.touch(data);
         }
         Ok(())
     })?;
@@ -125,18 +127,6 @@ pub fn compile<'u>(
     Ok(Program { initialise, main, zeroed: compiler.zeroed, listing: compiler.listing })
 }
 
-fn each_definition<'u>(
-    sources: &'u [Source<'u>],
-    mut visit: impl FnMut(&'u Source<'u>, &'u Operation<'u>) -> Result<()>,
-) -> Result<()> {
-    let mut all = sources
-        .iter()
-        .flat_map(|source| source.unit.module.children().map(move |child| (source, child)));
-    all.try_for_each(|(source, operation)| {
-        visit(source, operation).map_err(|fault| source.place(operation, fault))
-    })
-}
-
 impl<'u> Compiler<'_, 'u> {
     /// Defines a global, and the function that completes it if it needs one.
     fn global(
@@ -149,6 +139,7 @@ impl<'u> Compiler<'_, 'u> {
         let (description, is_complete) = globals::describe(source, operation, least_size)?;
         let symbol = source.symbol(operation.text("sym_name")?);
         match description.init {
+            _ if self.symbols.is_exported(&symbol) => {}
             Init::Zeros { size } if size >= LARGE => self.zeroed.push((symbol.clone(), size)),
             _ => {
                 self.module.declare_data(&symbol, Linkage::Local, true, false)?;

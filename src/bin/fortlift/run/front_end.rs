@@ -2,15 +2,29 @@
 
 use std::{
     collections::VecDeque,
-    env,
     ffi::OsString,
     fs,
     io::{self, Read, Write},
     path::{Path, PathBuf},
-    process::{Command, Output, Stdio},
 };
 
+use super::flang::{self, Process, Translation};
 use crate::{Outcome, fir};
+
+/// Leaves out the descriptions of other modules' types. Flang would print those of `C_PTR` and
+/// `C_FUNPTR` for any file with a derived type, which takes it longer than all the rest of a small one.
+const OWN_TYPES_ONLY: &str = "--skip-external-rtti-definition";
+
+/// Which derived types a file's FIR is to describe.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Types {
+    /// Its own, which are nearly always enough.
+    Own,
+    /// All that it can name.
+    All,
+    /// The same at a second try, when Flang's warnings have been shown.
+    AllAgain,
+}
 
 /// The FIR of one file.
 pub struct Input {
@@ -19,6 +33,7 @@ pub struct Input {
     /// Whether the front end wrote it.
     pub generated: bool,
     fir: Vec<u8>,
+    _process: Option<Process>,
 }
 
 impl Input {
@@ -39,7 +54,7 @@ pub struct FrontEnd {
 }
 
 impl FrontEnd {
-    pub fn read(&self, files: &[PathBuf]) -> Outcome<Vec<Input>> {
+    pub fn read(&self, files: &[PathBuf], types: Types) -> Outcome<Vec<Input>> {
         let is_fir = |file: &&PathBuf| {
             file.extension().is_some_and(|end| {
                 end.eq_ignore_ascii_case("fir") || end.eq_ignore_ascii_case("mlir")
@@ -52,24 +67,30 @@ impl FrontEnd {
                 name: file.display().to_string(),
                 generated: false,
                 fir: read_file(file)?,
+                _process: None,
             });
         }
         if !sources.is_empty() {
-            self.translate_all(sources.into(), &mut inputs)?;
+            self.translate_all(sources.into(), types, &mut inputs)?;
         }
         Ok(inputs)
     }
 
     /// A file that uses a module from a later file waits until the others have had their turn.
-    fn translate_all(&self, mut queue: VecDeque<&PathBuf>, inputs: &mut Vec<Input>) -> Outcome<()> {
+    fn translate_all(
+        &self,
+        mut queue: VecDeque<&PathBuf>,
+        types: Types,
+        inputs: &mut Vec<Input>,
+    ) -> Outcome<()> {
         let modules = tempfile::tempdir()
             .map_err(|cause| format!("cannot make a temporary directory for modules: {cause}"))?;
         let (is_alone, mut waiting) = (queue.len() == 1, 0);
         while let Some(file) = queue.pop_front() {
-            let output = self.translate(file, modules.path())?;
-            let diagnostics = String::from_utf8_lossy(&output.stderr);
+            let output = self.translate(file, types, modules.path())?;
+            let diagnostics = String::from_utf8_lossy(&output.diagnostics);
             let lacks_module = diagnostics.contains("module file for");
-            if !output.status.success() && lacks_module && waiting < queue.len() {
+            if output.fir.is_none() && lacks_module && waiting < queue.len() {
                 queue.push_back(file);
                 waiting += 1;
                 continue;
@@ -82,15 +103,17 @@ impl FrontEnd {
             {
                 return Err(format!("{place}: coarrays are not supported").into());
             }
-            // Diagnostics that nobody reads are no reason to stop.
-            let _ = io::stderr().write_all(&output.stderr);
-            if !output.status.success() {
-                return Err(format!("Flang could not compile {}", file.display()).into());
+            if types != Types::AllAgain || output.fir.is_none() {
+                // Diagnostics that nobody reads are no reason to stop.
+                let _ = io::stderr().write_all(&output.diagnostics);
             }
             inputs.push(Input {
                 name: format!("the FIR of {}", file.display()),
                 generated: true,
-                fir: output.stdout,
+                fir: output
+                    .fir
+                    .ok_or_else(|| format!("Flang could not compile {}", file.display()))?,
+                _process: Some(output.process),
             });
             waiting = 0;
         }
@@ -117,7 +140,7 @@ impl FrontEnd {
         Ok(())
     }
 
-    fn translate(&self, file: &Path, modules: &Path) -> Outcome<Output> {
+    fn translate(&self, file: &Path, types: Types, modules: &Path) -> Outcome<Translation> {
         let mut arguments: Vec<OsString> = ["-fc1", "-emit-fir", "-o", "-"].map(Into::into).into();
         for option in ["op-generic", "debuginfo", "local-scope"] {
             arguments.extend(["-mmlir".into(), format!("--mlir-print-{option}").into()]);
@@ -128,28 +151,16 @@ impl FrontEnd {
         arguments.extend(self.define.iter().flat_map(|macro_| ["-D".into(), macro_.clone()]));
         arguments.push(literal(file));
 
-        let names = compilers();
-        for name in &names {
-            match Command::new(name).args(&arguments).stdin(Stdio::null()).output() {
-                Ok(output) => return Ok(output),
-                Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
-                Err(cause) => return Err(format!("cannot run {}: {cause}", name.display()).into()),
+        if types == Types::Own {
+            let lean = [&arguments[..], &["-mmlir".into(), OWN_TYPES_ONLY.into()]].concat();
+            let output = flang::translate(&lean)?;
+            // An older Flang lacks the option.
+            if !String::from_utf8_lossy(&output.diagnostics).contains(OWN_TYPES_ONLY) {
+                return Ok(output);
             }
         }
-        let names: Vec<_> = names.iter().map(|name| name.to_string_lossy()).collect();
-        Err(format!(
-            "Fortran source needs Flang 22, but {} was not found. Install Debian's flang-22, or \
-             set FORTLIFT_FLANG to its path",
-            names.join(" or ")
-        )
-        .into())
+        flang::translate(&arguments)
     }
-}
-
-/// The programs to try as Flang, in order.
-pub fn compilers() -> Vec<OsString> {
-    let chosen = env::var_os("FORTLIFT_FLANG").filter(|name| !name.is_empty());
-    chosen.map_or_else(|| vec!["flang-22".into(), "flang".into()], |name| vec![name])
 }
 
 /// Flang would read these directives as comments. Turned on, they are refused by name and line.

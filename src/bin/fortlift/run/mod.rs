@@ -1,8 +1,12 @@
 //! `fortlift run`: compiles a Fortran program in memory, and runs it.
 
 mod automatic_stack;
-pub mod front_end;
+mod exports;
+pub mod flang;
+mod front_end;
+mod libraries;
 mod process;
+mod symbol_library;
 
 use std::{
     ffi::OsString,
@@ -14,10 +18,11 @@ use std::{
 
 use fortlift::host::Jit;
 
-use crate::lower::{self, Options, Program, Source};
+use crate::lower::{self, Definitions, Fault, Options, Program, Source};
 use crate::{Outcome, fir};
-use front_end::{FrontEnd, Input};
-use process::Libraries;
+use exports::Exports;
+use front_end::{FrontEnd, Input, Types};
+use libraries::Libraries;
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -55,19 +60,30 @@ impl Run {
     }
 
     fn compile_and_run(self) -> Outcome {
-        let inputs = self.front_end.read(&self.files)?;
-        let (jit, program) = self.compile(inputs)?;
+        // A library has its own copies of descriptions, and the program's must then be copies too.
+        let types = if self.link.is_empty() { Types::Own } else { Types::All };
+        let (jit, program, libraries) = match self.compile(types) {
+            Err(error)
+                if types == Types::Own
+                    && matches!(error.downcast_ref(), Some(Fault::Undescribed(_))) =>
+            {
+                self.compile(Types::AllAgain)?
+            }
+            compiled => compiled?,
+        };
         if self.emit.is_some() {
             io::stdout().write_all(program.listing.as_bytes())?;
             return Ok(ExitCode::SUCCESS);
         }
+        let jit = libraries.link(process::supply(jit, &program)?)?;
         let name = self.files.first().map(|file| file.as_os_str().to_owned());
         process::start(jit, &program, name.into_iter().chain(self.arguments).collect())
     }
 
-    fn compile(&self, inputs: Vec<Input>) -> Outcome<(Jit, Program)> {
+    fn compile(&self, types: Types) -> Outcome<(Jit, Program, Libraries)> {
+        let inputs = self.front_end.read(&self.files, types)?;
         let units = inputs.iter().map(Input::parse).collect::<Outcome<Vec<_>>>()?;
-        let libraries = Libraries::load(units.iter().find_map(flang_version), &self.link)?;
+        let runtime = libraries::runtime_for(units.iter().find_map(flang_version))?;
 
         // The verifier takes a fifth of the time, and Flang has checked what it wrote itself.
         let verify = cfg!(debug_assertions) || inputs.iter().any(|input| !input.generated);
@@ -75,20 +91,23 @@ impl Run {
             ("opt_level", if self.optimise { "speed" } else { "none" }),
             ("enable_verifier", if verify { "true" } else { "false" }),
         ];
-        let mut jit = libraries.install(Jit::with_flags(&flags)?.with_near_code(1 << 30)?);
+        let mut jit = Jit::with_flags(&flags)?.with_near_code(1 << 30)?.with_runtime(&runtime);
         let codegen = jit.codegen().clone();
         let sources: Vec<_> = (inputs.iter().zip(&units).enumerate())
             .map(|(number, (input, unit))| {
                 Source::new(&input.name, input.generated, number, unit, &codegen)
             })
             .collect();
+        let definitions = Definitions::new(&sources)?;
+        let exports = Exports::offer(&mut jit, &definitions, &self.link)?;
+        let libraries = Libraries::load(runtime, &self.link, exports)?;
         let options = Options {
             optimise: self.optimise,
             reassociate: self.reassociate,
             listing: self.emit.is_some(),
         };
-        let program = lower::compile(jit.module(), &sources, &libraries, options)?;
-        Ok((jit, program))
+        let program = lower::compile(jit.module(), &definitions, &libraries, options)?;
+        Ok((jit, program, libraries))
     }
 }
 

@@ -1,0 +1,73 @@
+//! What the program is linked with: Flang's runtime, the user's libraries and the compiler's.
+
+use std::{env, path::PathBuf};
+
+use fortlift::host::{FlangRuntime, Jit, Library};
+
+use super::exports::Exports;
+use crate::Outcome;
+use crate::lower::Externals;
+
+pub struct Libraries {
+    runtime: FlangRuntime,
+    /// The user's, in the order of the command line.
+    linked: Vec<Library>,
+    /// Has the routines for 128-bit integers, complex division and the rarer reals.
+    compiler_support: Option<Library>,
+    exports: Exports,
+}
+
+/// The runtime of the release that compiled the program.
+pub fn runtime_for(flang_version: Option<u32>) -> Outcome<FlangRuntime> {
+    let is_chosen = env::var_os("FORTLIFT_RUNTIME").is_some_and(|setting| !setting.is_empty());
+    let runtime = match flang_version {
+        Some(version) if !is_chosen => FlangRuntime::discover_version(version)?,
+        _ => FlangRuntime::discover()?,
+    };
+    if let Some(version) = flang_version.filter(|version| *version != runtime.version()) {
+        let found = runtime.version();
+        return Err(format!(
+            "Flang {version} compiled this, but FORTLIFT_RUNTIME names the runtime of {found}"
+        )
+        .into());
+    }
+    Ok(runtime)
+}
+
+impl Libraries {
+    pub fn load(runtime: FlangRuntime, paths: &[PathBuf], exports: Exports) -> Outcome<Self> {
+        let load = |path: &PathBuf| {
+            let is_the_systems = path.components().count() == 1 && !path.exists();
+            // SAFETY: the user asked for this library to be run.
+            unsafe { if is_the_systems { Library::open(path) } else { runtime.load_library(path) } }
+        };
+        let linked = paths.iter().map(load).collect::<Result<_, _>>()?;
+        // SAFETY: it is the system's, and has no initialiser that matters.
+        let compiler_support = unsafe { Library::open("libgcc_s.so.1") }.ok();
+        Ok(Self { runtime, linked, compiler_support, exports })
+    }
+
+    /// Links a compiled program with them.
+    pub fn link(&self, jit: Jit) -> Outcome<Jit> {
+        let last_first = self.compiler_support.iter().chain(self.linked.iter().rev());
+        self.exports.connect(last_first.fold(jit, Jit::with_library))
+    }
+}
+
+impl Externals for Libraries {
+    fn is_linked(&self, symbol: &str) -> bool {
+        // A library also offers the symbols of the C library, as the runtime does.
+        let mut addresses = self.linked.iter().filter_map(|library| library.symbol(symbol));
+        addresses.any(|address| Some(address) != self.runtime.symbol(symbol))
+    }
+
+    fn exists(&self, symbol: &str) -> bool {
+        let mut libraries = self.linked.iter().chain(&self.compiler_support);
+        self.runtime.symbol(symbol).is_some()
+            || libraries.any(|library| library.symbol(symbol).is_some())
+    }
+
+    fn is_exported(&self, symbol: &str) -> bool {
+        self.exports.contains(symbol)
+    }
+}

@@ -1,0 +1,81 @@
+//! ELF's dynamic symbols: those that a library imports, and a library that has nothing else.
+
+use std::{collections::HashSet, fs::File, path::Path};
+
+use elf::{ElfStream, abi::*, endian::AnyEndian, hash::sysv_hash};
+
+const HEADER_BYTES: u16 = 64;
+const SEGMENT_BYTES: u16 = 56;
+const SYMBOL_BYTES: usize = 24;
+
+/// None, for a file that cannot be read: loading it will say why.
+pub fn imports(library: &Path) -> HashSet<String> {
+    let read = || -> Option<_> {
+        let mut file = ElfStream::<AnyEndian, _>::open_stream(File::open(library).ok()?).ok()?;
+        let (symbols, names) = file.dynamic_symbol_table().ok()??;
+        let undefined = symbols.iter().filter(|symbol| symbol.is_undefined());
+        undefined.map(|symbol| names.get(symbol.st_name as usize).ok().map(String::from)).collect()
+    };
+    read().unwrap_or_default()
+}
+
+/// A shared library for this machine whose symbols stand for these addresses. `None` where the
+/// loader is not known to leave an absolute symbol as it is, which glibc has done since 2.28.
+pub fn with_addresses(symbols: &[(String, usize)]) -> Option<Vec<u8>> {
+    let machine = cfg_select! {
+        not(all(target_os = "linux", target_env = "gnu", target_endian = "little")) => { None }
+        target_arch = "x86_64" => { Some(EM_X86_64) }
+        target_arch = "aarch64" => { Some(EM_AARCH64) }
+        _ => { None }
+    }?;
+    // Symbols count from 1. The hash table has two sizes, then as many buckets as chains.
+    let count = symbols.len() + 1;
+    let (mut table, mut names) = (vec![0; SYMBOL_BYTES], vec![0]);
+    let mut hash = [vec![count as u32; 2], vec![0; 2 * count]].concat();
+    for (number, (name, address)) in (1..).zip(symbols) {
+        table.extend((names.len() as u32).to_le_bytes());
+        table.extend([STB_GLOBAL << 4 | STT_NOTYPE, STV_DEFAULT]);
+        table.extend(SHN_ABS.to_le_bytes());
+        table.extend(words(&[*address, 0]));
+        names.extend(name.bytes().chain([0]));
+        let bucket = 2 + sysv_hash(name.as_bytes()) as usize % count;
+        hash[2 + count + number] = std::mem::replace(&mut hash[bucket], number as u32);
+    }
+
+    let dynamic_at = usize::from(HEADER_BYTES + 3 * SEGMENT_BYTES);
+    let table_at = dynamic_at + 6 * 16;
+    let hash_at = table_at + table.len();
+    let names_at = hash_at + 4 * hash.len();
+    let mut file = [&ELFMAGIC[..], &[ELFCLASS64, ELFDATA2LSB, EV_CURRENT], &[0; 9]].concat();
+    file.extend([ET_DYN, machine, EV_CURRENT.into(), 0].into_iter().flat_map(u16::to_le_bytes));
+    // No entry point, the segments next, no sections and no flags.
+    file.extend(words(&[0, HEADER_BYTES.into(), 0]));
+    file.extend(
+        [0, 0, HEADER_BYTES, SEGMENT_BYTES, 3, 0, 0, 0].into_iter().flat_map(u16::to_le_bytes),
+    );
+    for (kind, at, size, align) in [
+        (PT_LOAD, 0, names_at + names.len(), 1 << 16),
+        (PT_DYNAMIC, dynamic_at, table_at - dynamic_at, 8),
+        // Without it, the loader would make the stack executable.
+        (PT_GNU_STACK, 0, 0, 16),
+    ] {
+        file.extend([kind, PF_R | PF_W].into_iter().flat_map(u32::to_le_bytes));
+        file.extend(words(&[at, at, at, size, size, align]));
+    }
+    for (tag, value) in [
+        (DT_SYMTAB, table_at),
+        (DT_SYMENT, SYMBOL_BYTES),
+        (DT_HASH, hash_at),
+        (DT_STRTAB, names_at),
+        (DT_STRSZ, names.len()),
+        (DT_NULL, 0),
+    ] {
+        file.extend(words(&[tag as usize, value]));
+    }
+    file.extend(table.into_iter().chain(hash.into_iter().flat_map(u32::to_le_bytes)).chain(names));
+    Some(file)
+}
+
+fn words(numbers: &[usize]) -> impl Iterator<Item = u8> {
+    numbers.iter().flat_map(|number| (*number as u64).to_le_bytes())
+}
