@@ -4,7 +4,7 @@ program harmonic
   real(10) :: total
   integer :: i
   total = 0
-  do i = 1, 20000000
+  do i = 1, 40000000
     total = total + 1.0_10/i
   end do
   print *, total

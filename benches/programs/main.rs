@@ -1,5 +1,5 @@
 //! `fortlift run` against Flang: the time from source to output, the speed of the code, and how
-//! the cost of compiling grows. Rivals take turns, and each figure is a median of CPU times.
+//! the cost of compiling grows. Rivals take turns, and each figure is a median of elapsed times.
 //!
 //! `cargo bench --bench programs [-- startup|compute|growth]`
 
@@ -9,6 +9,7 @@ use std::{
     fs,
     path::Path,
     process::{Command, Stdio},
+    time::Instant,
 };
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
@@ -17,6 +18,7 @@ const FORTLIFT: &str = env!("CARGO_BIN_EXE_fortlift");
 const FLANG: &str = "flang-22";
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const EMIT_FIR: [&str; 5] = [FLANG, "-fc1", "-emit-fir", "-mmlir", "--mlir-print-op-generic"];
+const OWN_TYPES_ONLY: [&str; 2] = ["-mmlir", "--skip-external-rtti-definition"];
 
 #[derive(Clone, Copy, Default)]
 struct Cost {
@@ -24,8 +26,9 @@ struct Cost {
     megabytes: f64,
 }
 
-/// Runs a command, and gives what it and its children used.
+/// Runs a command, and gives its time and the most memory that it or a child used.
 fn cost(command: &[&str]) -> Outcome<Cost> {
+    let start = Instant::now();
     let child = Command::new(command[0])
         .args(&command[1..])
         .stdout(Stdio::null())
@@ -41,9 +44,8 @@ fn cost(command: &[&str]) -> Outcome<Cost> {
     if status != 0 {
         return Err(format!("{command:?} failed").into());
     }
-    let time = |time: libc::timeval| time.tv_sec as f64 * 1e3 + time.tv_usec as f64 / 1e3;
     Ok(Cost {
-        milliseconds: time(usage.ru_utime) + time(usage.ru_stime),
+        milliseconds: start.elapsed().as_secs_f64() * 1e3,
         megabytes: usage.ru_maxrss as f64 / 1024.0,
     })
 }
@@ -69,9 +71,9 @@ fn startup() -> Outcome {
     let examples =
         ["integrate", "heat", "shapes"].map(|name| format!("{ROOT}/examples/{name}.f90"));
     for source in ["hello.f90"].into_iter().chain(examples.iter().map(String::as_str)) {
-        let front_end = [&EMIT_FIR[..], &["-o", "-", source]].concat();
+        let front_end = [&EMIT_FIR[..], &OWN_TYPES_ONLY, &["-o", "-", source]].concat();
         let [build, run, ours, front] = race(
-            15,
+            31,
             [&[FLANG, "-O0", source], &["./a.out"], &[FORTLIFT, "run", source], &front_end],
         )?;
         let whole = build.milliseconds + run.milliseconds;
@@ -88,24 +90,33 @@ fn compute() -> Outcome {
     println!(
         "| Program | `flang -O0` | `fortlift run -O` | `fortlift run` | `flang -O2` |\n|---|---|---|---|---|"
     );
-    for name in ["nbody", "matrix_product", "queens", "fibonacci", "statistics", "harmonic"] {
+    let mut sources = Vec::new();
+    for entry in fs::read_dir(format!("{ROOT}/benches/programs"))? {
+        sources.extend(entry?.file_name().to_string_lossy().strip_suffix(".f90").map(String::from));
+    }
+    sources.sort();
+    for name in sources {
         let source = &format!("{ROOT}/benches/programs/{name}.f90");
         cost(&[FLANG, "-O0", "-o", "plain", source])?;
         cost(&[FLANG, "-O2", "-o", "optimised", source])?;
         cost(&[&EMIT_FIR[..], &["-o", "p.fir", source]].concat())?;
-        let [plain, rest @ ..] = race(
-            3,
-            [
-                &["./plain"],
-                &[FORTLIFT, "run", "-O", "p.fir"],
-                &[FORTLIFT, "run", "p.fir"],
-                &["./optimised"],
-            ],
-        )?;
-        let rest = rest.map(|cost| {
-            format!("{:.0} ms, {:.1}×", cost.milliseconds, plain.milliseconds / cost.milliseconds)
-        });
+        let optimised = [FORTLIFT, "run", "-O", "p.fir"];
+        if Command::new(FORTLIFT).args(&optimised[1..]).output()?
+            != Command::new("./plain").output()?
+        {
+            return Err(format!("{name} does not do what Flang's build does").into());
+        }
+        let [plain, rest @ ..] =
+            race(5, [&["./plain"], &optimised, &[FORTLIFT, "run", "p.fir"], &["./optimised"]])?;
+        let against = |cost: Cost| {
+            format!("{:.0} ms, {:.2}×", cost.milliseconds, plain.milliseconds / cost.milliseconds)
+        };
+        let rest = rest.map(against);
         println!("| {name} | {:.0} ms | {} |", plain.milliseconds, rest.join(" | "));
+        if name == "statistics" {
+            let [fast] = race(5, [&[&optimised[..], &["--reassociate"]].concat()])?;
+            println!("| {name}, `--reassociate` | | {} | | |", against(fast));
+        }
     }
     Ok(())
 }

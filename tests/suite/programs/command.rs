@@ -165,7 +165,7 @@ fn an_automatic_object_that_cannot_fit_is_reported() -> Outcome {
         subroutine s(n)\ninteger(8) :: n\ninteger :: v(n)\nv(n) = 7\nprint '(i0)', v(n)\nflush (6)\nend";
     let ran = Scratch::with(&[("p.f90", source)])?.run(&["p.f90"]).output()?;
     assert_eq!((ran.status.success(), ran.stdout.as_slice()), (false, &b"7\n"[..]));
-    assert_says(&String::from_utf8(ran.stderr)?, &["p.f90:6", "4503599627370496 bytes"]);
+    assert_says(&String::from_utf8(ran.stderr)?, &["p.f90:6", "4503599627370496 bytes of local"]);
     Ok(())
 }
 

@@ -135,13 +135,17 @@ fn limits_are_stated() -> Outcome {
             "%a = \"fir.alloca\"() <{{in_type = {ty}}}> : () -> !llvm.ptr\n\"fir.unreachable\"() : () -> ()"
         ))
     };
+    let copy = "%a = \"fir.zero_bits\"() : () -> !llvm.ptr
+        %b = \"fir.load\"(%a) : (!llvm.ptr) -> !fir.array<9000000000xi8>
+        \"fir.unreachable\"() : () -> ()";
     let scratch = Scratch::with(&[
         ("deep.fir", &nested(1990)),
         ("deeper.fir", &nested(100_000)),
         ("type.fir", &variable(&"!fir.ref<".repeat(100_000))),
         ("cycle.fir", &variable("!fir.type<t{a:!fir.type<t>}>")),
         ("vast.fir", &variable("!fir.array<9000000000x9000000000xi8>")),
-        ("frame.fir", &variable("!fir.array<9000000000xi8>")),
+        ("frame.fir", &variable("!fir.array<90000000000xi8>")),
+        ("copy.fir", &module(copy)),
     ])?;
     assert_eq!(scratch.run(&["deep.fir", "--", "a", "b"]).status()?.code(), Some(3));
     fs::File::create(scratch.path().join("long.fir"))?.set_len(3 << 30)?;
@@ -150,7 +154,8 @@ fn limits_are_stated() -> Outcome {
         ("type.fir", "2000 deep"),
         ("cycle.fir", "contains itself"),
         ("vast.fir", "bytes at most"),
-        ("frame.fir", "1073741824 bytes at most"),
+        ("frame.fir", "34359738368 bytes at most"),
+        ("copy.fir", "1073741824 bytes at most"),
         ("long.fir", "2147483648 bytes at most"),
     ] {
         assert_says(&scratch.refusal(&[name])?, &[name, expected]);

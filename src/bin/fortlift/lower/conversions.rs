@@ -63,6 +63,10 @@ impl<'u> Lowering<'_, '_, 'u> {
                     self.change_kind(imaginary, from, to)?,
                 )
             }
+            (Type::Real(Real::Extended), Type::Real(Real::Quad), _) => {
+                Item::Widened(self.scalar(value)?)
+            }
+            (_, Type::Real(Real::Extended), _) if let Item::Widened(x) = item => Item::Scalar(x),
             (&Type::Real(from), _, Form::Scalar(machine)) => {
                 let x = self.scalar(value)?;
                 Item::Scalar(match *to {
@@ -138,6 +142,7 @@ impl<'u> Lowering<'_, '_, 'u> {
                 let bits = self.f.ins().ishl_imm_u(bits, 16);
                 self.reinterpret(bits, F32)
             }
+            (Extended, Quad) => self.widen_extended(x),
             (Half, Single) => self.widen_half(x)?,
             (Single, Brain) => self.round_to_brain(x),
             (Brain, _) | (_, Brain) | (Half, Double | Extended | Quad) => {
@@ -150,6 +155,18 @@ impl<'u> Lowering<'_, '_, 'u> {
                 self.call_c(&name, &[(from.c_type(), x)], to.c_type())?
             }
         })
+    }
+
+    /// The two kinds have the same sign and exponent.
+    fn widen_extended(&mut self, x: Value) -> Value {
+        let bits = self.bits(x);
+        let (significand, exponent) = self.f.ins().isplit(bits);
+        let fraction = self.f.ins().ishl_imm_u(significand, 1);
+        let (low, top) =
+            (self.f.ins().ishl_imm_u(fraction, 48), self.f.ins().ushr_imm_u(fraction, 16));
+        let exponent = self.f.ins().ishl_imm_u(exponent, 48);
+        let high = self.f.ins().bor(exponent, top);
+        self.f.ins().iconcat(low, high)
     }
 
     /// A normal number needs only its bits moved.

@@ -9,7 +9,7 @@ use fortlift::{Emitter, HostScope};
 
 use super::automatic::Automatics;
 use super::fault::{Required, Result, require};
-use super::item::Item;
+use super::item::{Item, Place};
 use super::signatures::{Delivery, Interface, Plans};
 use super::symbols::Symbols;
 use super::{Options, Source, promote};
@@ -32,6 +32,8 @@ pub struct Lowering<'l, 'f, 'u> {
     /// The allocations that are variables in registers.
     pub in_registers: HashSet<ValueId>,
     pub automatics: Option<Automatics>,
+    /// The variables of fixed size that are with the automatic objects.
+    pub large: HashMap<ValueId, Place>,
     /// What each address of a box was converted from.
     pub converted: HashMap<ValueId, ValueId>,
     /// Where `fir.save_result` will put the result of a call.
@@ -67,6 +69,7 @@ impl<'l, 'f, 'u> Lowering<'l, 'f, 'u> {
             in_recipe: false,
             in_registers: HashSet::new(),
             automatics: None,
+            large: HashMap::new(),
             converted: HashMap::new(),
             saved_results: HashMap::new(),
             in_place: HashSet::new(),

@@ -11,8 +11,8 @@ use super::item::{Base, Item, Place};
 use super::{Source, literals};
 use crate::fir::{Attribute, Dense, Operation, Type, TypeId};
 
-/// The most bytes in one global.
-const MAX_SIZE: u64 = 1 << 35;
+/// The most bytes in one global, and in the local variables of one procedure.
+pub const MAX_SIZE: u64 = 1 << 35;
 
 /// A global's first contents, and whether they are all of its initial value.
 pub fn describe(

@@ -11,7 +11,7 @@ use super::boxes::Boxed;
 use super::fault::{Fault, Required, Result, refuse, require};
 use super::function::Lowering;
 use super::layout::Form;
-use crate::fir::{Operation, Type, TypeId, ValueId};
+use crate::fir::{Operation, Real, Type, TypeId, ValueId};
 
 /// Constants and addresses are emitted at each use. Flang puts them all at the top of a function,
 /// where they would be live throughout and make register allocation quadratic.
@@ -20,6 +20,9 @@ pub enum Item<'u> {
     Scalar(Value),
     /// A scalar's bits; those of an integer are extended as its type says.
     Constant(i128),
+    /// A REAL(16) that is exactly this REAL(10). A Flang that has no REAL(16) still takes `ABS` and
+    /// powers of REAL(10) through it.
+    Widened(Value),
     Address(Place),
     /// The address of a local variable that lives in registers, one for each part.
     Variable(Vec<Variable>),
@@ -92,6 +95,7 @@ impl<'u> Lowering<'_, '_, 'u> {
                 [a, b].iter().all(|part| form == Form::Pair(self.machine_type(*part)))
             }
             Item::Constant(_) => matches!(form, Form::Scalar(_)),
+            Item::Widened(_) => *self.kind_of(value) == Type::Real(Real::Quad),
             Item::Address(_) | Item::Variable(_) => form == Form::Scalar(I64),
             Item::Box(_) => form == Form::Box,
             Item::Stored(_) => form == Form::Aggregate,
@@ -117,6 +121,7 @@ impl<'u> Lowering<'_, '_, 'u> {
         Ok(match *self.item(value)? {
             Item::Scalar(scalar) => scalar,
             Item::Constant(bits) => self.constant(ty, bits),
+            Item::Widened(x) => self.change_kind(x, Real::Extended, Real::Quad)?,
             Item::Address(place) => self.address(place),
             Item::Undefined => self.constant(ty, 0),
             _ => return Err(Fault::Malformed),

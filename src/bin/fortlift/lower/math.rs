@@ -56,6 +56,9 @@ impl<'u> Lowering<'_, '_, 'u> {
             ("negf", _) => {
                 self.real(operation.first()?).map(|(format, x)| self.negate(format, x))?
             }
+            ("absf" | "fabs", _) if let Item::Widened(x) = *self.item(operation.first()?)? => {
+                return Ok(Some(Item::Widened(self.absolute(Real::Extended, x))));
+            }
             ("absf" | "fabs", _) => {
                 self.real(operation.first()?).map(|(format, x)| self.absolute(format, x))?
             }

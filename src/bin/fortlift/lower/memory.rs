@@ -15,7 +15,7 @@ use crate::fir::{Operation, Type, TypeId, ValueId};
 const FLAGS: MemFlagsData = MemFlagsData::new().with_notrap();
 /// The largest copy that is made in line.
 const SMALL: u64 = 64;
-/// The most bytes that the variables and temporaries of one procedure take.
+/// The most bytes that the small variables and the temporaries of one procedure take.
 const MAX_FRAME: u64 = 1 << 30;
 
 /// The offsets and types of the fewest words that cover a size.
@@ -38,6 +38,9 @@ impl<'u> Lowering<'_, '_, 'u> {
             let bytes = self.allocation_size(operation)?;
             self.locate(operation);
             return self.automatic(bytes).map(Item::Address);
+        }
+        if let Some(place) = self.large.get(&result) {
+            return Ok(Item::Address(*place));
         }
         if self.in_registers.contains(&result) {
             let parts = match self.source.form(ty) {
@@ -91,7 +94,7 @@ impl<'u> Lowering<'_, '_, 'u> {
     pub fn temporary(&mut self, size: u64) -> Result<Place> {
         self.frame_size += size.next_multiple_of(16);
         if self.frame_size > MAX_FRAME {
-            return refuse(format!("a procedure's local variables take {MAX_FRAME} bytes at most"));
+            return refuse(format!("a procedure's temporaries take {MAX_FRAME} bytes at most"));
         }
         let align = if size > 8 { 4 } else { 3 };
         let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, size.max(1) as u32, align);
@@ -106,9 +109,10 @@ impl<'u> Lowering<'_, '_, 'u> {
             return self.assemble(result, &mut parts.into_iter());
         }
         let place = self.place(address)?;
-        // Cranelift has no volatile load, but reuses no earlier one across a fence.
+        // Cranelift has no volatile load, but reuses no earlier one across an atomic load.
         if self.options.optimise && self.types.is_volatile(self.type_of(address)) {
-            self.f.ins().fence();
+            let anywhere = self.temporary(1).map(|place| self.address(place))?;
+            self.f.ins().atomic_load(I8, FLAGS, anywhere);
         }
         match self.form_of(result) {
             // The function's result was computed where the caller wants it.

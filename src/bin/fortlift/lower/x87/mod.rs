@@ -56,6 +56,17 @@ fn on_stack(opcode: Opcode) -> Option<[u8; 2]> {
     })
 }
 
+/// The same, for a second operand that stays in its register.
+fn with_register(opcode: Opcode) -> Option<[u8; 2]> {
+    Some(match opcode {
+        Opcode::Fadd => [0xd8, 0xc0],
+        Opcode::Fsub => [0xd8, 0xe0],
+        Opcode::Fmul => [0xd8, 0xc8],
+        Opcode::Fdiv => [0xd8, 0xf0],
+        _ => return None,
+    })
+}
+
 /// Whether an instruction depends on what the bits of an `f128` mean.
 fn is_arithmetic(dfg: &DataFlowGraph, inst: Inst) -> bool {
     use Opcode::*;
@@ -149,6 +160,12 @@ impl Pass<'_> {
                 let holds = self.compare(data.fp_cond_code().required()?, x, y)?;
                 self.replace(inst, holds);
                 return Ok(());
+            }
+            (opcode, &[x, y])
+                if let Some((code, &register)) = with_register(opcode).zip(self.homes.get(&y)) =>
+            {
+                self.push(x)?;
+                self.code.on_register(code, 0, register);
             }
             (opcode, _) => {
                 let Some(code) = on_stack(opcode) else { return self.keep(inst) };

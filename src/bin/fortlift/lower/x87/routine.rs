@@ -22,6 +22,9 @@ pub struct Access(pub &'static [u8], pub u8);
 const ARGUMENTS: [u8; 6] = [7, 6, 2, 1, 8, 9];
 const CELLS: i32 = 8;
 const CELL_BYTES: i32 = 16;
+const FLD: [u8; 2] = [0xd9, 0xc0];
+const FST: [u8; 2] = [0xdd, 0xd0];
+const FSTP: [u8; 2] = [0xdd, 0xd8];
 const RETURN: u8 = 0xc3;
 
 pub struct Routines<'r> {
@@ -36,6 +39,8 @@ pub struct Routines<'r> {
     pub has_stores: bool,
     /// How many operands are on the stack, above the registers.
     depth: u8,
+    /// Where the last instruction gathered put the top of the stack, if it did.
+    just_popped: Option<Register>,
 }
 
 impl<'r> Routines<'r> {
@@ -50,6 +55,7 @@ impl<'r> Routines<'r> {
             addresses: Vec::new(),
             has_stores: false,
             depth: 0,
+            just_popped: None,
         }
     }
 
@@ -75,24 +81,36 @@ impl<'r> Routines<'r> {
         let callee = self.module.declare_func_in_func(routine, self.at.func);
         self.at.ins().call(callee, &arguments);
         self.code.clear();
-        (self.cells_used, self.has_stores) = (0, false);
+        (self.cells_used, self.has_stores, self.just_popped) = (0, false, None);
         Ok(())
     }
 
     /// Instructions that leave the stack so much deeper.
     pub fn emit(&mut self, code: &[u8], pushes: i8) {
         self.code.extend(code);
+        self.just_popped = None;
         self.depth = self.depth.wrapping_add_signed(pushes);
     }
 
-    /// `fld st(n)`.
-    pub fn push(&mut self, from: Register) {
-        self.emit(&[0xd9, 0xc0 + from.0 + self.depth], 1);
+    /// An instruction whose second byte ends with a register.
+    pub fn on_register(&mut self, [first, second]: [u8; 2], pushes: i8, register: Register) {
+        self.emit(&[first, second + register.0 + self.depth], pushes);
     }
 
-    /// `fstp st(n)`, which fills a register whether or not it is empty.
+    pub fn push(&mut self, from: Register) {
+        if self.just_popped != Some(from) {
+            return self.on_register(FLD, 1, from);
+        }
+        // It need not have left the stack.
+        self.code.truncate(self.code.len() - FSTP.len());
+        self.depth += 1;
+        self.on_register(FST, 0, from);
+    }
+
+    /// Fills a register, whether or not it is empty.
     pub fn pop(&mut self, to: Register) {
-        self.emit(&[0xdd, 0xd8 + to.0 + self.depth], -1);
+        self.on_register(FSTP, -1, to);
+        self.just_popped = Some(to);
     }
 
     /// An instruction on the program's memory.
