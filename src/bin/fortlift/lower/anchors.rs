@@ -25,8 +25,8 @@ struct Loops<'f> {
     analysis: LoopAnalysis,
 }
 
+/// The function must have no aliases.
 pub fn add(function: &mut Function) {
-    function.dfg.resolve_all_aliases();
     let graph = ControlFlowGraph::with_function(function);
     let (dominators, mut analysis) =
         (DominatorTree::with_function(function, &graph), LoopAnalysis::new());

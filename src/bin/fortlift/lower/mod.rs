@@ -27,6 +27,7 @@ mod math;
 mod memory;
 mod names;
 mod ordered;
+mod parameters;
 mod polymorphism;
 mod procedures;
 mod program;

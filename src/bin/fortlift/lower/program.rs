@@ -16,7 +16,7 @@ use super::inlining::Inliner;
 use super::item::Base;
 use super::signatures::Plans;
 use super::symbols::{Externals, Symbols};
-use super::{Source, anchors, globals, x87};
+use super::{Source, anchors, globals, parameters, x87};
 
 /// The JIT would touch every page of a zeroed global, where a program may use few of them.
 const LARGE: usize = 1 << 20;
@@ -206,6 +206,7 @@ impl<'u> Compiler<'_, 'u> {
         }
         if self.options.optimise {
             self.inliner.expand(context)?;
+            parameters::prune(&mut context.func);
             anchors::add(&mut context.func);
         }
         if x87::is_needed(&context.func) {

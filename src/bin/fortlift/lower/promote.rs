@@ -8,7 +8,9 @@ use super::layout::Form;
 use crate::fir::{Operation, ValueId};
 
 /// Cranelift's SSA construction takes memory for each pair of a variable and a block.
-const MAX_PAIRS: usize = 1 << 22;
+const MAX_PAIRS: usize = 1 << 21;
+/// So that the cost is linear below that limit too.
+const MAX_VARIABLES: usize = 128;
 
 /// The runtime's output of any item that it has no entry by value for.
 const PRINT: &str = "_FortranAioOutputDescriptor";
@@ -74,5 +76,6 @@ pub fn register_variables(source: &Source<'_>, function: &Operation<'_>) -> Hash
     let mut candidates: Vec<_> =
         uses.into_iter().filter(|(variable, _)| !escaped.contains(variable)).collect();
     candidates.sort_by_key(|(variable, uses)| (std::cmp::Reverse(*uses), variable.index()));
-    candidates.into_iter().take(MAX_PAIRS / branches).map(|(variable, _)| variable).collect()
+    let most = MAX_VARIABLES.min(MAX_PAIRS / branches);
+    candidates.into_iter().take(most).map(|(variable, _)| variable).collect()
 }
