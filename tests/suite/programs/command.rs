@@ -13,6 +13,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, [FLANG, RUNTIME]:
         streams_arguments_and_status_are_the_programs,
         files_link_in_any_order_and_leave_nothing_behind,
+        a_file_waits_for_its_modules,
         includes_macros_and_odd_paths_pass_through,
         a_closed_pipe_is_quiet,
         types_of_other_modules_are_described_when_needed,
@@ -192,14 +193,37 @@ fn types_of_other_modules_are_described_when_needed() -> Outcome {
     Ok(())
 }
 
-fn a_flang_that_lacks_an_option_is_run_without_it() -> Outcome {
-    let older = "#!/bin/sh
-        case \"$*\" in *rtti*) echo \"Unknown argument in $*\" >&2; exit 1; esac
-        exec \"$REAL\" \"$@\"";
-    let scratch = Scratch::with(&[("older", older), ("p.f90", "print '(a)', 'ran'\nend")])?;
-    output(Command::new("install").args(["older", "flang"]).current_dir(scratch.path()))?;
-    let mut command = scratch.run(&["p.f90"]);
+/// `fortlift run`, with a Flang that does a line of shell first.
+fn with_wrapper(scratch: &Scratch, line: &str) -> Outcome<Command> {
+    fs::write(scratch.path().join("script"), format!("#!/bin/sh\n{line}\nexec \"$REAL\" \"$@\""))?;
+    // A file that this process has written may still be open in one of its forks, and would not run.
+    output(Command::new("install").args(["script", "flang"]).current_dir(scratch.path()))?;
+    let mut command = scratch.run(&[]);
     command.env("FORTLIFT_FLANG", "./flang").env("REAL", FLANG.command().get_program());
-    assert_eq!(output(&mut command)?, "ran\n");
+    Ok(command)
+}
+
+fn a_flang_that_lacks_an_option_is_run_without_it() -> Outcome {
+    let scratch = Scratch::with(&[("p.f90", "print '(a)', 'ran'\nend")])?;
+    let older = "case \"$*\" in *rtti*) echo \"Unknown argument in $*\" >&2; exit 1; esac";
+    assert_eq!(output(with_wrapper(&scratch, older)?.arg("p.f90"))?, "ran\n");
+    Ok(())
+}
+
+fn a_file_waits_for_its_modules() -> Outcome {
+    // Each needs the next.
+    let files = [
+        ("0.f90", "use a\ncall s()\nend"),
+        ("1.f90", "submodule (a:b) c\ncontains\nmodule procedure s\nprint '(i0)', n\nend\nend"),
+        ("2.f90", "submodule (a) b\nend"),
+        ("3.f90", "module a\nuse d\ninterface\nmodule subroutine s()\nend\nend interface\nend"),
+        ("4.f90", "module d\nuse e\nend"),
+        ("5.f90", "module e\ninteger :: n = 6\nend"),
+    ];
+    let scratch = Scratch::with(&files)?;
+    let mut command = with_wrapper(&scratch, "echo >> turns")?;
+    assert_eq!(output(command.args(files.map(|(name, _)| name)))?, "6\n");
+    // One turn for the last, three for the submodule of a submodule, and two for the rest.
+    assert_eq!(fs::read(scratch.path().join("turns"))?.len(), 12);
     Ok(())
 }

@@ -18,7 +18,7 @@ const OWN_TYPES_ONLY: &str = "--skip-external-rtti-definition";
 /// Which derived types a file's FIR is to describe.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Types {
-    /// Its own, which are nearly always enough.
+    /// Its own, which are nearly always enough for a small program.
     Own,
     /// All that it can name.
     All,
@@ -71,28 +71,33 @@ impl FrontEnd {
             });
         }
         if !sources.is_empty() {
-            self.translate_all(sources.into(), types, &mut inputs)?;
+            self.translate_all(&sources, types, &mut inputs)?;
         }
         Ok(inputs)
     }
 
-    /// A file that uses a module from a later file waits until the others have had their turn.
+    /// A file that uses modules from later files waits until they are there. Flang names all that
+    /// it lacks at once, but for a submodule's parent, so no file has more than three turns.
     fn translate_all(
         &self,
-        mut queue: VecDeque<&PathBuf>,
+        files: &[&PathBuf],
         types: Types,
         inputs: &mut Vec<Input>,
     ) -> Outcome<()> {
         let modules = tempfile::tempdir()
             .map_err(|cause| format!("cannot make a temporary directory for modules: {cause}"))?;
-        let (is_alone, mut waiting) = (queue.len() == 1, 0);
-        while let Some(file) = queue.pop_front() {
+        let mut queue: VecDeque<_> =
+            files.iter().map(|file| (*file, Vec::new(), Vec::new())).collect();
+        let is_there = |name: &String| modules.path().join(name).exists();
+        while let Some(ready) =
+            queue.iter().position(|(_, missing, _)| missing.iter().all(is_there))
+            && let Some((file, ..)) = queue.remove(ready)
+        {
             let output = self.translate(file, types, modules.path())?;
             let diagnostics = String::from_utf8_lossy(&output.diagnostics);
-            let lacks_module = diagnostics.contains("module file for");
-            if output.fir.is_none() && lacks_module && waiting < queue.len() {
-                queue.push_back(file);
-                waiting += 1;
+            let missing = missing_modules(&diagnostics);
+            if output.fir.is_none() && !missing.iter().all(is_there) {
+                queue.push_back((file, missing, output.diagnostics));
                 continue;
             }
             // Flang aborts, and may advise an option that this command does not have.
@@ -115,9 +120,14 @@ impl FrontEnd {
                     .ok_or_else(|| format!("Flang could not compile {}", file.display()))?,
                 _process: Some(output.process),
             });
-            waiting = 0;
         }
-        if is_alone { Ok(()) } else { self.refuse_stale(modules.path()) }
+        if !queue.is_empty() {
+            // Any of them may be the cause of the others' trouble.
+            queue.iter().for_each(|(.., diagnostics)| _ = io::stderr().write_all(diagnostics));
+            let names: Vec<_> = queue.iter().map(|(file, ..)| file.to_string_lossy()).collect();
+            return Err(format!("Flang could not compile {}", names.join(", ")).into());
+        }
+        if files.len() == 1 { Ok(()) } else { self.refuse_stale(modules.path()) }
     }
 
     /// Flang would have overwritten a module file from an earlier build. Here it reads it instead.
@@ -176,6 +186,15 @@ fn directive_options(source: &[u8]) -> impl Iterator<Item = &'static str> {
     };
     let options = [(b"$omp ", "-fopenmp"), (b"$acc ", "-fopenacc")];
     options.into_iter().filter(move |(sentinel, _)| uses(*sentinel)).map(|(_, option)| option)
+}
+
+/// The module files that Flang looked for in vain.
+fn missing_modules(diagnostics: &str) -> Vec<String> {
+    let name = |line: &str| {
+        let rest = line.split_once("module file for")?.1.split_once("Source file '")?.1;
+        Some(rest.split_once('\'')?.0.to_owned())
+    };
+    diagnostics.lines().filter_map(name).collect()
 }
 
 /// `file:line`, from a diagnostic with `loc("file":line:column)`.

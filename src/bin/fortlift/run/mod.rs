@@ -60,8 +60,13 @@ impl Run {
     }
 
     fn compile_and_run(self) -> Outcome {
-        // A library has its own copies of descriptions, and the program's must then be copies too.
-        let types = if self.link.is_empty() { Types::Own } else { Types::All };
+        // A second try would cost a larger program more than the first can save. And a library has
+        // copies of the descriptions that it uses, so the program's must be copies too.
+        let is_small = |file: &PathBuf| file.metadata().is_ok_and(|file| file.len() < 1 << 16);
+        let types = match (self.files.as_slice(), self.link.as_slice()) {
+            ([only], []) if is_small(only) => Types::Own,
+            _ => Types::All,
+        };
         let (jit, program, libraries) = match self.compile(types) {
             Err(error)
                 if types == Types::Own
