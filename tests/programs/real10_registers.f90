@@ -4,6 +4,7 @@ program registers
   implicit none
   real(10) :: a, b, c, d, e, f, g, h, spare, edges(9)
   integer :: i
+  logical :: raised(size(ieee_all))
   a = 1; b = 2; c = 3; d = 4; e = 5; f = 6; g = 7; h = 8
   do i = 1, 7
     spare = a; a = b; b = spare
@@ -23,6 +24,12 @@ program registers
   do i = 1, size(edges)
     print *, int(edges(i), 8), int(edges(i)), int(edges(i), 1), edges(i) /= edges(i), edges(i) <= 0
   end do
+  ! None of these is a REAL(8), and none may raise a flag as if it had become one.
+  edges(:2) = [2.0_10**60 + 1, 1e4000_10]
+  call ieee_set_flag(ieee_all, .false.)
+  print *, int(edges(1), 8), int(edges(2))
+  call ieee_get_flag(ieee_all, raised)
+  print *, raised
 contains
   recursive real(10) function nested(x, n) result(y)
     real(10), value :: x

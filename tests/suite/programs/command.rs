@@ -162,7 +162,7 @@ fn optimised_code_leaves_errors_to_the_runtime() -> Outcome {
 }
 
 fn an_automatic_object_that_cannot_fit_is_reported() -> Outcome {
-    let source = "call s(2_8**28)\ncall s(2_8**50)\nend
+    let source = "call s(2_8**26)\ncall s(2_8**50)\nend
         subroutine s(n)\ninteger(8) :: n\ninteger :: v(n)\nv(n) = 7\nprint '(i0)', v(n)\nflush (6)\nend";
     let ran = Scratch::with(&[("p.f90", source)])?.run(&["p.f90"]).output()?;
     assert_eq!((ran.status.success(), ran.stdout.as_slice()), (false, &b"7\n"[..]));

@@ -12,6 +12,8 @@ pub fn register(suite: &mut Suite) {
         each_thread_has_its_own_automatic_objects,
         a_flang_library_shares_types_common_and_procedures,
         a_c_library_shares_its_variables,
+        a_dependency_defines_or_imports_a_variable,
+        an_exit_handler_sees_the_variables_of_what_stopped,
     );
     tests!(suite, [FLANG, RUNTIME, LAPACK]: a_system_library_links_by_name, the_programs_procedure_replaces_a_librarys);
 }
@@ -84,6 +86,43 @@ fn a_library_names_the_programs_procedures_and_variables() -> Outcome {
     assert_eq!(fs::read_dir(scratch.path())?.count(), 3);
     fs::write(scratch.path().join("p.f90"), source.replace("unused", "other"))?;
     assert_says(&scratch.refusal(&["--link", "part.so", "p.f90"])?, &["undefined symbol: unused"]);
+    Ok(())
+}
+
+fn a_dependency_defines_or_imports_a_variable() -> Outcome {
+    let main = "common /theirs/ i(SIZE), /ours/ j\nj = 30\ncall add()\nprint '(i0)', i(1)\nend";
+    let scratch = Scratch::with(&[
+        ("base.c", "int theirs_[2] = {7}; extern int ours_; int get(void) { return ours_; }"),
+        ("top.c", "extern int theirs_[]; int get(void); void add_(void) { *theirs_ += get(); }"),
+        ("p.F90", main),
+    ])?;
+    for options in
+        [&["base.c", "-o", "libbase.so"][..], &["top.c", "-L.", "-lbase", "-o", "top.so"]]
+    {
+        output(
+            GCC.command()
+                .args(["-shared", "-fPIC", "-Wl,-rpath,$ORIGIN"])
+                .args(options)
+                .current_dir(scratch.path()),
+        )?;
+    }
+    assert_eq!(output(&mut scratch.run(&["--link", "top.so", "-DSIZE=2", "p.F90"]))?, "37\n");
+    let message = scratch.refusal(&["--link", "top.so", "-DSIZE=3", "p.F90"])?;
+    assert_says(&message, &["`theirs_`", "larger than the 8 bytes"]);
+    Ok(())
+}
+
+fn an_exit_handler_sees_the_variables_of_what_stopped() -> Outcome {
+    let library = "#include <stdio.h>
+        #include <stdlib.h>
+        static int *kept;
+        static void show(void) { printf(\"%d\", *kept); }
+        void keep_(int *v) { kept = v; atexit(show); }";
+    let source =
+        "call s()\nend\nsubroutine s()\ninteger, target :: v(2000)\nv = 5\ncall keep(v)\nstop\nend";
+    let scratch = Scratch::with(&[("part.c", library), ("p.f90", source)])?;
+    build_part(&scratch)?;
+    assert_eq!(output(&mut scratch.run(&["--link", "part.so", "p.f90"]))?, "5");
     Ok(())
 }
 

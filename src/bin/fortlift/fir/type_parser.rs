@@ -136,7 +136,15 @@ impl<'a> Parser<'a> {
     }
 
     fn record(&mut self) -> Result<Type<'a>> {
-        let ty = Type::Record(self.cursor.name("the name of a derived type")?);
+        // Tokens will not do here: a STRUCTURE's name has slashes in it.
+        let rest = self.cursor.rest();
+        let length = rest.find(|it: char| !(it.is_ascii_alphanumeric() || "_$./".contains(it)));
+        let name = &rest[..length.unwrap_or(rest.len())];
+        if name.is_empty() {
+            return Err(self.cursor.expected("the name of a derived type"));
+        }
+        self.cursor.seek(self.cursor.offset + name.len());
+        let ty = Type::Record(name);
         let id = self.types.intern(ty.clone(), false);
         if self.cursor.eat(",") {
             self.cursor.expect("sequence")?;

@@ -11,7 +11,7 @@ use super::fault::{Fault, Required, Result, require};
 use super::function::Lowering;
 use super::item::Item;
 use super::layout::Form;
-use super::signatures::{Delivery, Rules};
+use super::signatures::{Delivery, Interface, Rules};
 use crate::fir::{Operation, Type, TypeId, ValueId};
 
 fn float_in(ty: &CType) -> Option<Float> {
@@ -44,11 +44,8 @@ impl<'u> Lowering<'_, '_, 'u> {
         rules: Rules,
     ) -> Result<Vec<Item<'u>>> {
         let operands = &operation.operands[usize::from(!matches!(callee, Callee::Symbol(_)))..];
-        let types = |values: &[ValueId]| {
-            values.iter().map(|value| self.type_of(*value)).collect::<Vec<_>>()
-        };
-        let (parameters, results) = (types(operands), types(&operation.results));
-        let interface = self.source.interface(self.plans, &parameters, &results, rules)?;
+        let interface = self.interface_for(operands, &operation.results, rules)?;
+        let result = operation.results.first().map(|value| self.type_of(*value));
 
         let (mut arguments, mut destination) = (Vec::new(), None);
         if interface.delivery == Delivery::Hidden {
@@ -57,7 +54,7 @@ impl<'u> Lowering<'_, '_, 'u> {
                     self.in_place.insert(operation.results[0]);
                     self.place(address)?
                 }
-                _ => self.temporary_for(results[0])?,
+                _ => self.temporary_for(result.required()?)?,
             };
             arguments.push(self.address(place).into());
             destination = Some(place);
@@ -69,7 +66,7 @@ impl<'u> Lowering<'_, '_, 'u> {
         }
         let returned = self.f.call(callee, &interface.plan, &arguments)?;
 
-        let Some(&ty) = results.first() else { return Ok(Vec::new()) };
+        let Some(ty) = result else { return Ok(Vec::new()) };
         Ok(vec![match (returned, destination, arguments.as_slice()) {
             (Some(value), ..) => self.received(value, ty)?,
             (_, Some(place), _) if self.source.form(ty) == Form::Box => {
@@ -83,6 +80,17 @@ impl<'u> Lowering<'_, '_, 'u> {
             }
             _ => Item::Undefined,
         }])
+    }
+
+    pub fn interface_for(
+        &mut self,
+        arguments: &[ValueId],
+        results: &[ValueId],
+        rules: Rules,
+    ) -> Result<Interface> {
+        let [parameters, results] = [arguments, results]
+            .map(|values| values.iter().map(|value| self.type_of(*value)).collect::<Vec<_>>());
+        self.source.interface(self.plans, &parameters, &results, rules)
     }
 
     /// `fir.save_result`. Most results were computed in place, and then there is nothing to do.

@@ -38,14 +38,11 @@ pub struct Definitions<'u> {
     addressed: HashSet<String>,
 }
 
-/// Something of the program's that a library may name.
-pub enum Export {
-    Procedure(Rc<CallPlan>),
-    /// With its first contents, which the program's initialisation completes.
-    Variable(Init),
-}
-
 impl Operation<'_> {
+    fn is_external(&self, kind: &str) -> bool {
+        self.name == kind && self.linkage() != "internal"
+    }
+
     pub(super) fn linkage(&self) -> &str {
         match self.attribute("llvm.linkage") {
             Some(crate::fir::Attribute::Dialect { body, .. }) => body,
@@ -130,25 +127,29 @@ impl<'u> Definitions<'u> {
         self.addressed.contains(symbol)
     }
 
-    /// Every external procedure, since it may also take the place of a library's own, such as
-    /// LAPACK's `xerbla`; and the variables that a library imports.
-    pub fn exports(&self, imported: &HashSet<String>) -> Result<Vec<(String, Export)>> {
-        let (mut exports, mut plans) = (Vec::new(), Plans::default());
+    /// The procedures that a library may name, and how it would call them.
+    pub fn external_procedures(&self) -> Result<Vec<(&str, Rc<CallPlan>)>> {
+        let (mut all, mut plans) = (Vec::new(), Plans::default());
         for (symbol, &Definition { source, operation, .. }) in &self.chosen {
-            let export = match operation.name {
-                _ if operation.linkage() == "internal" || symbol == "main" => continue,
-                "func.func" => source
-                    .interface_of(&mut plans, operation, Rules::new(operation.binds_c()))
-                    .map(|interface| Export::Procedure(interface.plan)),
-                _ if imported.contains(symbol) => {
-                    globals::describe(source, operation, self.least_size(symbol))
-                        .map(|(description, _)| Export::Variable(description.init))
-                }
-                _ => continue,
-            };
-            exports.push((symbol.clone(), export.map_err(|fault| source.place(operation, fault))?));
+            if operation.is_external("func.func") && symbol != "main" {
+                let interface =
+                    source.interface_of(&mut plans, operation, Rules::new(operation.binds_c()));
+                all.push((
+                    symbol.as_str(),
+                    interface.map_err(|fault| source.place(operation, fault))?.plan,
+                ));
+            }
         }
-        Ok(exports)
+        Ok(all)
+    }
+
+    /// The first contents of a variable that a library may name. The program's initialisation
+    /// completes them.
+    pub fn external_variable(&self, symbol: &str) -> Result<Option<Init>> {
+        let own = self.get(symbol).filter(|own| own.operation.is_external("fir.global"));
+        let Some(Definition { source, operation, .. }) = own else { return Ok(None) };
+        let described = globals::describe(source, operation, self.least_size(symbol));
+        Ok(Some(described.map_err(|fault| source.place(operation, fault))?.0.init))
     }
 }
 

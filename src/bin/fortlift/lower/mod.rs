@@ -37,6 +37,7 @@ mod reductions;
 mod select;
 mod shortcuts;
 mod signatures;
+mod stand_ins;
 mod symbols;
 mod x87;
 
@@ -46,7 +47,7 @@ use fortlift::Codegen;
 
 use crate::fir::{Operation, TypeId, Unit};
 pub use automatic::AUTOMATIC_STACK;
-pub use definitions::{Definitions, Export};
+pub use definitions::Definitions;
 pub use fault::Fault;
 pub use program::{Options, Program, compile};
 pub use symbols::Externals;

@@ -19,6 +19,11 @@ pub fn type_info(record: &str) -> Option<String> {
     Some(format!("{scope}E.dt.{}", name.replace("KN", ".-").replace('K', ".")))
 }
 
+/// Whether a global is part of the description of a type. No variable's name starts with a point.
+pub fn is_type_info(name: &str) -> bool {
+    name.starts_with("_Q") && name.contains("E.")
+}
+
 /// A name as its programmer would say it.
 pub fn describe(name: &str) -> String {
     let Some(parts) = name.strip_prefix("_Q") else { return format!("`{name}`") };

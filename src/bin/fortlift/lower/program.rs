@@ -107,6 +107,11 @@ pub fn compile<'u>(
             .and_then(|()| compiler.define(id))
             .map_err(|fault| source.place(operation, fault))?;
     }
+    while let Some(own) = compiler.symbols.stand_ins.pop() {
+        (compiler.build(own.source, own.id, &own.plan, |this| this.stand_in(&own)))
+            .and_then(|()| compiler.define(own.id))
+            .map_err(|fault| own.source.place(own.call, fault))?;
+    }
     let mut initialisers = Vec::new();
     while let Some((data, definition, least_size)) = compiler.symbols.wanted.pop() {
         let defined = compiler.global(data, definition, least_size);
@@ -201,15 +206,14 @@ impl<'u> Compiler<'_, 'u> {
     fn define(&mut self, id: FuncId) -> Result<()> {
         let context = &mut self.scratch.0;
         // These passes trust their input.
-        if self.options.optimise || x87::is_needed(&context.func) {
-            context.verify_if(self.module.isa()).map_err(ModuleError::from)?;
-        }
         if self.options.optimise {
+            context.verify_if(self.module.isa()).map_err(ModuleError::from)?;
             self.inliner.expand(context)?;
             parameters::prune(&mut context.func);
             anchors::add(&mut context.func);
         }
         if x87::is_needed(&context.func) {
+            context.verify_if(self.module.isa()).map_err(ModuleError::from)?;
             x87::expand(&mut context.func, self.module)?;
         }
         self.module.define_function(id, context)?;

@@ -8,9 +8,9 @@ use super::layout::Form;
 use crate::fir::{Operation, ValueId};
 
 /// Cranelift's SSA construction takes memory for each pair of a variable and a block.
-const MAX_PAIRS: usize = 1 << 21;
-/// So that the cost is linear below that limit too.
 const MAX_VARIABLES: usize = 128;
+/// Its register allocator's cost is quadratic in the branches and calls that one variable lives across.
+const MAX_BRANCHES_AND_CALLS: usize = 3000;
 
 /// The runtime's output of any item that it has no entry by value for.
 const PRINT: &str = "_FortranAioOutputDescriptor";
@@ -37,9 +37,10 @@ pub fn register_variables(source: &Source<'_>, function: &Operation<'_>) -> Hash
         ("fir.convert", &[from]) => [from].iter().chain(&operation.results).all(is_box),
         (name, operands) => name == "fir.declare" || (name == "fir.embox" && operands.len() == 1),
     };
-    let (mut branches, mut is_pinned) = (1, false);
+    let (mut length, mut is_pinned) = (0, false);
     function.walk(&mut |operation| {
-        branches += operation.successors.len() + 2 * operation.regions.len();
+        length += operation.successors.len() + 2 * operation.regions.len();
+        length += usize::from(operation.name == "fir.call");
         match (operation.name, operation.operands.as_slice(), operation.results.as_slice()) {
             ("fir.alloca", [], &[address]) => {
                 let form = operation.ty("in_type").map(|ty| source.form(ty));
@@ -55,7 +56,7 @@ pub fn register_variables(source: &Source<'_>, function: &Operation<'_>) -> Hash
             _ => is_pinned |= touches_floating_point_state(operation),
         }
     });
-    if is_pinned {
+    if is_pinned || length > MAX_BRANCHES_AND_CALLS {
         return HashSet::new();
     }
 
@@ -76,6 +77,5 @@ pub fn register_variables(source: &Source<'_>, function: &Operation<'_>) -> Hash
     let mut candidates: Vec<_> =
         uses.into_iter().filter(|(variable, _)| !escaped.contains(variable)).collect();
     candidates.sort_by_key(|(variable, uses)| (std::cmp::Reverse(*uses), variable.index()));
-    let most = MAX_VARIABLES.min(MAX_PAIRS / branches);
-    candidates.into_iter().take(most).map(|(variable, _)| variable).collect()
+    candidates.into_iter().take(MAX_VARIABLES).map(|(variable, _)| variable).collect()
 }

@@ -20,7 +20,7 @@ fn intrinsic(entry: &str) -> Option<&str> {
 impl<'u> Lowering<'_, '_, 'u> {
     /// `None` leaves the call to the runtime: it is no total reduction, its mask may or may not be
     /// present, or there is no kernel for its type.
-    pub fn reduction(&mut self, entry: &str, call: &Operation<'_>) -> Result<Option<Item<'u>>> {
+    pub fn reduction(&mut self, entry: &str, call: &'u Operation<'u>) -> Result<Option<Item<'u>>> {
         let (Some(name), [_]) = (intrinsic(entry), call.results.as_slice()) else {
             return Ok(None);
         };

@@ -7,13 +7,14 @@ use fortlift::cranelift_module::{DataId, FuncOrDataId, Linkage, Module};
 use super::definitions::{Definition, Definitions, Strength};
 use super::fault::{Fault, Result, refuse, require};
 use super::signatures::Rules;
+use super::stand_ins::StandIn;
 use super::{Source, names};
 
 /// What lies outside the program.
 pub trait Externals {
-    /// Whether one of the user's libraries has the symbol.
-    fn is_linked(&self, symbol: &str) -> bool;
-    /// Whether those, Flang's runtime or the C library have it.
+    /// The most bytes that a symbol can have, if one of the user's libraries defines it.
+    fn linked_size(&self, symbol: &str) -> Option<u64>;
+    /// Whether those libraries, Flang's runtime or the C library have it.
     fn exists(&self, symbol: &str) -> bool;
     /// Whether the user's libraries can name this symbol of the program. A variable's memory is then
     /// already there.
@@ -31,6 +32,7 @@ pub struct Symbols<'u> {
     dormant: HashMap<DataId, Result<(Definition<'u>, u64)>>,
     /// Globals to define, with their least sizes.
     pub wanted: Vec<(DataId, Definition<'u>, u64)>,
+    pub stand_ins: Vec<StandIn<'u>>,
     /// Why a global that an instruction has just referred to cannot be had.
     pub fault: Option<Fault>,
 }
@@ -41,8 +43,8 @@ impl<'u> Symbols<'u> {
         externals: &'u dyn Externals,
         must_link: bool,
     ) -> Self {
-        let (found, dormant, wanted, fault) = Default::default();
-        Self { externals, must_link, definitions, found, dormant, wanted, fault }
+        let (found, dormant, wanted, stand_ins, fault) = Default::default();
+        Self { externals, must_link, definitions, found, dormant, wanted, stand_ins, fault }
     }
 
     pub fn definition(&self, symbol: &str) -> Option<Definition<'u>> {
@@ -78,7 +80,7 @@ impl<'u> Symbols<'u> {
     fn require_external(&mut self, name: &str, symbol: &str) -> Result<()> {
         if !self.found.contains(symbol) {
             if self.must_link && !self.externals.exists(symbol) {
-                if name.contains("E.") {
+                if names::is_type_info(name) {
                     return Err(Fault::Undescribed(name.into()));
                 }
                 let remedy = "add the file that defines it, or its library with --link";
@@ -105,9 +107,9 @@ impl<'u> Symbols<'u> {
         }
         // Of a global that a library defines too, the program uses the library's copy. That will not
         // do if the program gives it a value, or if another library has been given the program's.
-        let is_shared = |own: &Definition<'_>| {
-            own.operation.linkage() != "internal" && self.externals.is_linked(&symbol)
-        };
+        let room = self.externals.linked_size(&symbol);
+        let is_shared =
+            |own: &Definition<'_>| own.operation.linkage() != "internal" && room.is_some();
         let own = match self.definition(&symbol) {
             Some(own) if !is_shared(&own) => own,
             Some(own)
@@ -118,6 +120,14 @@ impl<'u> Symbols<'u> {
                 return refuse(format!(
                     "both the program and a library define {}",
                     names::describe(name)
+                ));
+            }
+            _ if let Some(room) =
+                room.filter(|room| *room < self.definitions.least_size(&symbol)) =>
+            {
+                let name = names::describe(name);
+                return refuse(format!(
+                    "{name} is larger than the {room} bytes that a library gives it"
                 ));
             }
             _ => {

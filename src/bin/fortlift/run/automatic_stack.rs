@@ -1,11 +1,9 @@
 //! The memory for a thread's automatic objects.
 
 use std::cell::{Cell, OnceCell};
+use std::mem::ManuallyDrop;
 
 use memmap2::{MmapMut, MmapOptions};
-
-/// Address space, of which a program has only the pages that it touches.
-const MOST_BYTES: usize = 1 << 36;
 
 thread_local! {
     /// The first free address and the end, which compiled code reads and writes.
@@ -13,11 +11,16 @@ thread_local! {
     static MEMORY: OnceCell<Memory> = const { OnceCell::new() };
 }
 
-struct Memory(#[expect(dead_code, reason = "it is kept to be unmapped")] MmapMut);
+struct Memory(Option<MmapMut>);
 
 impl Drop for Memory {
+    /// `exit` comes here before its handlers, which may still use the objects of whatever called it.
     fn drop(&mut self) {
-        LIMITS.set([0; 2]);
+        let map = ManuallyDrop::new(self.0.take());
+        if map.as_ref().is_some_and(|map| map.as_ptr().addr() == LIMITS.get()[0]) {
+            LIMITS.set([0; 2]);
+            drop(ManuallyDrop::into_inner(map));
+        }
     }
 }
 
@@ -32,15 +35,29 @@ pub extern "C" fn limits() -> *mut [usize; 2] {
 /// If there is no memory at all, the first automatic object reports it.
 #[cold]
 fn reserve() {
-    // A process with a limit on its address space needs some for its heap.
-    let mut sizes =
-        std::iter::successors(Some(MOST_BYTES), |size| (*size > 1 << 16).then(|| size / 8));
+    let sizes = (0..4).map(|refusals| (most_bytes() >> (3 * refusals)) & !0xffff);
     let map = |size| MmapOptions::new().len(size).no_reserve_swap().map_anon().ok();
-    let Some(mut memory) = sizes.find_map(map) else { return };
+    let Some(mut memory) = sizes.filter(|size| *size > 0).find_map(map) else { return };
     let range = memory.as_mut_ptr_range();
     LIMITS.set([range.start, range.end].map(|end| end.expose_provenance()));
     // An exit handler runs after the thread's variables are dropped, and keeps its memory.
-    let mut memory = Some(Memory(memory));
-    let _ = MEMORY.try_with(|kept| memory.take().map(|memory| kept.set(memory)));
-    std::mem::forget(memory);
+    let mut memory = ManuallyDrop::new(Some(memory));
+    let _ = MEMORY.try_with(|kept| kept.set(Memory(memory.take())));
+}
+
+/// Endless recursion must not fill the machine's memory, nor this take the heap's address space.
+#[cfg(unix)]
+fn most_bytes() -> usize {
+    let mut space = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: they only answer questions.
+    let [pages, page] = unsafe {
+        libc::getrlimit(libc::RLIMIT_AS, &mut space);
+        [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| libc::sysconf(name).unsigned_abs())
+    };
+    (pages.saturating_mul(page) / 2).min(space.rlim_cur / 16) as usize
+}
+
+#[cfg(not(unix))]
+fn most_bytes() -> usize {
+    crate::fir::STACK_BYTES
 }

@@ -6,7 +6,6 @@
 use std::{
     collections::HashMap,
     io::Write,
-    path::PathBuf,
     ptr,
     sync::atomic::{AtomicPtr, Ordering},
 };
@@ -18,7 +17,7 @@ use fortlift::host::Jit;
 
 use super::{process, symbol_library};
 use crate::Outcome;
-use crate::lower::{Definitions, Export};
+use crate::lower::Definitions;
 
 #[derive(Default)]
 pub struct Exports(HashMap<String, Place>);
@@ -30,43 +29,31 @@ enum Place {
 }
 
 impl Exports {
-    /// Makes the symbols visible to libraries that are loaded from now on.
-    pub fn offer(jit: &mut Jit, program: &Definitions<'_>, libraries: &[PathBuf]) -> Outcome<Self> {
-        if libraries.is_empty() {
-            return Ok(Self::default());
+    /// Makes every external procedure visible to libraries that are loaded from now on. One may take
+    /// the place of a library's own, such as LAPACK's `xerbla`.
+    pub fn add_procedures(&mut self, jit: &mut Jit, program: &Definitions<'_>) -> Outcome<()> {
+        let mut forwarders = Vec::new();
+        for (symbol, plan) in program.external_procedures()? {
+            let target = Box::leak(Box::default());
+            forwarders.push((symbol, forward(jit, symbol, &plan, target)?));
+            self.0.insert(symbol.into(), Place::Procedure(target));
         }
-        let imported = libraries.iter().flat_map(|path| symbol_library::imports(path)).collect();
-        let (mut places, mut forwarders, mut addresses) = (HashMap::new(), Vec::new(), Vec::new());
-        for (symbol, export) in program.exports(&imported)? {
-            let place = match export {
-                Export::Procedure(plan) => {
-                    let target = Box::leak(Box::default());
-                    forwarders.push((symbol.clone(), forward(jit, &symbol, &plan, target)?));
-                    Place::Procedure(target)
-                }
-                Export::Variable(first) => {
-                    let memory = match first {
-                        Init::Bytes { contents } => {
-                            process::memory_for(&symbol, contents.len(), &contents)?
-                        }
-                        zeros => process::memory_for(&symbol, zeros.size(), &[])?,
-                    };
-                    addresses.push((symbol.clone(), memory.expose_provenance()));
-                    Place::Variable(memory)
-                }
-            };
-            places.insert(symbol, place);
-        }
-        for (symbol, forwarder) in forwarders {
-            addresses.push((symbol, jit.address(forwarder)?.expose_provenance()));
-        }
-        if let Some(library) = symbol_library::with_addresses(&addresses) {
-            let mut file = tempfile::NamedTempFile::new()
-                .map_err(|cause| format!("cannot make a temporary file for --link: {cause}"))?;
-            file.write_all(&library)?;
-            process::load_symbols(file.path())?;
-        }
-        Ok(Self(places))
+        let addresses = forwarders.into_iter().map(|(symbol, id)| Ok((symbol, jit.address(id)?)));
+        publish(&addresses.collect::<Outcome<Vec<_>>>()?)
+    }
+
+    /// The same for one variable, and whether that is news. A variable is offered only once a library
+    /// has failed to load without it: if any defines it, that one's size and initial value must hold.
+    pub fn add_variable(&mut self, symbol: &str, program: &Definitions<'_>) -> Outcome<bool> {
+        let memory = match program.external_variable(symbol)?.filter(|_| !self.contains(symbol)) {
+            Some(Init::Bytes { contents }) => {
+                process::memory_for(symbol, contents.len(), &contents)?
+            }
+            Some(zeros) => process::memory_for(symbol, zeros.size(), &[])?,
+            None => return Ok(false),
+        };
+        self.0.insert(symbol.into(), Place::Variable(memory));
+        publish(&[(symbol, memory)]).map(|()| true)
     }
 
     pub fn contains(&self, symbol: &str) -> bool {
@@ -89,6 +76,14 @@ impl Exports {
         }
         Ok(jit)
     }
+}
+
+fn publish(symbols: &[(&str, *const u8)]) -> Outcome<()> {
+    let Some(library) = symbol_library::with_addresses(symbols) else { return Ok(()) };
+    let mut file = tempfile::NamedTempFile::new()
+        .map_err(|cause| format!("cannot make a temporary file for --link: {cause}"))?;
+    file.write_all(&library)?;
+    process::load_symbols(file.path())
 }
 
 fn forward(

@@ -20,7 +20,6 @@ use fortlift::host::Jit;
 
 use crate::lower::{self, Definitions, Fault, Options, Program, Source};
 use crate::{Outcome, fir};
-use exports::Exports;
 use front_end::{FrontEnd, Input, Types};
 use libraries::Libraries;
 
@@ -104,8 +103,7 @@ impl Run {
             })
             .collect();
         let definitions = Definitions::new(&sources)?;
-        let exports = Exports::offer(&mut jit, &definitions, &self.link)?;
-        let libraries = Libraries::load(runtime, &self.link, exports)?;
+        let libraries = Libraries::load(runtime, &self.link, &mut jit, &definitions)?;
         let options = Options {
             optimise: self.optimise,
             reassociate: self.reassociate,

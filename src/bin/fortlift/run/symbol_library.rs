@@ -1,27 +1,14 @@
-//! ELF's dynamic symbols: those that a library imports, and a library that has nothing else.
+//! Writes an ELF shared library that has nothing in it but symbols.
 
-use std::{collections::HashSet, fs::File, path::Path};
-
-use elf::{ElfStream, abi::*, endian::AnyEndian, hash::sysv_hash};
+use elf::{abi::*, hash::sysv_hash};
 
 const HEADER_BYTES: u16 = 64;
 const SEGMENT_BYTES: u16 = 56;
 const SYMBOL_BYTES: usize = 24;
 
-/// None, for a file that cannot be read: loading it will say why.
-pub fn imports(library: &Path) -> HashSet<String> {
-    let read = || -> Option<_> {
-        let mut file = ElfStream::<AnyEndian, _>::open_stream(File::open(library).ok()?).ok()?;
-        let (symbols, names) = file.dynamic_symbol_table().ok()??;
-        let undefined = symbols.iter().filter(|symbol| symbol.is_undefined());
-        undefined.map(|symbol| names.get(symbol.st_name as usize).ok().map(String::from)).collect()
-    };
-    read().unwrap_or_default()
-}
-
 /// A shared library for this machine whose symbols stand for these addresses. `None` where the
 /// loader is not known to leave an absolute symbol as it is, which glibc has done since 2.28.
-pub fn with_addresses(symbols: &[(String, usize)]) -> Option<Vec<u8>> {
+pub fn with_addresses(symbols: &[(&str, *const u8)]) -> Option<Vec<u8>> {
     let machine = cfg_select! {
         not(all(target_os = "linux", target_env = "gnu", target_endian = "little")) => { None }
         target_arch = "x86_64" => { Some(EM_X86_64) }
@@ -36,7 +23,7 @@ pub fn with_addresses(symbols: &[(String, usize)]) -> Option<Vec<u8>> {
         table.extend((names.len() as u32).to_le_bytes());
         table.extend([STB_GLOBAL << 4 | STT_NOTYPE, STV_DEFAULT]);
         table.extend(SHN_ABS.to_le_bytes());
-        table.extend(words(&[*address, 0]));
+        table.extend(words(&[address.expose_provenance(), 0]));
         names.extend(name.bytes().chain([0]));
         let bucket = 2 + sysv_hash(name.as_bytes()) as usize % count;
         hash[2 + count + number] = std::mem::replace(&mut hash[bucket], number as u32);

@@ -77,9 +77,12 @@ fn is_arithmetic(dfg: &DataFlowGraph, inst: Inst) -> bool {
         && values.any(|value| dfg.value_type(*value) == F128)
 }
 
+fn instructions(function: &Function) -> impl Iterator<Item = Inst> {
+    function.layout.blocks().flat_map(|block| function.layout.block_insts(block))
+}
+
 pub fn is_needed(function: &Function) -> bool {
-    let mut all = function.layout.blocks().flat_map(|block| function.layout.block_insts(block));
-    all.any(|inst| is_arithmetic(&function.dfg, inst))
+    instructions(function).any(|inst| is_arithmetic(&function.dfg, inst))
 }
 
 /// The function must be valid.
@@ -90,8 +93,7 @@ pub fn expand(function: &mut Function, module: &mut dyn Module) -> Result<()> {
     }
     function.dfg.resolve_all_aliases();
     let Allocation { homes, exits } = registers::allocate(function);
-    let all: Vec<_> =
-        function.layout.blocks().flat_map(|block| function.layout.block_insts(block)).collect();
+    let all: Vec<_> = instructions(function).collect();
     let mut pass = Pass { code: Routines::new(function, module), homes, exits };
     for inst in all {
         pass.code.at.goto_inst(inst);
@@ -254,11 +256,17 @@ impl Pass<'_> {
 
     /// The x87 gives the least integer for NaN and for all that is out of range.
     fn truncate(&mut self, x: Value) -> Result<Value> {
-        let (whole, rounded) = (self.pop_as(x, FISTTPLL, I64)?, self.pop_as(x, FSTPL, F64)?);
+        let zero = self.dfg().constants.insert([0; 16][..].into());
+        let zero = self.code.at.ins().f128const(zero);
+        let whole = self.pop_as(x, FISTTPLL, I64)?;
+        let is_positive = self.compare(FloatCC::GreaterThan, x, zero)?;
+        let is_nan = self.compare(FloatCC::Unordered, x, x)?;
         let at = &mut self.code.at;
-        let is_doubtful = at.ins().icmp_imm_s(IntCC::Equal, whole, i64::MIN);
-        let saturated = at.ins().fcvt_to_sint_sat(I64, rounded);
-        Ok(at.ins().select(is_doubtful, saturated, whole))
+        let (most, none) = (at.ins().iconst(I64, i64::MAX), at.ins().iconst(I64, 0));
+        let is_negative = at.ins().icmp_imm_s(IntCC::SignedLessThan, whole, 0);
+        let is_above = at.ins().band(is_positive, is_negative);
+        let saturated = at.ins().select(is_above, most, whole);
+        Ok(at.ins().select(is_nan, none, saturated))
     }
 
     fn compare(&mut self, comparison: FloatCC, x: Value, y: Value) -> Result<Value> {

@@ -11,7 +11,7 @@ use fortlift::cranelift_codegen::{
     dominator_tree::DominatorTree, flowgraph::ControlFlowGraph, loop_analysis::LoopAnalysis,
 };
 
-use super::is_arithmetic;
+use super::{instructions, is_arithmetic};
 
 /// The other two of the eight hold the operands of the operation under way.
 const REGISTERS: u8 = 6;
@@ -99,10 +99,10 @@ impl Flow<'_> {
     /// The values that arithmetic touches, and their relatives. Any other `f128` is only copied, or
     /// is a REAL(16) on its way to a call.
     fn candidates(&self) -> BTreeMap<Value, Facts> {
-        let (dfg, layout) = (&self.function.dfg, &self.function.layout);
+        let dfg = &self.function.dfg;
         let is_wide = |value: &Value| dfg.value_type(*value) == F128;
         let (mut all, mut reached) = (HashMap::<Value, Facts>::new(), BTreeSet::new());
-        for inst in layout.blocks().flat_map(|block| layout.block_insts(block)) {
+        for inst in instructions(self.function) {
             for operand in dfg.inst_values(inst).filter(is_wide) {
                 all.entry(operand).or_default().uses.push(inst);
             }
