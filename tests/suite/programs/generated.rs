@@ -6,7 +6,7 @@ use std::fmt::Write;
 use fastrand::Rng;
 
 use super::{Scratch, oracle};
-use crate::support::{FLANG, Outcome, RUNTIME, Suite, seeds};
+use crate::support::{FLANG, Outcome, RUNTIME, Suite, output, seeds};
 
 const PROCEDURES: usize = 20;
 
@@ -28,7 +28,7 @@ end function
 ";
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, [FLANG, RUNTIME]: random_arithmetic_equals_flangs);
+    tests!(suite, [FLANG, RUNTIME]: random_arithmetic_equals_flangs, a_lengthy_procedure_is_not_optimised);
 }
 
 struct Generator {
@@ -141,4 +141,19 @@ fn compare(seed: u64) -> Outcome {
     let source = format!("{}end module\nuse m\nindirect => addressed\n{calls}end", generator.text);
     let name = format!("seed{seed}.f90");
     oracle::compare(&Scratch::with(&[(&name, &source)])?.path().join(name))
+}
+
+/// Its variables' addresses would be shared, and live throughout.
+fn a_lengthy_procedure_is_not_optimised() -> Outcome {
+    let program = |lines: usize| {
+        let body: String = (0..lines).map(|n| format!("if (k > {n}) x = x/2 + sum(v)\n")).collect();
+        format!("real(10) :: x = 1\ninteger :: v(2) = 3\nk = 9 + iargc()\n{body}print *, x\nend")
+    };
+    let scratch = Scratch::with(&[("short.f90", &program(10)), ("long.f90", &program(620))])?;
+    let addresses = |name| {
+        let listing = output(&mut scratch.run(&["-O", "--emit", "clif", name]));
+        listing.map(|listing| listing.matches("symbol_value").count())
+    };
+    assert!(addresses("short.f90")? < 100 && addresses("long.f90")? > 2 * 620);
+    oracle::compare(&scratch.path().join("long.f90"))
 }

@@ -21,6 +21,7 @@ mod inquiry;
 mod integers;
 mod item;
 mod layout;
+mod lengthy;
 mod literals;
 mod loops;
 mod math;

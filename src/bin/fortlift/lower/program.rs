@@ -16,7 +16,7 @@ use super::inlining::Inliner;
 use super::item::Base;
 use super::signatures::Plans;
 use super::symbols::{Externals, Symbols};
-use super::{Source, anchors, globals, parameters, x87};
+use super::{Source, anchors, globals, lengthy, parameters, x87};
 
 /// The JIT would touch every page of a zeroed global, where a program may use few of them.
 const LARGE: usize = 1 << 20;
@@ -104,12 +104,12 @@ pub fn compile<'u>(
     }
     for (source, operation, id, interface) in functions {
         (compiler.build(source, id, &interface.plan, |this| this.function(operation, &interface)))
-            .and_then(|()| compiler.define(id))
+            .and_then(|()| compiler.define(id, operation.is_lengthy()))
             .map_err(|fault| source.place(operation, fault))?;
     }
     while let Some(own) = compiler.symbols.stand_ins.pop() {
         (compiler.build(own.source, own.id, &own.plan, |this| this.stand_in(&own)))
-            .and_then(|()| compiler.define(own.id))
+            .and_then(|()| compiler.define(own.id, false))
             .map_err(|fault| own.source.place(own.call, fault))?;
     }
     let mut initialisers = Vec::new();
@@ -161,6 +161,7 @@ impl<'u> Compiler<'_, 'u> {
         .map(Some)
     }
 
+    /// One that runs once, and has no need of optimisation.
     fn subroutine(
         &mut self,
         source: &'u Source<'u>,
@@ -174,7 +175,7 @@ impl<'u> Compiler<'_, 'u> {
             body(this, &plan)?;
             Ok(this.f.leave(&plan, None)?)
         })?;
-        self.define(id).map(|()| id)
+        self.define(id, true).map(|()| id)
     }
 
     fn build(
@@ -202,11 +203,11 @@ impl<'u> Compiler<'_, 'u> {
         Ok(())
     }
 
-    /// Compiles the function that was built last.
-    fn define(&mut self, id: FuncId) -> Result<()> {
+    /// Compiles the function that was built last. One that is `plain` is never optimised.
+    fn define(&mut self, id: FuncId, plain: bool) -> Result<()> {
         let context = &mut self.scratch.0;
         // These passes trust their input.
-        if self.options.optimise {
+        if self.options.optimise && !plain {
             context.verify_if(self.module.isa()).map_err(ModuleError::from)?;
             self.inliner.expand(context)?;
             parameters::prune(&mut context.func);
@@ -216,7 +217,11 @@ impl<'u> Compiler<'_, 'u> {
             context.verify_if(self.module.isa()).map_err(ModuleError::from)?;
             x87::expand(&mut context.func, self.module)?;
         }
-        self.module.define_function(id, context)?;
+        if self.options.optimise && plain {
+            lengthy::define(self.module, id, context)?;
+        } else {
+            self.module.define_function(id, context)?;
+        }
         if self.options.listing {
             self.list(id);
         }

@@ -9,8 +9,6 @@ use crate::fir::{Operation, ValueId};
 
 /// Cranelift's SSA construction takes memory for each pair of a variable and a block.
 const MAX_VARIABLES: usize = 128;
-/// Its register allocator's cost is quadratic in the branches and calls that one variable lives across.
-const MAX_BRANCHES_AND_CALLS: usize = 3000;
 
 /// The runtime's output of any item that it has no entry by value for.
 const PRINT: &str = "_FortranAioOutputDescriptor";
@@ -37,26 +35,26 @@ pub fn register_variables(source: &Source<'_>, function: &Operation<'_>) -> Hash
         ("fir.convert", &[from]) => [from].iter().chain(&operation.results).all(is_box),
         (name, operands) => name == "fir.declare" || (name == "fir.embox" && operands.len() == 1),
     };
-    let (mut length, mut is_pinned) = (0, false);
-    function.walk(&mut |operation| {
-        length += operation.successors.len() + 2 * operation.regions.len();
-        length += usize::from(operation.name == "fir.call");
-        match (operation.name, operation.operands.as_slice(), operation.results.as_slice()) {
-            ("fir.alloca", [], &[address]) => {
-                let form = operation.ty("in_type").map(|ty| source.form(ty));
-                if let Ok(Form::Scalar(_) | Form::Pair(_)) = form {
-                    variable_of.insert(address, address);
-                }
+    let mut is_pinned = function.is_lengthy();
+    function.walk(&mut |operation| match (
+        operation.name,
+        operation.operands.as_slice(),
+        operation.results.as_slice(),
+    ) {
+        ("fir.alloca", [], &[address]) => {
+            let form = operation.ty("in_type").map(|ty| source.form(ty));
+            if let Ok(Form::Scalar(_) | Form::Pair(_)) = form {
+                variable_of.insert(address, address);
             }
-            (_, [address, ..], &[declared]) if is_alias(operation) => {
-                if let Some(&variable) = variable_of.get(address) {
-                    variable_of.insert(declared, variable);
-                }
-            }
-            _ => is_pinned |= touches_floating_point_state(operation),
         }
+        (_, [address, ..], &[declared]) if is_alias(operation) => {
+            if let Some(&variable) = variable_of.get(address) {
+                variable_of.insert(declared, variable);
+            }
+        }
+        _ => is_pinned |= touches_floating_point_state(operation),
     });
-    if is_pinned || length > MAX_BRANCHES_AND_CALLS {
+    if is_pinned {
         return HashSet::new();
     }
 
