@@ -108,7 +108,7 @@ fn a_dependency_defines_or_imports_a_variable() -> Outcome {
     }
     assert_eq!(output(&mut scratch.run(&["--link", "top.so", "-DSIZE=2", "p.F90"]))?, "37\n");
     let message = scratch.refusal(&["--link", "top.so", "-DSIZE=3", "p.F90"])?;
-    assert_says(&message, &["`theirs_`", "larger than the 8 bytes"]);
+    assert_says(&message, &["`theirs_`", "12 bytes here, but only 8"]);
     Ok(())
 }
 

@@ -125,9 +125,9 @@ impl<'u> Symbols<'u> {
             _ if let Some(room) =
                 room.filter(|room| *room < self.definitions.least_size(&symbol)) =>
             {
-                let name = names::describe(name);
+                let (name, size) = (names::describe(name), self.definitions.least_size(&symbol));
                 return refuse(format!(
-                    "{name} is larger than the {room} bytes that a library gives it"
+                    "{name} has {size} bytes here, but only {room} in a library"
                 ));
             }
             _ => {

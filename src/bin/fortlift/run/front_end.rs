@@ -18,7 +18,7 @@ const OWN_TYPES_ONLY: &str = "--skip-external-rtti-definition";
 /// Which derived types a file's FIR is to describe.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Types {
-    /// Its own, which are nearly always enough for a small program.
+    /// Its own, which are nearly always enough, with those of the other files.
     Own,
     /// All that it can name.
     All,

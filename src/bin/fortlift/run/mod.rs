@@ -59,13 +59,11 @@ impl Run {
     }
 
     fn compile_and_run(self) -> Outcome {
-        // A second try would cost a larger program more than the first can save. And a library has
+        // A second try would cost a large file more than the first can save. And a library has
         // copies of the descriptions that it uses, so the program's must be copies too.
         let is_small = |file: &PathBuf| file.metadata().is_ok_and(|file| file.len() < 1 << 16);
-        let types = match (self.files.as_slice(), self.link.as_slice()) {
-            ([only], []) if is_small(only) => Types::Own,
-            _ => Types::All,
-        };
+        let is_lean = self.link.is_empty() && self.files.iter().all(is_small);
+        let types = if is_lean { Types::Own } else { Types::All };
         let (jit, program, libraries) = match self.compile(types) {
             Err(error)
                 if types == Types::Own
