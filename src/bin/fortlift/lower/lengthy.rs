@@ -5,8 +5,9 @@
 //! most of a procedure, so its cost would grow as the square of its length.
 
 use fortlift::cranelift_codegen::ir::GlobalValueData;
+use fortlift::cranelift_codegen::isa::{self, OwnedTargetIsa, TargetIsa};
 use fortlift::cranelift_codegen::settings::{self, Configurable};
-use fortlift::cranelift_codegen::{Context, control::ControlPlane, isa};
+use fortlift::cranelift_codegen::{Context, control::ControlPlane};
 use fortlift::cranelift_module::{FuncId, Module, ModuleError, ModuleReloc};
 
 use super::fault::{Required, Result};
@@ -25,24 +26,31 @@ impl Operation<'_> {
     }
 }
 
-/// Defines a function as the module would if its optimiser were off.
-pub fn define(module: &mut dyn Module, id: FuncId, context: &mut Context) -> Result<()> {
-    let mut flags = settings::builder();
-    for flag in module.isa().flags().iter().filter(|flag| flag.name != "opt_level") {
-        flags.set(flag.name, &flag.value_string()).ok().required()?;
-    }
-    let plain = isa::Builder::from_target_isa(module.isa()).finish(settings::Flags::new(flags));
-    // A JIT's parts may lie further apart than a relative address reaches.
-    context.func.dfg.ext_funcs.values_mut().for_each(|callee| callee.colocated = false);
-    for value in context.func.global_values.values_mut() {
-        if let GlobalValueData::Symbol { colocated, .. } = value {
-            *colocated = false;
+/// A module's ISA with its optimiser off.
+pub struct Unoptimised(OwnedTargetIsa);
+
+impl Unoptimised {
+    pub fn new(like: &dyn TargetIsa) -> Result<Self> {
+        let mut flags = settings::builder();
+        for flag in like.flags().iter().filter(|flag| flag.name != "opt_level") {
+            flags.set(flag.name, &flag.value_string()).ok().required()?;
         }
+        let isa = isa::Builder::from_target_isa(like).finish(settings::Flags::new(flags));
+        Ok(Self(isa.map_err(ModuleError::from)?))
     }
-    let plain = plain.map_err(ModuleError::from)?;
-    context.compile(&*plain, &mut ControlPlane::default()).map_err(ModuleError::from)?;
-    let code = &context.compiled_code().required()?.buffer;
-    let convert = |relocation| ModuleReloc::from_mach_reloc(relocation, &context.func, id);
-    let relocations: Vec<_> = code.relocs().iter().map(convert).collect();
-    Ok(module.define_function_bytes(id, code.alignment.into(), code.data(), &relocations)?)
+
+    pub fn define(&self, module: &mut dyn Module, id: FuncId, context: &mut Context) -> Result<()> {
+        // A JIT's parts may lie further apart than a relative address reaches.
+        context.func.dfg.ext_funcs.values_mut().for_each(|callee| callee.colocated = false);
+        for value in context.func.global_values.values_mut() {
+            if let GlobalValueData::Symbol { colocated, .. } = value {
+                *colocated = false;
+            }
+        }
+        context.compile(&*self.0, &mut ControlPlane::default()).map_err(ModuleError::from)?;
+        let code = &context.compiled_code().required()?.buffer;
+        let convert = |relocation| ModuleReloc::from_mach_reloc(relocation, &context.func, id);
+        let relocations: Vec<_> = code.relocs().iter().map(convert).collect();
+        Ok(module.define_function_bytes(id, code.alignment.into(), code.data(), &relocations)?)
+    }
 }

@@ -14,9 +14,10 @@ use super::fault::{Fault, Result};
 use super::function::Lowering;
 use super::inlining::Inliner;
 use super::item::Base;
+use super::lengthy::Unoptimised;
 use super::signatures::Plans;
 use super::symbols::{Externals, Symbols};
-use super::{Source, anchors, globals, lengthy, parameters, x87};
+use super::{Source, anchors, globals, parameters, x87};
 
 /// The JIT would touch every page of a zeroed global, where a program may use few of them.
 const LARGE: usize = 1 << 20;
@@ -45,6 +46,8 @@ struct Compiler<'m, 'u> {
     symbols: Symbols<'u>,
     plans: Plans,
     inliner: Inliner,
+    /// With `-O`, what compiles the functions that are not optimised.
+    unoptimised: Option<Unoptimised>,
     options: Options,
     zeroed: Vec<(String, usize)>,
     listing: String,
@@ -60,11 +63,13 @@ pub fn compile<'u>(
     let (sources, symbols) =
         (definitions.sources, Symbols::new(definitions, externals, !options.listing));
     let scratch = (module.make_context(), FunctionBuilderContext::new());
+    let unoptimised = options.optimise.then(|| Unoptimised::new(module.isa())).transpose()?;
     let mut compiler = Compiler {
         module,
         symbols,
         plans: Plans::default(),
         inliner: Inliner::default(),
+        unoptimised,
         options,
         zeroed: Vec::new(),
         listing: String::new(),
@@ -75,10 +80,8 @@ pub fn compile<'u>(
     each_definition(sources, |source, operation| {
         let name = operation.text("sym_name")?;
         let symbol = source.symbol(name);
-        let is_chosen = compiler
-            .symbols
-            .definition(&symbol)
-            .is_some_and(|own| std::ptr::eq(own.operation, operation));
+        let is_chosen =
+            definitions.get(&symbol).is_some_and(|own| std::ptr::eq(own.operation, operation));
         if is_chosen && operation.name == "func.func" {
             let rules = compiler.symbols.rules(name, &symbol);
             let interface = source.interface_of(&mut compiler.plans, operation, rules)?;
@@ -113,8 +116,8 @@ pub fn compile<'u>(
             .map_err(|fault| own.source.place(own.call, fault))?;
     }
     let mut initialisers = Vec::new();
-    while let Some((data, definition, least_size)) = compiler.symbols.wanted.pop() {
-        let defined = compiler.global(data, definition, least_size);
+    while let Some((data, definition)) = compiler.symbols.wanted.pop() {
+        let defined = compiler.global(data, definition);
         initialisers
             .extend(defined.map_err(|fault| definition.source.place(definition.operation, fault))?);
     }
@@ -125,7 +128,7 @@ pub fn compile<'u>(
             .try_for_each(|id| this.f.call(*id, plan, &[]).map(drop))
             .map_err(Fault::from)
     })?;
-    let main = match (compiler.symbols.definition("main"), compiler.module.get_name("main")) {
+    let main = match (definitions.get("main"), compiler.module.get_name("main")) {
         (Some(_), Some(FuncOrDataId::Func(main))) => Some(main),
         _ => None,
     };
@@ -134,15 +137,11 @@ pub fn compile<'u>(
 
 impl<'u> Compiler<'_, 'u> {
     /// Defines a global, and the function that completes it if it needs one.
-    fn global(
-        &mut self,
-        data: DataId,
-        definition: Definition<'u>,
-        least_size: u64,
-    ) -> Result<Option<FuncId>> {
+    fn global(&mut self, data: DataId, definition: Definition<'u>) -> Result<Option<FuncId>> {
         let Definition { source, operation, .. } = definition;
-        let (description, is_complete) = globals::describe(source, operation, least_size)?;
         let symbol = source.symbol(operation.text("sym_name")?);
+        let least_size = self.symbols.definitions.least_size(&symbol);
+        let (description, is_complete) = globals::describe(source, operation, least_size)?;
         match description.init {
             _ if self.symbols.is_exported(&symbol) => {}
             Init::Zeros { size } if size >= LARGE => self.zeroed.push((symbol.clone(), size)),
@@ -217,10 +216,9 @@ impl<'u> Compiler<'_, 'u> {
             context.verify_if(self.module.isa()).map_err(ModuleError::from)?;
             x87::expand(&mut context.func, self.module)?;
         }
-        if self.options.optimise && plain {
-            lengthy::define(self.module, id, context)?;
-        } else {
-            self.module.define_function(id, context)?;
+        match &self.unoptimised {
+            Some(unoptimised) if plain => unoptimised.define(self.module, id, context)?,
+            _ => self.module.define_function(id, context)?,
         }
         if self.options.listing {
             self.list(id);

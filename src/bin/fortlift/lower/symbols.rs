@@ -25,13 +25,13 @@ pub struct Symbols<'u> {
     externals: &'u dyn Externals,
     /// A listing may refer to what nothing defines.
     must_link: bool,
-    definitions: &'u Definitions<'u>,
+    pub definitions: &'u Definitions<'u>,
     found: HashSet<String>,
     /// Globals that are declared, but that no instruction refers to yet. Flang names many that it
     /// never uses, and some of those exist nowhere.
-    dormant: HashMap<DataId, Result<(Definition<'u>, u64)>>,
-    /// Globals to define, with their least sizes.
-    pub wanted: Vec<(DataId, Definition<'u>, u64)>,
+    dormant: HashMap<DataId, Result<Definition<'u>>>,
+    /// Globals to define.
+    pub wanted: Vec<(DataId, Definition<'u>)>,
     pub stand_ins: Vec<StandIn<'u>>,
     /// Why a global that an instruction has just referred to cannot be had.
     pub fault: Option<Fault>,
@@ -47,17 +47,13 @@ impl<'u> Symbols<'u> {
         Self { externals, must_link, definitions, found, dormant, wanted, stand_ins, fault }
     }
 
-    pub fn definition(&self, symbol: &str) -> Option<Definition<'u>> {
-        self.definitions.get(symbol)
-    }
-
     pub fn is_exported(&self, symbol: &str) -> bool {
         self.externals.is_exported(symbol)
     }
 
     /// How a function is called. `name` is what FIR calls it.
     pub fn rules(&self, name: &str, symbol: &str) -> Rules {
-        match self.definition(symbol) {
+        match self.definitions.get(symbol) {
             Some(own) if own.operation.binds_c() => Rules::C,
             Some(_) if self.definitions.is_addressed(symbol) || self.is_exported(symbol) => {
                 Rules::Flang
@@ -110,7 +106,7 @@ impl<'u> Symbols<'u> {
         let room = self.externals.linked_size(&symbol);
         let is_shared =
             |own: &Definition<'_>| own.operation.linkage() != "internal" && room.is_some();
-        let own = match self.definition(&symbol) {
+        let own = match self.definitions.get(&symbol) {
             Some(own) if !is_shared(&own) => own,
             Some(own)
                 if own.strength == Strength::Unique
@@ -141,14 +137,14 @@ impl<'u> Symbols<'u> {
         require(own.operation.name == "fir.global")?;
         // It becomes local once it is defined.
         let data = module.declare_data(&symbol, Linkage::Import, true, false)?;
-        self.dormant.insert(data, Ok((own, self.definitions.least_size(&symbol))));
+        self.dormant.insert(data, Ok(own));
         Ok(data)
     }
 
     /// Notes that an instruction refers to a global.
     pub fn touch(&mut self, data: DataId) {
         match self.dormant.remove(&data) {
-            Some(Ok((definition, least_size))) => self.wanted.push((data, definition, least_size)),
+            Some(Ok(definition)) => self.wanted.push((data, definition)),
             Some(Err(fault)) => self.fault = Some(fault),
             None => {}
         }

@@ -211,8 +211,7 @@ impl Pass<'_> {
         for result in self.dfg().inst_results(inst).to_vec() {
             if let Some(&register) = self.homes.get(&result) {
                 self.code.at.goto_after_inst(inst);
-                let result = self.bits_behind(result).unwrap_or(result);
-                self.code.take(FLDT, 1, result)?;
+                self.push_bits(result)?;
                 self.code.pop(register);
             }
         }
@@ -237,12 +236,15 @@ impl Pass<'_> {
     fn push(&mut self, x: Value) -> Result<()> {
         match self.homes.get(&x) {
             Some(register) => self.code.push(*register),
-            None => {
-                let x = self.bits_behind(x).unwrap_or(x);
-                self.code.take(FLDT, 1, x)?;
-            }
+            None => self.push_bits(x)?,
         }
         Ok(())
+    }
+
+    /// Pushes a value as Cranelift has it.
+    fn push_bits(&mut self, x: Value) -> Result<()> {
+        let x = self.bits_behind(x).unwrap_or(x);
+        self.code.take(FLDT, 1, x)
     }
 
     fn pop_as(&mut self, x: Value, store: Access, ty: Type) -> Result<Value> {
