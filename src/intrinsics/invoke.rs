@@ -76,7 +76,7 @@ impl Emitter<'_, '_> {
         ensure!(
             filled.len() == arguments.len() && left.into_iter().all(can_be_left),
             RuntimeVersion,
-            "the table's entry does not have the parameters of Flang 19 and 22: {entry}"
+            "the table's entry does not have the parameters of a built-in one: {entry}"
         );
         Ok(Invocation { entry, arguments })
     }

@@ -9,42 +9,49 @@ use crate::error::{Error, error};
 
 pub(super) struct Builtin {
     pub version: u32,
+    /// The table that supplies what this one's text neither has nor lists after `without`.
+    base: Option<&'static Builtin>,
     text: &'static str,
-    lines: OnceLock<Vec<Line<'static>>>,
+    parts: OnceLock<Parts>,
 }
 
-/// Newest first.
-pub(super) static TABLES: [Builtin; 2] = [
-    Builtin::new(22, include_str!("../../runtime-sigs/22.sigs")),
-    Builtin::new(19, include_str!("../../runtime-sigs/19.sigs")),
+struct Parts {
+    entries: Lines,
+    without: Lines,
+}
+
+struct Lines(Vec<Line<'static>>);
+
+static WHOLE: Builtin = Builtin::new(22, None, include_str!("../../runtime-sigs/22.sigs"));
+static CHANGES: [Builtin; 3] = [
+    Builtin::new(23, Some(&WHOLE), include_str!("../../runtime-sigs/23.changes")),
+    Builtin::new(21, Some(&WHOLE), include_str!("../../runtime-sigs/21.changes")),
+    Builtin::new(19, Some(&WHOLE), include_str!("../../runtime-sigs/19.changes")),
 ];
 
-// A fault in these texts would hide entries here; the tests read both in full as users' tables.
+/// Newest first.
+pub(super) static TABLES: [&Builtin; 4] = [&CHANGES[0], &WHOLE, &CHANGES[1], &CHANGES[2]];
+
+/// The releases in [`TABLES`], for messages.
+pub(super) const RELEASES: &str = "19, 21, 22 and 23";
+
 impl Builtin {
-    const fn new(version: u32, text: &'static str) -> Self {
-        Self { version, text, lines: OnceLock::new() }
+    const fn new(version: u32, base: Option<&'static Self>, text: &'static str) -> Self {
+        Self { version, base, text, parts: OnceLock::new() }
     }
 
-    fn lines(&self) -> &[Line<'static>] {
-        self.lines.get_or_init(|| {
-            let mut lines = Vec::new();
-            let _ = source::read(self.text, |line| {
-                lines.push(line);
-                Ok(())
-            });
-            lines
+    fn parts(&self) -> &Parts {
+        self.parts.get_or_init(|| {
+            let divided = self.base.and_then(|_| self.text.split_once("\nwithout"));
+            let (entries, without) = divided.unwrap_or((self.text, ""));
+            Parts { entries: Lines::of(entries), without: Lines::of(without) }
         })
     }
 
     fn locate(&self, name: &str) -> Option<(Family<'static>, usize)> {
-        let short = name.strip_prefix(PREFIX);
-        let name = short.unwrap_or(name);
-        let initial = name.as_bytes().first();
-        (self.lines().iter())
-            .filter(|line| line.stem.as_bytes().first() == initial && name.starts_with(line.stem))
-            .filter(|line| short.is_none() || line.prefix == PREFIX)
-            .filter_map(|line| Family::parse(line.cursor, line.prefix).ok())
-            .find_map(|family| family.find(name).map(|number| (family, number)))
+        let Parts { entries, without } = self.parts();
+        (entries.locate(name))
+            .or_else(|| self.base.filter(|_| without.locate(name).is_none())?.locate(name))
     }
 
     pub fn get(&self, name: &str) -> Option<Entry> {
@@ -52,7 +59,36 @@ impl Builtin {
     }
 
     pub fn symbols(&self) -> impl Iterator<Item = String> {
-        (self.lines().iter())
+        let Parts { entries, without } = self.parts();
+        let inherited = self.base.into_iter().flat_map(|base| base.parts().entries.symbols());
+        entries.symbols().chain(inherited.filter(|symbol| without.locate(symbol).is_none()))
+    }
+}
+
+impl Lines {
+    /// A fault in the text would hide entries here; the tests read each in full as a user's table.
+    fn of(text: &'static str) -> Self {
+        let mut lines = Vec::new();
+        let _ = source::read(text, |line| {
+            lines.push(line);
+            Ok(())
+        });
+        Self(lines)
+    }
+
+    fn locate(&self, name: &str) -> Option<(Family<'static>, usize)> {
+        let short = name.strip_prefix(PREFIX);
+        let name = short.unwrap_or(name);
+        let initial = name.as_bytes().first();
+        (self.0.iter())
+            .filter(|line| line.stem.as_bytes().first() == initial && name.starts_with(line.stem))
+            .filter(|line| short.is_none() || line.prefix == PREFIX)
+            .filter_map(|line| Family::parse(line.cursor, line.prefix).ok())
+            .find_map(|family| family.find(name).map(|number| (family, number)))
+    }
+
+    fn symbols(&self) -> impl Iterator<Item = String> {
+        (self.0.iter())
             .filter_map(|line| Family::parse(line.cursor, line.prefix).ok())
             .flat_map(|family| (0..family.count()).map(move |number| family.symbol(number)))
     }
@@ -73,7 +109,7 @@ pub(super) fn unknown<'o>(name: &str, others: impl Iterator<Item = &'o str>) -> 
     let short = |symbol: &str| symbol.strip_prefix(PREFIX).unwrap_or(symbol).to_owned();
     let wanted: String = short(name).chars().take(LONGEST).collect::<String>().to_lowercase();
     let reach = wanted.len().div_ceil(3);
-    let mut near: Vec<_> = (TABLES.iter().flat_map(Builtin::symbols))
+    let mut near: Vec<_> = (TABLES.iter().flat_map(|table| table.parts().entries.symbols()))
         .map(|symbol| short(&symbol))
         .chain(others.map(short))
         .filter_map(|known| {

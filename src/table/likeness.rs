@@ -12,7 +12,7 @@ impl Table {
         ensure!(
             known.is_empty() || known.iter().any(|known| entry.stands_in_for(known)),
             RuntimeVersion,
-            "the table's entry does not have the parameters and result of Flang 19 or 22: {entry}"
+            "the table's entry does not have the parameters and result of a built-in one: {entry}"
         );
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::sync::{Arc, RwLock};
 use std::{collections::HashMap, fmt};
 
 use super::Entry;
-use super::builtin::{self, Builtin, TABLES};
+use super::builtin::{self, Builtin, RELEASES, TABLES};
 use crate::error::{Error, Result, ensure, error};
 
 /// A build of Flang's runtime, as code generation sees it.
@@ -45,8 +45,8 @@ impl Runtime {
         self.version
     }
 
-    /// Whether this release has a built-in table. Any other offers the entries that are the same
-    /// in every built-in table, unverified.
+    /// Whether this release has a built-in table, as 19, 21, 22 and 23 do. Any other offers the
+    /// entries that are the same in all of those, unverified.
     pub fn has_table(&self) -> bool {
         self.table().is_some()
     }
@@ -84,7 +84,7 @@ impl Runtime {
     }
 
     fn table(&self) -> Option<&'static Builtin> {
-        TABLES.iter().find(|table| table.version == self.version)
+        TABLES.into_iter().find(|table| table.version == self.version)
     }
 
     fn find(&self, name: &str) -> Option<Entry> {
@@ -107,9 +107,9 @@ impl Runtime {
             ),
             Some(_) => error!(
                 RuntimeVersion,
-                "{name} is not the same in the runtimes of Flang 19 and 22, so its form in Flang \
-                 {version} is unknown; generate a table with `tools/generate-table {version}` in \
-                 fortlift's source, and give it to the code generator"
+                "{name} is not the same in the runtimes of Flang {RELEASES}, so its form in \
+                 Flang {version} is unknown; generate a table with `tools/generate-table {version}` \
+                 in fortlift's source, and give it to the code generator"
             ),
         }
     }

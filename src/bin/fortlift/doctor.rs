@@ -26,6 +26,7 @@ pub fn execute() -> Outcome {
             say("runtime", &format!("Flang {}, {}", runtime.version(), runtime.path().display()))?;
             say("cache", &cache(runtime))?;
             say("entries", &entries(&runtime.into()))?;
+            say("recovery", recovery(runtime))?;
         }
         Err(error) => {
             say("runtime", &format!("missing: {error}\nGenerated kernels work without it."))?
@@ -52,12 +53,26 @@ fn cache(runtime: &FlangRuntime) -> String {
     runtime.cache().map_or(remedy.into(), |directory| directory.display().to_string())
 }
 
+fn recovery(runtime: &FlangRuntime) -> &'static str {
+    match runtime.recovers_io_errors() {
+        true => "a guard catches the runtime's errors, I/O errors and STOP",
+        false if cfg!(target_vendor = "apple") => {
+            "limited: on macOS an I/O error with no IOSTAT ends the process, even in a guard"
+        }
+        false => {
+            "limited: this runtime is a shared library, so an I/O error with no IOSTAT ends the \
+             process, even in a guard.\nSet FORTLIFT_RUNTIME to its static archive, \
+             libflang_rt.runtime.a."
+        }
+    }
+}
+
 fn entries(release: &Runtime) -> String {
     let count = release.entries().count();
     match release.has_table() {
         true => format!("{count}, from the table for this release"),
         false => format!(
-            "{count}, unverified: this release has no table, so these are the entries that 19 and 22 share"
+            "{count}, unverified: this release has no table, so these are the entries that all tables share"
         ),
     }
 }

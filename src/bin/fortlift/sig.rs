@@ -31,7 +31,7 @@ pub struct Sig {
     /// Whose rules the call follows
     #[arg(long, value_enum, ignore_case = true, default_value_t = Rules::C)]
     convention: Rules,
-    /// The release of Flang's runtime, 19 or 22 [default: the table's, or 22]
+    /// The release of Flang's runtime: 19, 21, 22 or 23 [default: the table's, or 22]
     #[arg(long, value_name = "RELEASE")]
     runtime: Option<u32>,
     /// A table of your own, whose entries add to the runtime's and replace them

@@ -43,7 +43,8 @@ const NEWCOMERS: [(u32, &str); 5] = [
 ];
 
 impl FlangRuntime {
-    /// Finds an installed runtime and loads it: that of the `flang` on `PATH`, or else the newest.
+    /// Finds an installed runtime and loads it: that of the compiler that `FORTLIFT_FLANG` names,
+    /// of the `flang` on `PATH`, or else the newest.
     ///
     /// The environment variable `FORTLIFT_RUNTIME` overrides the search. It holds a path, as for
     /// [`load`](Self::load); a major version; or `none`, which makes this fail with
@@ -111,8 +112,8 @@ impl FlangRuntime {
             error!(
                 NoRuntime,
                 "the runtime of Flang {} was not found; looked {}. Install Debian's \
-                 libflang-{}-dev, conda-forge's or Homebrew's flang, or an LLVM release, or set \
-                 FORTLIFT_RUNTIME to the path of libflang_rt.runtime.a",
+                 libflang-{}-dev, conda-forge's flang-rt_linux-64, Homebrew's flang or an LLVM \
+                 release, or set FORTLIFT_RUNTIME to the path of libflang_rt.runtime.a",
                 wanted.map_or("19 or later".into(), |version| version.to_string()),
                 search::description(),
                 wanted.unwrap_or(22),
@@ -151,6 +152,12 @@ impl FlangRuntime {
     /// process links it anew.
     pub fn cache(&self) -> Option<&Path> {
         self.0.linked.directory.as_deref()
+    }
+
+    /// Whether a [`guard`](super::guard()) catches an I/O error that has no `IOSTAT`. That takes a
+    /// static archive, and a linker other than Apple's.
+    pub fn recovers_io_errors(&self) -> bool {
+        self.0.linked.runtime.path() != self.path() && !cfg!(target_vendor = "apple")
     }
 
     /// The address of one of its symbols, such as `_FortranASumReal8`.

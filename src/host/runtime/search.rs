@@ -29,16 +29,23 @@ const SHELVES: [(&str, &str); 7] = [
     ("/home/linuxbrew/.linuxbrew/opt", "flang"),
 ];
 
-/// The prefixes of installations, best first, each looked for only when it is reached. The `flang`
-/// on `PATH` leads, since the user's libraries were most likely built by it.
+/// The prefixes of installations, best first, each looked for only when it is reached. The
+/// user's own Flang leads, since it most likely built their libraries.
 pub(super) fn prefixes() -> impl Iterator<Item = PathBuf> {
     let path: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default())
         .filter(|directory| directory.is_absolute())
         .collect();
+    let chosen = match env::var_os("FORTLIFT_FLANG").map(PathBuf::from) {
+        // As for any command, a bare name stands for the first such file on `PATH`.
+        Some(name) if name.components().count() == 1 => {
+            path.iter().map(|bin| bin.join(&name)).find(|compiler| compiler.is_file())
+        }
+        chosen => chosen,
+    };
     let plain = path.clone().into_iter().flat_map(|bin| [bin.join("flang"), bin.join("flang-new")]);
     let versioned = path.into_iter().flat_map(|bin| children(&bin, "flang-"));
     let above = |compiler: PathBuf| Some(compiler.canonicalize().ok()?.parent()?.parent()?.into());
-    plain
+    (chosen.into_iter().chain(plain))
         .filter_map(above)
         .chain(env::var_os("CONDA_PREFIX").map(PathBuf::from))
         .chain(SHELVES.iter().flat_map(|(shelf, start)| children(Path::new(shelf), start)))
@@ -49,7 +56,9 @@ pub(super) fn prefixes() -> impl Iterator<Item = PathBuf> {
 /// What [`prefixes`] covers, for a message.
 pub(super) fn description() -> String {
     let shelves = SHELVES.map(|(shelf, start)| format!("{shelf}/{start}*")).join(", ");
-    format!("beside each flang on PATH, in $CONDA_PREFIX, {shelves}, /usr/local and /usr")
+    format!(
+        "beside $FORTLIFT_FLANG and each flang on PATH, in $CONDA_PREFIX, {shelves}, /usr/local and /usr"
+    )
 }
 
 /// The runtimes in a directory, or in the installation that it is the prefix of, newest first.

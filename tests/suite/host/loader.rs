@@ -42,6 +42,7 @@ fn discoverer(test: &str) -> Outcome<Option<impl Fn() -> Command>> {
         return Ok(Some(move || {
             let mut command = in_child(&name).unwrap().unwrap();
             command.env_remove("FORTLIFT_RUNTIME").env_remove("CC").env_remove("CONDA_PREFIX");
+            command.env_remove("FORTLIFT_FLANG");
             command
         }));
     }
@@ -194,7 +195,12 @@ fn a_runtime_is_found_in_each_layout() -> Outcome {
         symlink(RUNTIME_19.path, prefix.path().join(layout).join("libflang_rt.runtime.a"))?;
         fs::write(bin.join("flang"), "")?;
         symlink(bin.join("flang"), links.join("flang"))?;
-        expect(child().env("CHILD_PATH", links), &[WORKS])?;
+        expect(child().env("CHILD_PATH", &links), &[WORKS])?;
+        symlink(bin.join("flang"), bin.join("chosen"))?;
+        expect(child().env("FORTLIFT_FLANG", links.join("flang")), &[WORKS])?;
+        expect(child().env("FORTLIFT_FLANG", "bin/chosen").current_dir(&prefix), &[WORKS])?;
+        fs::rename(links.join("flang"), links.join("chosen"))?;
+        expect(child().env("FORTLIFT_FLANG", "chosen").env("CHILD_PATH", links), &[WORKS])?;
         expect(child().env("CHILD_PATH", "").env("CONDA_PREFIX", prefix.path()), &[WORKS])?;
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, collections::HashMap, fmt::Write, fs, path::Pat
 
 use fortlift::Target;
 use fortlift::abi::{CType, Float};
-use fortlift::table::{Entry, Role, Runtime};
+use fortlift::table::{Entry, Role, Runtime, Table};
 
 use super::RELEASES;
 use crate::support::*;
@@ -42,8 +42,15 @@ fn names(version: u32, archive: Tool) -> Outcome {
 
 fn regenerates(version: u32, text: &str) -> Outcome {
     let tool = Path::new(env!("CARGO_MANIFEST_DIR")).join("tools/generate-table");
-    let again =
-        output(PYTHON.command().arg(tool).arg(version.to_string()).args(["--clang", CLANG.path]))?;
+    let mut generate = PYTHON.command();
+    generate.arg(tool).arg(version.to_string()).args(["--clang", CLANG.path]);
+    let mut again = output(&mut generate)?;
+    let (whole, built_in) = (Table::parse(&again)?, Runtime::new(version)?);
+    assert_eq!(whole.entries().count(), built_in.entries().count());
+    built_in.entries().for_each(|entry| assert_eq!(whole.get(entry.symbol()), Some(&entry)));
+    if version != 22 {
+        again = output(generate.arg("--changes"))?;
+    }
     again.lines().zip(text.lines()).for_each(|(new, old)| assert_eq!(new, old));
     assert_eq!(again.lines().count(), text.lines().count());
     Ok(())

@@ -11,11 +11,16 @@ mod versions;
 
 use crate::support::{GCC, Outcome, RUNTIME, RUNTIME_19, Suite, Tool};
 
-/// Each release that has a built-in table, with its archive and the table's text.
-const RELEASES: [(u32, Tool, &str); 2] = [
-    (22, RUNTIME, include_str!("../../../runtime-sigs/22.sigs")),
-    (19, RUNTIME_19, include_str!("../../../runtime-sigs/19.sigs")),
+/// The built-in tables that are stored as their differences from 22's.
+const CHANGES: [(u32, &str); 3] = [
+    (19, include_str!("../../../runtime-sigs/19.changes")),
+    (21, include_str!("../../../runtime-sigs/21.changes")),
+    (23, include_str!("../../../runtime-sigs/23.changes")),
 ];
+
+/// The releases that Debian 12 has, each with its archive and the text that is built in.
+const RELEASES: [(u32, Tool, &str); 2] =
+    [(22, RUNTIME, include_str!("../../../runtime-sigs/22.sigs")), (19, RUNTIME_19, CHANGES[0].1)];
 
 pub fn register(suite: &mut Suite) {
     by_name::register(suite);

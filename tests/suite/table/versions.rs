@@ -4,7 +4,7 @@ use fortlift::abi::{CallPlan, Convention};
 use fortlift::table::{Entry, Runtime, Table};
 use fortlift::{Codegen, ErrorKind, Target};
 
-use super::RELEASES;
+use super::{CHANGES, RELEASES};
 use crate::support::{Outcome, Suite};
 
 pub fn register(suite: &mut Suite) {
@@ -15,10 +15,12 @@ pub fn register(suite: &mut Suite) {
 }
 
 fn lookups_agree_with_a_full_read() -> Outcome {
-    for (version, _, text) in RELEASES {
-        let (runtime, table) = (Runtime::new(version)?, Table::parse(text)?);
+    for (version, text) in CHANGES.into_iter().chain([(22, RELEASES[0].2)]) {
+        let (entries, _) = text.split_once("\nwithout").unwrap_or((text, ""));
+        let (runtime, table) = (Runtime::new(version)?, Table::parse(entries)?);
         assert_eq!(table.runtime_version(), Some(version));
-        assert_eq!(table.entries().count(), runtime.entries().count());
+        // The heading has the number of entries that the generator found in the archive.
+        assert!(text.contains(&format!("`: {} entries.", runtime.entries().count())), "{version}");
         for entry in table.entries() {
             assert_eq!(&runtime.entry(entry.symbol().trim_start_matches("_FortranA"))?, entry);
             let unnamed = entry
@@ -35,11 +37,16 @@ fn lookups_agree_with_a_full_read() -> Outcome {
 fn changed_entries_take_each_form() -> Outcome {
     let (old, new) = (Runtime::new(19)?, Runtime::new(22)?);
     for (name, counts) in [
-        ("AllocatableAllocate", [5, 7]),
-        ("PointerAllocate", [5, 6]),
-        ("InitArrayConstructorVector", [6, 5]),
+        ("AllocatableAllocate", [Some(5), Some(6), Some(7), Some(7)]),
+        ("PointerAllocate", [Some(5), Some(5), Some(6), Some(6)]),
+        ("InitArrayConstructorVector", [Some(6), Some(5), Some(5), Some(5)]),
+        ("ShallowCopy", [None, Some(4), Some(4), Some(4)]),
+        ("UPow4", [None, None, Some(2), Some(2)]),
+        ("Split1", [None, None, None, Some(6)]),
     ] {
-        assert_eq!([old.entry(name)?, new.entry(name)?].map(|e| e.parameters().len()), counts);
+        let count =
+            |version| Some(Runtime::new(version).ok()?.entry(name).ok()?.parameters().len());
+        assert_eq!([19, 21, 22, 23].map(count), counts, "{name}");
     }
     let real = |entry: Entry| entry.parameters()[1].enumerator("real");
     let name = "AllocatableInitIntrinsic";
@@ -58,13 +65,13 @@ fn other_releases_get_what_did_not_change() -> Outcome {
         "PointerAllocate",
         "PointerNullifyIntrinsic",
     ];
-    let (old, other) = (Runtime::new(19)?, Runtime::new(21)?);
+    let (old, other) = (Runtime::new(19)?, Runtime::new(20)?);
     let shared =
         Runtime::new(22)?.entries().filter(|e| old.entry(e.symbol()).is_ok()).collect::<Vec<_>>();
     let same =
         shared.iter().filter(|e| !changed.contains(&e.symbol().trim_start_matches("_FortranA")));
     assert!(same.cloned().eq(other.entries()));
-    for version in [20, 21, 23] {
+    for version in [20, 24] {
         let runtime = Runtime::new(version)?;
         assert!(!runtime.has_table());
         for name in changed.into_iter().chain(["ShallowCopy", "SumComplex10"]) {
@@ -77,10 +84,10 @@ fn other_releases_get_what_did_not_change() -> Outcome {
 }
 
 fn a_generated_table_completes_a_release() -> Outcome {
-    let table = Table::parse(&RELEASES[0].2.replace("runtime 22", "runtime 23"))?;
+    let table = Table::parse(&RELEASES[0].2.replace("runtime 22", "runtime 24"))?;
     let target: Target = "x86_64-unknown-linux-gnu".parse()?;
     let codegen =
-        Codegen::for_target(target.clone()).with_table(table).with_runtime(Runtime::new(23)?);
+        Codegen::for_target(target.clone()).with_table(table).with_runtime(Runtime::new(24)?);
     for entry in Runtime::new(22)?.entries().filter(|entry| entry.check(&target).is_ok()) {
         assert_eq!(codegen.entry(entry.symbol())?, entry);
     }
@@ -112,7 +119,7 @@ fn errors_name_the_remedy() -> Outcome {
         (22, "EndIoStatement", ErrorKind::UnknownEntry, "did you mean `ioEndIoStatement`"),
         (22, "xyzzy", ErrorKind::UnknownEntry, "sig --list"),
         (22, "SumComplex10", ErrorKind::MissingEntry, "Flang 19 has"),
-        (19, "ShallowCopy", ErrorKind::MissingEntry, "Flang 22 has"),
+        (19, "ShallowCopy", ErrorKind::MissingEntry, "Flang 23 has"),
     ];
     for (version, name, kind, words) in cases {
         let error = Runtime::new(version)?.entry(name).unwrap_err();
@@ -156,7 +163,7 @@ fn every_entry_lowers_or_says_why_not() -> Outcome {
         ("i686-unknown-linux-gnu", "f128 i128 u128"),
         ("powerpc64le-unknown-linux-gnu", "f80"),
     ];
-    for (version, ..) in RELEASES {
+    for version in [19, 21, 22, 23] {
         let entries: Vec<_> =
             Runtime::new(version)?.entries().map(|e| (e.to_string(), e)).collect();
         for (triple, lacking) in targets {
