@@ -5,7 +5,6 @@ use crate::error::{Error, Result, ensure};
 use crate::target::Target;
 use crate::types::{CType, Float, Layout, Prototype};
 
-const MAX_PARAMETERS: usize = 4096;
 /// Half of what Cranelift allows for stack arguments. Below it, no offset overflows.
 const MAX_BYTES: u32 = 64 << 20;
 
@@ -110,9 +109,10 @@ impl<'t> Planner<'t> {
     ) -> Result<(Vec<Slot>, Vec<Slot>)> {
         let parameters = prototype.parameters();
         ensure!(
-            parameters.len() <= MAX_PARAMETERS,
+            parameters.len() <= Prototype::MAX_PARAMETERS,
             Limit,
-            "a call has {MAX_PARAMETERS} arguments at most"
+            "a call has {} arguments at most",
+            Prototype::MAX_PARAMETERS
         );
         // Stops at the limit, which so bounds the walks over types too.
         parameters.iter().chain(prototype.result()).try_fold(0, |bytes, ty| {

@@ -4,7 +4,7 @@ use cranelift_codegen::ir::{Signature, Value};
 use cranelift_module::FuncId;
 
 use super::CValue;
-use crate::abi::{CallPlan, Content, Machine};
+use crate::abi::{CType, CallPlan, Content, Machine};
 use crate::clif::Emitter;
 use crate::error::{Result, ensure};
 
@@ -57,6 +57,7 @@ impl Emitter<'_, '_> {
     ) -> Result<Option<CValue>> {
         self.require_open_block()?;
         self.require_machine_of(plan)?;
+        self.require_frame_room(struct_bytes(plan)?)?;
         let types: Vec<_> = plan.input_types().collect();
         ensure!(
             arguments.len() == types.len(),
@@ -146,4 +147,12 @@ impl Emitter<'_, '_> {
             }
         }
     }
+}
+
+/// The bytes of the structs that a plan passes and returns by value: a call may need a stack slot
+/// for each.
+pub(crate) fn struct_bytes(plan: &CallPlan) -> Result<u64> {
+    let types = plan.input_types().chain(plan.output_type());
+    let structs = types.filter(|ty| matches!(ty, CType::Struct(_)));
+    structs.map(|ty| Ok(u64::from(plan.target().layout(ty)?.size))).sum()
 }

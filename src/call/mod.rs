@@ -10,3 +10,5 @@ mod x87;
 
 pub use caller::Callee;
 pub use value::CValue;
+
+pub(crate) use caller::struct_bytes;

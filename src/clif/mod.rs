@@ -2,6 +2,7 @@
 
 mod codegen;
 mod emitter;
+mod frame;
 mod index;
 mod memory;
 mod names;
@@ -13,6 +14,8 @@ pub use codegen::{Codegen, Route};
 pub use emitter::Emitter;
 pub use index::Index;
 
+#[cfg(any(feature = "jit", feature = "object"))]
+pub(crate) use frame::{MAX_FRAME, frame_size};
 pub(crate) use index::Flag;
 pub(crate) use memory::{Address, DATA, OWN};
 #[cfg(any(feature = "jit", feature = "object"))]

@@ -1,19 +1,17 @@
-//! What [`Jit`](super::Jit) and [`Object`](super::Object) share: an ISA, and defining a function.
+//! What [`Jit`](super::Jit) and [`Object`](super::Object) share: defining a function.
 
+use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::ExternalName;
 use cranelift_codegen::ir::Signature;
-use cranelift_codegen::isa::{self, OwnedTargetIsa};
-use cranelift_codegen::settings::{self, Configurable};
-use cranelift_codegen::{CodegenError, Context};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_module::{FuncId, Linkage, Module, ModuleError, ModuleReloc};
 
+use super::definitions::unsupported;
 use crate::abi::CallPlan;
-use crate::error::{Result, error};
+use crate::clif::{MAX_FRAME, frame_size};
+use crate::error::Result;
 use crate::{CValue, Codegen, Emitter};
-
-const MAX_FRAME: u64 = 3 << 29;
 
 /// The methods that need only the fields `module` and `codegen`, and `define_planned`.
 macro_rules! common_methods {
@@ -72,23 +70,6 @@ macro_rules! common_methods {
 }
 pub(super) use common_methods;
 
-/// An ISA that optimises and probes large frames, unless `flags` say otherwise. A flag may be
-/// Cranelift's or the back end's.
-pub(super) fn isa(mut backend: isa::Builder, flags: &[(&str, &str)]) -> Result<OwnedTargetIsa> {
-    // Unprobed, a frame with a large array could step over the guard page into other memory.
-    let defaults =
-        [("opt_level", "speed"), ("enable_probestack", "true"), ("probestack_strategy", "inline")];
-    let mut shared = settings::builder();
-    for (name, value) in defaults.iter().chain(flags) {
-        let outcome = match shared.set(name, value) {
-            Err(settings::SetError::BadName(_)) => backend.set(name, value),
-            outcome => outcome,
-        };
-        outcome.map_err(|cause| error!(ArgumentValue, "flag {name}={value}: {cause}"))?;
-    }
-    Ok(backend.finish(settings::Flags::new(shared)).map_err(ModuleError::from)?)
-}
-
 /// Builds, compiles and exports a function. Its name is declared last, so a failure leaves it free.
 pub(super) fn function(
     module: &mut dyn Module,
@@ -143,10 +124,10 @@ pub(super) fn compile(
             }
         }
     }
-    // The x86-64 back end panics on an offset of 2 GiB, and adds arguments and spills to these.
-    let slots = context.func.sized_stack_slots.values().map(|slot| u64::from(slot.size));
-    if slots.sum::<u64>() > MAX_FRAME {
-        return Err(CodegenError::ImplLimitExceeded.into());
+    let frame = frame_size(&context.func);
+    if frame > MAX_FRAME {
+        let most = MAX_FRAME >> 20;
+        return Err(unsupported(format!("a stack frame of {frame} bytes; the most is {most} MiB")));
     }
     context.compile(module.isa(), control)?;
     Ok(())
@@ -158,7 +139,7 @@ pub(super) fn define_compiled(
     id: FuncId,
     context: &Context,
 ) -> Result<(), ModuleError> {
-    let uncompiled = || CodegenError::Unsupported("the function was not compiled".into());
+    let uncompiled = || unsupported("the function was not compiled");
     let code = &context.compiled_code().ok_or_else(uncompiled)?.buffer;
     let convert = |relocation| ModuleReloc::from_mach_reloc(relocation, &context.func, id);
     let relocations: Vec<_> = code.relocs().iter().map(convert).collect();

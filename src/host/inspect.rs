@@ -6,10 +6,10 @@ use elf::{ElfStream, endian::AnyEndian};
 
 use crate::error::{Result, ensure};
 
-type Elf = ElfStream<AnyEndian, File>;
+pub(super) type Elf = ElfStream<AnyEndian, File>;
 
 /// `None` for a file of another format, which is left to the system's loader.
-fn open(path: &Path) -> Option<Elf> {
+pub(super) fn open(path: &Path) -> Option<Elf> {
     Elf::open_stream(File::open(path).ok()?).ok()
 }
 
@@ -30,51 +30,15 @@ pub(super) fn require_whole(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// How a library stands to Flang's runtime.
-#[cfg(feature = "runtime")]
-#[derive(Default)]
-pub(super) struct Origin {
-    /// The release that compiled it, which Flang 19 does not record.
-    pub flang: Option<u32>,
-    /// It holds a copy of the runtime.
-    pub carries_runtime: bool,
-    /// It calls the runtime through the loader, which can then bind it to another copy.
-    pub binds_late: bool,
+pub(super) fn section<'e>(elf: &'e mut Elf, name: &str) -> Option<&'e [u8]> {
+    let header = *elf.section_header_by_name(name).ok()??;
+    Some(elf.section_data(&header).ok()?.0)
 }
 
-#[cfg(feature = "runtime")]
-impl Origin {
-    pub fn of(path: &Path) -> Self {
-        let Some(mut elf) = open(path) else { return Self::default() };
-        let flang = after(&mut elf, ".comment", "flang version ")
-            .and_then(|rest| String::from_utf8_lossy(rest).split('.').next()?.parse().ok());
-        // Every part of the runtime that can fail brings this text, even if its symbols are hidden.
-        let carries_runtime =
-            after(&mut elf, ".rodata", "\nfatal Fortran runtime error\0").is_some();
-        Self { flang, carries_runtime, binds_late: binds_late(&mut elf).unwrap_or(false) }
+/// Visits the name of each symbol that the loader sees, with whether the library defines it.
+pub(super) fn dynamic_symbols(elf: &mut Elf, mut visit: impl FnMut(&str, bool)) {
+    let Ok(Some((symbols, names))) = elf.dynamic_symbol_table() else { return };
+    for symbol in symbols {
+        visit(names.get(symbol.st_name as usize).unwrap_or_default(), !symbol.is_undefined());
     }
-}
-
-/// What follows a text in a section.
-#[cfg(feature = "runtime")]
-fn after<'a>(elf: &'a mut Elf, section: &str, text: &str) -> Option<&'a [u8]> {
-    let header = *elf.section_header_by_name(section).ok()??;
-    let (bytes, _) = elf.section_data(&header).ok()?;
-    let start = bytes.windows(text.len()).position(|window| window == text.as_bytes())?;
-    bytes.get(start + text.len()..)
-}
-
-#[cfg(feature = "runtime")]
-fn binds_late(elf: &mut Elf) -> Option<bool> {
-    let mut bound = Vec::new();
-    for header in elf.section_headers().clone() {
-        if header.sh_type == elf::abi::SHT_RELA {
-            bound.extend(
-                elf.section_data_as_relas(&header).ok()?.map(|relocation| relocation.r_sym),
-            );
-        }
-    }
-    let (symbols, names) = elf.dynamic_symbol_table().ok()??;
-    let name = |index: u32| names.get(symbols.get(index as usize).ok()?.st_name as usize).ok();
-    Some(bound.into_iter().filter_map(name).any(super::library::is_runtime_entry))
 }

@@ -11,6 +11,7 @@ use std::{
 use cranelift_jit::JITBuilder;
 
 use super::inspect;
+use super::origin::{self, Clue};
 use crate::error::{Result, ensure, error};
 
 /// A shared library whose procedures generated code can call. Clones share it.
@@ -21,6 +22,7 @@ use crate::error::{Result, ensure, error};
 pub struct Library {
     handle: Arc<ManuallyDrop<libloading::Library>>,
     path: PathBuf,
+    clues: Vec<Clue>,
 }
 
 /// Who sees a library's symbols.
@@ -50,7 +52,20 @@ impl Library {
             inspect::require_whole(path)?;
         }
         // SAFETY: the caller's promise.
-        unsafe { Self::open_in(path, Scope::Local) }
+        let library = unsafe { Self::open_in(path, Scope::Local) }?;
+        let library = Self { clues: origin::of_loaded(path), ..library };
+        #[cfg(feature = "runtime")]
+        if let Some(runtime) =
+            super::FlangRuntime::shared().filter(|_| origin::is_bound(&library.clues))
+        {
+            library.require_release(runtime.version())?;
+        }
+        Ok(library)
+    }
+
+    /// Refuses the runtime of another release of Flang than built it, or a library that it needs.
+    pub(super) fn require_release(&self, runtime: u32) -> Result<()> {
+        origin::require_release(&self.clues, runtime)
     }
 
     /// The program itself, with every library whose symbols are global.
@@ -59,7 +74,11 @@ impl Library {
             unix => { libloading::os::unix::Library::this() }
             _ => { libloading::os::windows::Library::this().ok()? }
         };
-        Some(Self { handle: Arc::new(ManuallyDrop::new(handle.into())), path: PathBuf::new() })
+        Some(Self {
+            handle: Arc::new(ManuallyDrop::new(handle.into())),
+            path: PathBuf::new(),
+            clues: Vec::new(),
+        })
     }
 
     /// # Safety
@@ -71,7 +90,11 @@ impl Library {
             let reason = std::error::Error::source(&cause).unwrap_or(&cause);
             error!(Load, "cannot load {}: {reason}", path.display())
         })?;
-        Ok(Self { handle: Arc::new(ManuallyDrop::new(handle)), path: path.into() })
+        Ok(Self {
+            handle: Arc::new(ManuallyDrop::new(handle)),
+            path: path.into(),
+            clues: Vec::new(),
+        })
     }
 
     /// The path that it was loaded by.

@@ -4,6 +4,10 @@
 mod arrays;
 #[cfg(any(feature = "jit", feature = "object"))]
 mod define;
+#[cfg(any(feature = "jit", feature = "object"))]
+mod definitions;
+#[cfg(any(feature = "jit", feature = "object"))]
+mod flags;
 #[cfg(feature = "jit")]
 mod guard;
 #[cfg(feature = "jit")]
@@ -16,6 +20,8 @@ mod jit;
 mod library;
 #[cfg(feature = "object")]
 mod object;
+#[cfg(feature = "jit")]
+mod origin;
 #[cfg(feature = "runtime")]
 mod runtime;
 #[cfg(all(feature = "wide", target_arch = "x86_64"))]

@@ -101,6 +101,11 @@ impl Emitter<'_, '_> {
             })?);
         }
         self.require_operands(&entry, &arguments).map_err(|error| error.within(name))?;
+        let places = arguments.iter().map(|passing| match passing {
+            Passing::Place(size) => u64::from(*size),
+            _ => 0,
+        });
+        self.require_frame_room(crate::call::struct_bytes(&plan)? + places.sum::<u64>())?;
         Ok(EntryCall { entry, plan, arguments })
     }
 

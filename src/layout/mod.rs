@@ -7,6 +7,10 @@ use crate::table::Runtime;
 use crate::target::Target;
 use crate::types::{Category, ElementType, Float};
 
+/// The version in a descriptor, since Flang 20 and before.
+pub(crate) const CFI_VERSION: u32 = 20240719;
+pub(crate) const CFI_VERSION_19: u32 = 20180515;
+
 /// The most dimensions that an array can have.
 pub const MAX_RANK: usize = 15;
 
@@ -111,7 +115,7 @@ impl DescriptorLayout {
 
     /// `CFI_VERSION`.
     pub fn version(self) -> u32 {
-        if self.release >= 20 { 20240719 } else { 20180515 }
+        if self.release >= 20 { CFI_VERSION } else { CFI_VERSION_19 }
     }
 
     /// The eight bytes from [`Field::Version`] on, as one integer in the target's byte order.

@@ -65,6 +65,12 @@ impl Emitter<'_, '_> {
         let given = (self.associate_all(interface, &lowered, actuals))
             .map_err(|error| error.within(&interface.name))?;
         let Lowered { symbol, plan, names, places } = &lowered;
+        let on_stack = interface.result.as_ref().filter(|result| is_on_the_stack(result));
+        let result_bytes =
+            on_stack.and(places.last()).and_then(|at| self.constant_size(&at.element));
+        self.require_frame_room(
+            crate::call::struct_bytes(plan)? + result_bytes.unwrap_or(0) as u64,
+        )?;
         let callee = match address {
             Some(code) => self.require_type("the callee", code, self.pointer).map(|()| code.into()),
             None => self.import(symbol, &plan.signature()).map(|_| Callee::Symbol(symbol)),

@@ -13,9 +13,14 @@ pub struct Prototype {
 }
 
 impl Prototype {
+    pub(crate) const MAX_PARAMETERS: usize = 4096;
+
     /// A function that takes these parameters and returns nothing.
+    ///
+    /// A call has at most 4,096. Only one more is read, and such a prototype has no plan.
     pub fn new(parameters: impl IntoIterator<Item = CType>) -> Self {
-        Self { parameters: parameters.into_iter().collect(), result: None, variadic: false }
+        let parameters = parameters.into_iter().take(Self::MAX_PARAMETERS + 1).collect();
+        Self { parameters, result: None, variadic: false }
     }
 
     /// Sets the result type.

@@ -4,6 +4,7 @@ mod callable;
 mod memory;
 mod module;
 mod near;
+mod relocations;
 mod symbols;
 
 use std::{collections::HashMap, fmt};
@@ -57,7 +58,7 @@ impl Jit {
         let backend = cranelift_native::builder().map_err(|cause| {
             error!(NoBackend, "Cranelift cannot compile for this machine: {cause}")
         })?;
-        let isa = define::isa(backend, flags)?;
+        let isa = super::flags::isa(backend, flags)?;
         ensure!(
             !isa.flags().is_pic() && !isa.flags().use_colocated_libcalls(),
             ArgumentValue,
@@ -76,6 +77,8 @@ impl Jit {
     }
 
     /// Lets code call a library. The one given last is searched first, and the process after all.
+    ///
+    /// If another release of Flang built it than this JIT's runtime, defining and linking are errors.
     #[must_use]
     pub fn with_library(self, library: &Library) -> Self {
         self.module.symbols().libraries.push(library.clone());
@@ -98,7 +101,6 @@ impl Jit {
         plan: &CallPlan,
         body: impl FnOnce(&mut Emitter, &[CValue]) -> Result<Option<CValue>>,
     ) -> Result<FuncId> {
-        #[cfg(feature = "runtime")]
         self.require_one_release()?;
         let id = define::function(&mut self.module, &self.codegen, name, plan, body)?;
         self.prototypes.insert(id, plan.prototype().clone());
@@ -106,17 +108,21 @@ impl Jit {
     }
 
     /// Code for one release would call the other's entries with the wrong arguments.
-    #[cfg(feature = "runtime")]
     fn require_one_release(&self) -> Result<()> {
-        let loaded = self.module.symbols().runtime.as_ref().map(super::FlangRuntime::version);
-        let named = self.codegen.runtime().map(|runtime| runtime.version());
-        let Some((loaded, named)) = loaded.zip(named) else { return Ok(()) };
+        let Some(named) = self.codegen.runtime().map(|runtime| runtime.version()) else {
+            return Ok(());
+        };
+        let symbols = self.module.symbols();
+        let loaded = cfg_select! {
+            feature = "runtime" => { symbols.runtime.as_ref().map_or(named, |one| one.version()) }
+            _ => { named }
+        };
         ensure!(
             loaded == named,
             RuntimeVersion,
             "the settings are for Flang {named}, but this JIT has the runtime of Flang {loaded}"
         );
-        Ok(())
+        symbols.libraries.iter().try_for_each(|library| library.require_release(named))
     }
 
     /// Links a function, as [`address`](Self::address) does, and checks that `F` is its type.
@@ -148,11 +154,13 @@ impl Jit {
     /// A missing symbol is an [`UnresolvedSymbol`](crate::ErrorKind::UnresolvedSymbol) that changes
     /// nothing: other functions still link, and so does this one once the symbol is there.
     pub fn address(&mut self, id: FuncId) -> Result<*const u8> {
+        self.require_one_release()?;
         self.module.link(FuncOrDataId::Func(id))
     }
 
     /// [`address`](Self::address) for a data object.
     pub fn data_address(&mut self, id: DataId) -> Result<*const u8> {
+        self.require_one_release()?;
         self.module.link(FuncOrDataId::Data(id))
     }
 }

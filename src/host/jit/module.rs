@@ -1,32 +1,32 @@
-//! A `JITModule` that cannot be made to panic by a missing symbol.
+//! A `JITModule` that cannot be made to panic by a missing symbol or a bad definition.
 //!
 //! Cranelift links all that it was given at once, and panics if a symbol is missing. So definitions
 //! wait here, and are handed over only when they are wanted and all that they refer to is there.
-#![expect(clippy::result_large_err, reason = "the errors are Cranelift's")]
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use cranelift_codegen::isa::{OwnedTargetIsa, TargetIsa};
-use cranelift_codegen::{CodegenError, Context, binemit::Reloc, control::ControlPlane, ir};
+use cranelift_codegen::{Context, control::ControlPlane, ir};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{
-    DataDescription, DataId, FuncId, FuncOrDataId as Id, Init, Linkage, Module, ModuleDeclarations,
-    ModuleError, ModuleReloc, ModuleRelocTarget, ModuleResult, default_libcall_names,
+    DataDescription, DataId, FuncId, FuncOrDataId as Id, Linkage, Module, ModuleDeclarations,
+    ModuleReloc, ModuleRelocTarget, ModuleResult, default_libcall_names,
 };
 
-use super::{memory::Memory, symbols::Symbols};
+use super::{memory::Memory, relocations, symbols::Symbols};
 use crate::error::{Result, ensure, error};
+use crate::host::definitions::{self, Definitions, unsupported};
 use crate::host::{define, library::is_runtime_entry};
 
 pub(super) struct LazyModule {
     inner: JITModule,
     symbols: Arc<Mutex<Symbols>>,
     pub memory: Memory,
-    defined: HashSet<Id>,
+    defined: Definitions,
     waiting: HashMap<Id, (Definition, Vec<ModuleReloc>)>,
-    /// Memory ran out with only part of a group handed over, which can now never be linked.
-    exhausted: bool,
+    /// Linking failed with part of a group handed over, which can now never be linked.
+    stuck: bool,
 }
 
 enum Definition {
@@ -38,10 +38,6 @@ fn lock(symbols: &Mutex<Symbols>) -> MutexGuard<'_, Symbols> {
     symbols.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn unsupported(what: &str) -> ModuleError {
-    CodegenError::Unsupported(what.into()).into()
-}
-
 impl LazyModule {
     pub fn new(isa: OwnedTargetIsa) -> Self {
         let (symbols, memory) = (Arc::<Mutex<Symbols>>::default(), Memory::new());
@@ -50,8 +46,9 @@ impl LazyModule {
         // Null, not `None`, or Cranelift would go on to search the process itself.
         let find = move |name: &str| Some(lock(&shared).find(name).unwrap_or_default());
         builder.symbol_lookup_fn(Box::new(find)).memory_provider(Box::new(memory.clone()));
-        let (defined, waiting) = Default::default();
-        Self { inner: JITModule::new(builder), symbols, memory, defined, waiting, exhausted: false }
+        // Memory comes in pages, and so is aligned no further.
+        let (defined, waiting) = (Definitions::new(4096), HashMap::new());
+        Self { inner: JITModule::new(builder), symbols, memory, defined, waiting, stuck: false }
     }
 
     pub fn symbols(&self) -> MutexGuard<'_, Symbols> {
@@ -60,41 +57,47 @@ impl LazyModule {
 
     /// The name and linkage of something declared here.
     pub fn declaration(&self, id: Id) -> Result<(std::borrow::Cow<'_, str>, Linkage)> {
-        let all = self.declarations();
-        let known = match id {
-            Id::Func(id) => (id.as_u32() as usize) < all.get_functions().size_hint().0,
-            Id::Data(id) => (id.as_u32() as usize) < all.get_data_objects().size_hint().0,
-        };
-        ensure!(known, ArgumentValue, "{id:?} is not from this module");
-        Ok(match id {
-            Id::Func(id) => {
-                let function = all.get_function_decl(id);
-                (function.linkage_name(id), function.linkage)
-            }
-            Id::Data(id) => (all.get_data_decl(id).linkage_name(id), all.get_data_decl(id).linkage),
-        })
+        definitions::declaration(self.declarations(), id)
+            .ok_or_else(|| error!(ArgumentValue, "{id:?} is not from this module"))
     }
 
     /// Links a definition and all that it reaches, and gives its address.
     pub fn link(&mut self, root: Id) -> Result<*const u8> {
         let (name, _) = self.declaration(root)?;
-        if !self.defined.contains(&root) {
+        if !self.defined.contains(root) {
             let address = self.symbols().find(&name);
             return address.ok_or_else(|| error!(UnresolvedSymbol, "nothing defines `{name}`"));
         }
-        ensure!(!self.exhausted, Module, "this JIT has run out of memory for code");
+        ensure!(
+            !self.stuck,
+            Module,
+            "this JIT ran out of memory or met a relocation out of reach, and can link no more"
+        );
         let group = self.reachable(root).map_err(|error| error.within(name))?;
-        self.exhausted = true;
-        for (definition, relocations) in group.iter().filter_map(|id| self.waiting.remove(id)) {
+        self.stuck = true;
+        let mut placed = Vec::new();
+        for (id, (definition, relocations)) in
+            group.iter().filter_map(|id| self.waiting.remove_entry(id))
+        {
             match definition {
                 Definition::Function { id, alignment, code } => {
                     self.inner.define_function_bytes(id, alignment, &code, &relocations)?;
                 }
                 Definition::Data(id, data) => self.inner.define_data(id, &data)?,
             }
+            placed.push((id, relocations));
+        }
+        for (id, relocations) in &placed {
+            if let Some(far) = relocations::out_of_reach(&self.inner, *id, relocations) {
+                let ((name, _), kind, offset) = (self.declaration(*id)?, far.kind, far.offset);
+                return Err(error!(
+                    Module,
+                    "the {kind:?} relocation at offset {offset} of `{name}` cannot hold its value"
+                ));
+            }
         }
         self.inner.finalize_definitions()?;
-        self.exhausted = false;
+        self.stuck = false;
         if let Some(Id::Data(list)) = self.get_name(crate::descriptor::MAPPINGS) {
             self.memory.adopt_trampolines(self.inner.get_finalized_data(list).0);
         }
@@ -108,23 +111,17 @@ impl LazyModule {
     fn reachable(&self, root: Id) -> Result<BTreeSet<Id>> {
         let (mut seen, mut next, mut imports) = (BTreeSet::from([root]), vec![root], Vec::new());
         while let Some(id) = next.pop() {
-            if !self.defined.contains(&id) {
+            if !self.defined.contains(id) {
                 imports.push(self.declaration(id)?);
             }
             for relocation in self.waiting.get(&id).iter().flat_map(|waiting| &waiting.1) {
-                let target = match &relocation.name {
-                    ModuleRelocTarget::User { namespace: 0, index } => {
-                        Id::Func(FuncId::from_u32(*index))
-                    }
-                    ModuleRelocTarget::User { namespace: 1, index } => {
-                        Id::Data(DataId::from_u32(*index))
-                    }
-                    ModuleRelocTarget::FunctionOffset(id, _) => Id::Func(*id),
-                    ModuleRelocTarget::LibCall(call) => {
+                let target = match (definitions::target(relocation), &relocation.name) {
+                    (Some(target), _) => target,
+                    (_, ModuleRelocTarget::LibCall(call)) => {
                         imports.push((default_libcall_names()(*call).into(), Linkage::Import));
                         continue;
                     }
-                    other => return Err(error!(Unsupported, "a JIT cannot refer to {other}")),
+                    (_, other) => return Err(error!(Unsupported, "a JIT cannot refer to {other}")),
                 };
                 next.extend(seen.insert(target).then_some(target));
             }
@@ -151,17 +148,6 @@ impl LazyModule {
             listed.join(", ")
         );
         Ok(seen)
-    }
-
-    fn require_undefined(&self, id: Id, alignment: u64) -> ModuleResult<()> {
-        let (name, linkage) =
-            self.declaration(id).map_err(|_| ModuleError::Undeclared(format!("{id:?}")))?;
-        match (linkage.is_definable(), self.defined.contains(&id)) {
-            (false, _) => Err(ModuleError::InvalidImportDefinition(name.into())),
-            (_, true) => Err(ModuleError::DuplicateDefinition(name.into())),
-            _ if alignment > 4096 => Err(unsupported("alignment above 4096 in a JIT")),
-            _ => Ok(()),
-        }
     }
 }
 
@@ -224,7 +210,8 @@ impl Module for LazyModule {
         bytes: &[u8],
         relocations: &[ModuleReloc],
     ) -> ModuleResult<()> {
-        self.require_undefined(Id::Func(id), alignment)?;
+        self.defined.check(self, Id::Func(id), alignment, bytes.len(), relocations)?;
+        relocations::require_kinds(id, relocations)?;
         let definition = Definition::Function { id, alignment, code: bytes.into() };
         self.waiting.insert(Id::Func(id), (definition, relocations.into()));
         self.defined.insert(Id::Func(id));
@@ -232,11 +219,7 @@ impl Module for LazyModule {
     }
 
     fn define_data(&mut self, id: DataId, data: &DataDescription) -> ModuleResult<()> {
-        self.require_undefined(Id::Data(id), data.align.unwrap_or(1))?;
-        if matches!(data.init, Init::Uninitialized) {
-            return Err(unsupported("data with neither contents nor a size"));
-        }
-        let relocations: Vec<_> = data.all_relocs(Reloc::Abs8).collect();
+        let relocations = self.defined.check_data(self, id, data)?;
         if relocations.is_empty() {
             // Large arrays are of this kind: they are not copied twice, and fail here if too large.
             self.inner.define_data(id, data)?;

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::OnceLock};
 
-use crate::host::library::{is_allocator, is_runtime_entry};
+use crate::host::library::{Scope, is_allocator, is_runtime_entry};
 use crate::host::{Library, hooks};
 
 #[derive(Default)]
@@ -46,7 +46,7 @@ fn system() -> &'static [Library] {
     SYSTEM.get_or_init(|| {
         let name = if cfg!(windows) { "ucrtbase.dll" } else { "libm.so.6" };
         // SAFETY: part of the C library.
-        let mathematics = unsafe { Library::open(name) };
+        let mathematics = unsafe { Library::open_in(name.as_ref(), Scope::Local) };
         Library::process().into_iter().chain(mathematics).collect()
     })
 }

@@ -1,8 +1,11 @@
 //! Keeps what was linked from a runtime, one directory for each, in the user's cache.
 
+#[cfg(unix)]
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::{
     fs::{self, File},
     hash::{DefaultHasher, Hash, Hasher},
+    io,
     path::{Path, PathBuf},
 };
 
@@ -10,9 +13,11 @@ use tempfile::TempDir;
 
 use super::link::{self, Sources};
 use crate::error::{Result, error};
-use crate::host::library::Library;
+use crate::host::library::{Library, Scope};
 
 const SCRATCH: &str = "fortlift-linking-";
+#[cfg(unix)]
+const PRIVATE: u32 = 0o700;
 
 /// A runtime in memory.
 pub(super) struct Linked {
@@ -36,6 +41,7 @@ pub(super) fn load(sources: &Sources) -> Result<Linked> {
 
 /// A fault that is not the cache's recurs in the temporary directory, and is reported from there.
 fn load_cached(sources: &Sources, root: &Path) -> Option<Linked> {
+    make_private(root).ok()?;
     let key =
         hash((link::C_SOURCES, env!("CARGO_PKG_VERSION"), std::env::consts::ARCH, &sources.main));
     let directory = root.join(format!("runtime-{key}"));
@@ -45,13 +51,12 @@ fn load_cached(sources: &Sources, root: &Path) -> Option<Linked> {
     let seal = |directory: &Path| Some(stamp(&sources.products(directory))? + &origin);
     let open_sealed = || {
         let intact = fs::read_to_string(directory.join("seal")).ok()? == seal(&directory)?;
-        intact.then(|| open(sources, &directory).ok())?
+        (intact && is_private(&directory)).then(|| open(sources, &directory).ok())?
     };
     if let Some(linked) = open_sealed() {
         return Some(linked);
     }
 
-    fs::create_dir_all(root).ok()?;
     // The lock only saves linking twice: the rename is what keeps readers safe.
     let lock = File::create(root.join("lock")).ok()?;
     if lock.lock().is_ok() {
@@ -80,15 +85,42 @@ fn remove_leftovers(root: &Path) {
 }
 
 fn open(sources: &Sources, directory: &Path) -> Result<Linked> {
-    // SAFETY: these are the runtime that the user installed or named, and `front.c`.
-    let [runtime, front] = sources.products(directory).map(|path| unsafe { Library::open(path) });
+    // SAFETY: these are `front.c`, and a runtime that was found to be Flang's when they were built.
+    let load = |path: PathBuf| unsafe { Library::open_in(&path, Scope::Local) };
+    let [runtime, front] = sources.products(directory).map(load);
     Ok(Linked { runtime: runtime?, front: front?, directory: Some(directory.into()) })
 }
 
 fn scratch_in(parent: &Path) -> Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(PermissionsExt::from_mode(PRIVATE));
     std::path::absolute(parent)
-        .and_then(|parent| tempfile::Builder::new().prefix(SCRATCH).tempdir_in(parent))
+        .and_then(|parent| builder.prefix(SCRATCH).tempdir_in(parent))
+        .and_then(|scratch| make_private(scratch.path()).map(|()| scratch))
         .map_err(|cause| error!(Load, "neither the cache nor TMPDIR can be written: {cause}"))
+}
+
+/// Makes a directory, or changes one, so that no other user can put code there.
+fn make_private(directory: &Path) -> io::Result<()> {
+    if is_private(directory) {
+        return Ok(());
+    }
+    cfg_select! {
+        unix => {
+            // With this mode it is never open to others, but the umask may take more away.
+            fs::DirBuilder::new().recursive(true).mode(PRIVATE).create(directory)?;
+            fs::set_permissions(directory, PermissionsExt::from_mode(PRIVATE))
+        }
+        _ => { fs::create_dir_all(directory) }
+    }
+}
+
+fn is_private(directory: &Path) -> bool {
+    cfg_select! {
+        unix => { directory.metadata().is_ok_and(|it| it.permissions().mode() & 0o777 == PRIVATE) }
+        _ => { directory.is_dir() }
+    }
 }
 
 /// Changes when one of the files does.

@@ -9,7 +9,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use super::front;
+use super::{front, identify};
 use crate::error::{Result, ensure, error};
 
 pub(super) const C_SOURCES: [(&str, &str); 2] =
@@ -55,7 +55,14 @@ impl Sources {
         [runtime, product("front")]
     }
 
+    /// Makes the products, and refuses a runtime that is not Flang's.
     pub fn build(&self, directory: &Path) -> Result<()> {
+        self.link_products(directory)?;
+        let [runtime, _] = self.products(directory);
+        identify::require_runtime(&self.main, &runtime)
+    }
+
+    fn link_products(&self, directory: &Path) -> Result<()> {
         let [runtime, front] = self.products(directory);
         let [front_source, crash_source] = C_SOURCES.map(|(name, text)| {
             let path = directory.join(name);

@@ -2,6 +2,7 @@
 
 mod cache;
 mod front;
+mod identify;
 mod link;
 mod search;
 
@@ -13,9 +14,9 @@ use std::{
 
 use cranelift_jit::JITBuilder;
 
-use super::inspect::Origin;
 use super::library::{Library, Scope, is_allocator, is_runtime_entry};
-use crate::error::{Error, Result, ensure, error};
+use super::origin::{self, Origin};
+use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::table::Runtime;
 
 /// LLVM Flang's runtime, loaded into this process. Clones share it, and it is never unloaded.
@@ -33,14 +34,8 @@ struct Loaded {
     release: Runtime,
 }
 
-/// No symbol states the release, but each of these first appeared in one.
-const NEWCOMERS: [(u32, &str); 5] = [
-    (23, "_FortranARegisterImagesNormalEndCallback"),
-    (22, "_FortranARegisterConfigureEnv"),
-    (21, "_FortranAShallowCopy"),
-    (20, "_FortranASumUnsigned4"),
-    (19, "_FortranAMatmulReal8Real8"),
-];
+/// The runtime that the system's loader binds libraries to.
+static SHARED: OnceLock<FlangRuntime> = OnceLock::new();
 
 impl FlangRuntime {
     /// Finds an installed runtime and loads it: that of the compiler that `FORTLIFT_FLANG` names,
@@ -71,6 +66,8 @@ impl FlangRuntime {
 
     /// Loads the runtime at a path: its archive or shared library, the directory of that, or the
     /// prefix of an installation.
+    ///
+    /// A file that does not define the runtime's entries is refused before any of its code runs.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         static LOADED: Mutex<Vec<FlangRuntime>> = Mutex::new(Vec::new());
 
@@ -125,15 +122,7 @@ impl FlangRuntime {
         let linked = cache::load(&link::Sources::new(path.clone())?)?;
         let library = linked.runtime.clone();
         let exports = move |symbol: &str| library.symbol(symbol).is_some();
-        ensure!(exports("_FortranAStopStatement"), Load, "it is not Flang's runtime");
-        let named = search::named_version(&path);
-        let version = match NEWCOMERS.iter().find(|(_, symbol)| exports(symbol)) {
-            // Symbols cannot tell a release from those after the last that is known here.
-            Some(&(version, _)) if version >= 22 => version.max(named.unwrap_or(0)),
-            Some(&(version, _)) => version,
-            None => named.unwrap_or(18).min(18),
-        };
-        let release = Runtime::new(version)?.exporting(exports);
+        let release = identify::release(&path, &exports)?.exporting(exports);
         front::attach(&linked.front, &linked.runtime)?;
         Ok(Self(Arc::new(Loaded { path, linked, release })))
     }
@@ -187,20 +176,19 @@ impl FlangRuntime {
     ///
     /// Build it with `flang -c -fPIC` and `cc -shared`, which leaves the runtime out. The second
     /// runtime that `flang -shared` puts in is bypassed. A library is refused if it was linked so
-    /// that this cannot be done, or if it records that another release of Flang compiled it. The
-    /// system's loader has one name space, so all libraries in a process use the same runtime.
+    /// that this cannot be done, or if its file, or that of a library that it needs, shows that
+    /// another release of Flang compiled it. The system's loader has one name space, so all libraries
+    /// in a process use the same runtime.
     ///
     /// # Safety
     ///
     /// Loading runs the library's initialisers.
     pub unsafe fn load_library(&self, path: impl AsRef<Path>) -> Result<Library> {
-        static SHARED: OnceLock<FlangRuntime> = OnceLock::new();
-
         let path = path.as_ref();
         // The loader would search the system's directories for a bare name.
         let path = &std::path::absolute(path)
             .map_err(|cause| error!(Load, "cannot load {path:?}: {cause}"))?;
-        self.require_compatible(&Origin::of(path)).map_err(|error| error.within(path.display()))?;
+        self.require_compatible(path)?;
         let shared = SHARED.get_or_init(|| self.clone());
         ensure!(
             Arc::ptr_eq(&shared.0, &self.0),
@@ -210,28 +198,36 @@ impl FlangRuntime {
         );
         // SAFETY: the first two are loaded already, and only become visible; the caller vouches
         // for the third.
-        unsafe {
+        let library = unsafe {
             Library::open_in(self.0.linked.front.path(), Scope::Global)?;
             Library::open_in(self.0.linked.runtime.path(), Scope::Global)?;
-            Library::open(path)
-        }
+            Library::open(path)?
+        };
+        library.require_release(self.version()).map(|()| library)
     }
 
-    fn require_compatible(&self, library: &Origin) -> Result<()> {
-        let version = self.version();
-        let compiler = library.flang.unwrap_or(version);
+    pub(super) fn shared() -> Option<&'static Self> {
+        SHARED.get()
+    }
+
+    /// What can be told before loading, when the loader would only name a symbol that it misses.
+    fn require_compatible(&self, path: &Path) -> Result<()> {
+        let (library, version) = (Origin::of(path), self.version());
+        origin::require_release(&library.clues, version)?;
+        for symbol in library.imports.iter().filter(|symbol| self.symbol(symbol).is_none()) {
+            if let Err(error) = self.0.release.entry(symbol)
+                && error.kind() == ErrorKind::MissingEntry
+            {
+                return Err(error.within(path.display()));
+            }
+        }
         ensure!(
-            compiler == version,
-            RuntimeVersion,
-            "Flang {compiler} compiled it, but the runtime is that of Flang {version}, and entries \
-             change between releases; set FORTLIFT_RUNTIME={compiler}, or compile it again"
-        );
-        ensure!(
-            !library.carries_runtime || library.binds_late,
+            library.binds_late || !origin::carries_runtime(path),
             Load,
-            "it carries a second copy of Flang's runtime and is bound to that, so it would have \
+            "{}: it carries a second copy of Flang's runtime and is bound to that, so it would have \
              I/O units of its own, and its errors would end the process; build it with \
-             `flang -c -fPIC` and `cc -shared`"
+             `flang -c -fPIC` and `cc -shared`",
+            path.display()
         );
         Ok(())
     }

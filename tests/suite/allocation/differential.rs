@@ -14,6 +14,15 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, [FLANG, RUNTIME]: as_flang_22, with_no_runtime);
     tests!(suite, [FLANG, RUNTIME, FLANG_19, RUNTIME_19]: on_runtime_19);
     tests!(suite, [FLANG, RUNTIME, VALGRIND]: valgrind_finds_nothing);
+    if let Some(flang) = chosen_flang() {
+        suite.add(module_path!(), "as_flang_on_chosen", &[flang, FLANG, RUNTIME], move || {
+            let release = fortlift::host::FlangRuntime::discover()?.version();
+            let all = [PLAIN, SINCE_22, WITH_RUNTIME];
+            let oracle = Program::new(FLANG, Some(22), false, &all)?;
+            let wrong = if release < 22 { WRONG_IN_19 } else { &[] };
+            Program::new(flang, Some(release), true, &all)?.compare(&oracle, wrong)
+        });
+    }
 }
 
 fn as_flang_22() -> Outcome {

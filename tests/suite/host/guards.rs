@@ -35,6 +35,10 @@ pub fn register(suite: &mut Suite) {
         unguarded_code_ends_as_under_flang,
     );
     tests!(suite, [GCC, RUNTIME_19, FLANG_19]: flang_19_recovers_too);
+    if let Some(flang) = chosen_flang() {
+        let name = "recovers_on_chosen";
+        suite.add(module_path!(), name, &[GCC, flang], move || recovers(name, flang, None));
+    }
 }
 
 const SOURCE: &str = include_str!("failures.f90");
@@ -231,15 +235,20 @@ fn output_survives_stop_and_can_be_flushed() -> Outcome {
 }
 
 fn flang_19_recovers_too() -> Outcome {
-    if let Some(mut child) = in_child("host::guards::flang_19_recovers_too")? {
+    recovers("flang_19_recovers_too", FLANG_19, Some(19))
+}
+
+fn recovers(test: &str, flang: Tool, release: Option<u32>) -> Outcome {
+    if let Some(mut child) = in_child(&format!("host::guards::{test}"))? {
         return output(&mut child).map(|printed| assert!(printed.contains("1 passed")));
     }
     let directory = tempfile::tempdir()?;
     fs::write(directory.path().join("case.f90"), SOURCE)?;
     let options = ["-shared", "-fPIC", "case.f90", "-o", "case.so"];
-    output(FLANG_19.command().current_dir(&directory).args(options))?;
+    output(flang.command().current_dir(&directory).args(options))?;
+    let runtime = release.map_or_else(|| Ok(host::FlangRuntime::discover()?), runtime)?;
     // SAFETY: Fortran has no initialisers.
-    let library = unsafe { runtime(19)?.load_library(directory.path().join("case.so")) }?;
+    let library = unsafe { runtime.load_library(directory.path().join("case.so")) }?;
     check_each_way(&library)?;
     check_file(&library)?;
     check_unit(&library)

@@ -2,7 +2,8 @@
 
 use std::{
     fs::{self, File},
-    os::unix::fs::{FileExt, symlink},
+    os::unix::fs::{FileExt, PermissionsExt, symlink},
+    os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -20,6 +21,8 @@ pub fn register(suite: &mut Suite) {
         a_runtime_is_found_in_each_layout,
         a_shared_runtime_is_loaded_as_it_is,
         faults_are_named,
+        another_library_never_runs,
+        code_is_kept_in_private_directories,
     );
 }
 
@@ -243,10 +246,57 @@ fn faults_are_named() -> Outcome {
     }
 
     // Flang 18 has one entry for MATMUL, where later releases have one for each pair of types.
-    let source = "void _FortranAStopStatement(void) {} void _FortranAMatmul(void) {}";
+    let names = "StopStatement ProgramStart ioBeginOpenUnit AllocatableAllocate CharacterCompare \
+                 CpuTime RandomNumber Reshape SumReal8 Matmul";
+    let entries = names.split(' ').map(|name| format!("void _FortranA{name}(void) {{}}\n"));
+    let source = entries.collect::<String>() + "void CFI_establish(void) {}";
     fs::write(scratch.path().join("old.c"), source)?;
     output(
         GCC.command().current_dir(&scratch).args(["-shared", "-fPIC", "old.c", "-o", "old.so"]),
     )?;
     expect(&mut with(&scratch.path().join("old.so")), &["RuntimeVersion", "too old"])
+}
+
+fn another_library_never_runs() -> Outcome {
+    let Some(child) = discoverer("another_library_never_runs")? else { return Ok(()) };
+    let scratch = tempfile::tempdir()?;
+    let source = "void _exit(int); void _FortranAStopStatement(void) {}
+                  __attribute__((constructor)) static void start(void) { _exit(7); }";
+    fs::write(scratch.path().join("other.c"), source)?;
+    output(GCC.command().current_dir(&scratch).args(["-c", "-fPIC", "other.c"]))?;
+    output(GCC.command().current_dir(&scratch).args(["-shared", "other.o", "-o", "other.so"]))?;
+    output(Command::new("ar").current_dir(&scratch).args(["rc", "other.a", "other.o"]))?;
+    for name in ["other.so", "other.a"] {
+        let mut command = child();
+        command.env("XDG_CACHE_HOME", scratch.path());
+        command.env("FORTLIFT_RUNTIME", scratch.path().join(name));
+        expect(&mut command, &["Load", name, "not Flang's runtime"])?;
+    }
+    Ok(())
+}
+
+fn code_is_kept_in_private_directories() -> Outcome {
+    let Some(child) = discoverer("code_is_kept_in_private_directories")? else { return Ok(()) };
+    let scratch = tempfile::tempdir()?;
+    // The compiler notes the mode of the directory that it writes in.
+    let script = "stat -c %a \"$TMPDIR\" >> modes; exec gcc \"$@\"";
+    fs::write(scratch.path().join("cc"), script)?;
+    let load = |cache: &str, part| {
+        let mut command = child();
+        command.current_dir(&scratch).env("FORTLIFT_RUNTIME", "19").env("CC", "sh cc");
+        command.env("XDG_CACHE_HOME", scratch.path().join(cache));
+        // SAFETY: `umask` is safe to call between fork and exec.
+        unsafe { command.pre_exec(|| Ok(_ = libc::umask(0))) };
+        expect(&mut command, &[part])
+    };
+    let root = scratch.path().join("cache/fortlift");
+    let mode = || root.metadata().map(|metadata| metadata.permissions().mode() & 0o777);
+    load("cache", WORKS)?;
+    assert_eq!(mode()?, 0o700);
+    fs::set_permissions(&root, PermissionsExt::from_mode(0o777))?;
+    load("cache", WORKS)?;
+    assert_eq!(mode()?, 0o700);
+    load("cc", "sum 4321, cached false")?;
+    assert_eq!(fs::read_to_string(scratch.path().join("modes"))?, "700\n".repeat(4));
+    Ok(())
 }

@@ -8,6 +8,8 @@ mod jit;
 mod libraries;
 mod loader;
 mod objects;
+mod releases;
+mod safety;
 
 use std::mem;
 
@@ -26,6 +28,8 @@ pub fn register(suite: &mut Suite) {
     libraries::register(suite);
     loader::register(suite);
     objects::register(suite);
+    releases::register(suite);
+    safety::register(suite);
 }
 
 /// # Safety

@@ -19,6 +19,17 @@ pub fn register(suite: &mut Suite) {
         };
         add("22", ON_22, |group| !group.has(is_quadruple));
         add("19", ON_19, |group| !group.has(is_unsigned));
+        if let Some(flang) = chosen_flang() {
+            suite.add(module_path!(), &format!("{name}_on_chosen"), &[flang, GCC], move || {
+                let runtime = fortlift::host::FlangRuntime::discover()?;
+                let (release, mut archive) = (runtime.version(), RUNTIME);
+                archive.path = runtime.path().display().to_string().leak();
+                let groups = select(&[family], |group| !group.has(is_quadruple));
+                // Flang 23 finds its own modules only under the triple that it was built for.
+                let triple = output(flang.command().arg("-dumpmachine"))?.leak().trim();
+                in_the_jit(groups, Toolchain { flang, archive, release, triple, ..ON_22 })
+            });
+        }
     }
     tests!(suite, [FLANG_19, GCC, RUNTIME]: quadruple_precision_on_22);
     tests!(suite, [FLANG, AARCH64.gcc, AARCH64.qemu, RUNTIME_AARCH64]: a_sample_on_aarch64);

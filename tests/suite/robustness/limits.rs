@@ -65,7 +65,7 @@ fn deep_extents() -> Outcome {
 
 /// Each call has a stack slot of its own for its result.
 fn huge_frames() -> Outcome {
-    for (calls, expected) in [(1, Ok(())), (70, Err(ErrorKind::Module))] {
+    for (calls, expected) in [(1, Ok(())), (70, Err(ErrorKind::Limit))] {
         let outcome = compile(|f, _| {
             let large = CType::from(StructType::new([(CType::U8, 1 << 25)])?);
             let plan = f.codegen().plan(&Prototype::new([]).returning(large))?;

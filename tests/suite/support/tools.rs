@@ -15,6 +15,11 @@ const fn tool(path: &'static str, package: &'static str) -> Tool {
     Tool { path, package }
 }
 
+/// The Flang that `FORTLIFT_FLANG` names, for tests of a release that Debian 12 lacks.
+pub fn chosen_flang() -> Option<Tool> {
+    Some(tool(env::var("FORTLIFT_FLANG").ok()?.leak(), "flang, or another FORTLIFT_FLANG"))
+}
+
 pub const GCC: Tool = tool("gcc", "gcc");
 pub const CLANG: Tool = tool("clang-22", "clang-22");
 pub const FLANG: Tool = tool("flang-22", "flang-22");

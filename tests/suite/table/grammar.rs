@@ -74,7 +74,8 @@ fn reads_prototypes() -> Outcome {
 }
 
 fn displays_what_it_reads() -> Outcome {
-    for text in super::RELEASES.map(|(.., text)| text).into_iter().chain([SAMPLE]) {
+    let changes = super::CHANGES.iter().filter_map(|(_, text)| text.split("\nwithout").next());
+    for text in changes.chain([super::RELEASES[0].2, SAMPLE]) {
         for entry in Table::parse(text)?.entries() {
             assert_eq!(&entry.to_string().parse::<Entry>()?, entry);
         }

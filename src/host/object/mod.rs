@@ -1,16 +1,17 @@
 //! A ready-made object file: the same emitting code as for a JIT, for any machine.
 
+mod module;
+
 use std::fmt;
 
-use cranelift_module::{
-    DataDescription, FuncId, Linkage, Module, ModuleError, ModuleResult, default_libcall_names,
-};
+use cranelift_module::{FuncId, Linkage, Module, default_libcall_names};
 use cranelift_object::{ObjectBuilder, ObjectModule};
 
 use super::define;
 use crate::abi::{CallPlan, Prototype};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, ensure};
 use crate::{Abi, CValue, Codegen, Emitter, Target};
+use module::CheckedModule;
 
 /// Compiles functions into an object file that is position-independent and needs no executable
 /// stack. Use it unless you have an `ObjectModule` already.
@@ -18,7 +19,7 @@ use crate::{Abi, CValue, Codegen, Emitter, Target};
 /// Other machines than the host need the `cross` feature. To call Flang's runtime, name its
 /// release: `.configure(|codegen| codegen.with_runtime(release))`.
 pub struct Object {
-    module: ObjectModule,
+    module: CheckedModule,
     codegen: Codegen,
 }
 
@@ -37,7 +38,7 @@ impl Object {
         let relative = target.abi() != Abi::Arm64Windows;
         let is_pic = if relative { "true" } else { "false" };
         let defaults = [("is_pic", is_pic), ("use_colocated_libcalls", through_plt)];
-        let isa = define::isa(target.isa()?, &[&defaults, flags].concat())?;
+        let isa = super::flags::isa(target.isa()?, &[&defaults, flags].concat())?;
         let setting = if relative { "on" } else { "off" };
         ensure!(
             isa.flags().is_pic() == relative,
@@ -46,7 +47,10 @@ impl Object {
         );
         let module =
             ObjectModule::new(ObjectBuilder::new(isa, "fortlift", default_libcall_names())?);
-        Ok(Self { module, codegen: Codegen::for_target(target.clone()) })
+        Ok(Self {
+            module: CheckedModule::new(module),
+            codegen: Codegen::for_target(target.clone()),
+        })
     }
 
     define::common_methods!();
@@ -79,41 +83,8 @@ impl Object {
     }
 
     /// The bytes of the file.
-    pub fn finish(mut self) -> Result<Vec<u8>> {
-        self.require_definitions()?;
-        (self.module.finish().emit())
-            .map_err(|cause| error!(Module, "cannot write the object: {cause}"))
-    }
-
-    /// Cranelift asserts this. It tells whether something is defined only by refusing a second
-    /// definition.
-    fn require_definitions(&mut self) -> Result<()> {
-        let all = self.module.declarations();
-        let functions: Vec<_> = (all.get_functions())
-            .filter(|(_, function)| function.linkage.requires_definition())
-            .map(|(id, function)| (id, function.linkage_name(id).into_owned()))
-            .collect();
-        let objects: Vec<_> = (all.get_data_objects())
-            .filter(|(_, object)| object.linkage.requires_definition())
-            .map(|(id, object)| (id, object.linkage_name(id).into_owned()))
-            .collect();
-        let require = |name: &str, again: ModuleResult<()>| {
-            let defined = matches!(again, Err(ModuleError::DuplicateDefinition(_)));
-            ensure!(
-                defined,
-                UnresolvedSymbol,
-                "`{name}` is declared as part of this object, but never defined"
-            );
-            Ok(())
-        };
-        for (id, name) in functions {
-            require(&name, self.module.define_function_bytes(id, 1, &[], &[]))?;
-        }
-        let mut filler = DataDescription::new();
-        filler.define_zeroinit(1);
-        objects
-            .iter()
-            .try_for_each(|(id, name)| require(name, self.module.define_data(*id, &filler)))
+    pub fn finish(self) -> Result<Vec<u8>> {
+        self.module.finish()
     }
 }
 
