@@ -3,8 +3,7 @@
 use std::sync::OnceLock;
 
 use super::family::Family;
-use super::source::{self, Line};
-use super::{Entry, PREFIX};
+use super::{Entry, PREFIX, cursor};
 use crate::error::{Error, error};
 
 pub(super) struct Builtin {
@@ -20,7 +19,8 @@ struct Parts {
     without: Lines,
 }
 
-struct Lines(Vec<Line<'static>>);
+/// Each line of entries, after its prefix.
+struct Lines(Vec<(&'static str, &'static str)>);
 
 static WHOLE: Builtin = Builtin::new(22, None, include_str!("../../runtime-sigs/22.sigs"));
 static CHANGES: [Builtin; 3] = [
@@ -66,30 +66,34 @@ impl Builtin {
 }
 
 impl Lines {
-    /// A fault in the text would hide entries here; the tests read each in full as a user's table.
+    /// The generator writes one `prefix` line, and starts each entry's line with its name, so a
+    /// line need not be read until it is wanted. The tests read each text in full.
     fn of(text: &'static str) -> Self {
-        let mut lines = Vec::new();
-        let _ = source::read(text, |line| {
-            lines.push(line);
-            Ok(())
-        });
-        Self(lines)
+        let (bare, prefixed) = text.split_once("\nprefix _FortranA").unwrap_or((text, ""));
+        let bare = bare.lines().filter(|line| line.starts_with("CFI_")).map(|line| ("", line));
+        let prefixed = prefixed.lines().filter(|line| !line.is_empty()).map(|line| (PREFIX, line));
+        Self(bare.chain(prefixed).collect())
+    }
+
+    fn families(&self, keep: impl Fn(&str, &str) -> bool) -> impl Iterator<Item = Family<'static>> {
+        (self.0.iter().filter(move |(prefix, line)| keep(prefix, line)))
+            .filter_map(|(prefix, line)| Family::parse(cursor::lines(line).next()?, prefix).ok())
     }
 
     fn locate(&self, name: &str) -> Option<(Family<'static>, usize)> {
         let short = name.strip_prefix(PREFIX);
         let name = short.unwrap_or(name);
         let initial = name.as_bytes().first();
-        (self.0.iter())
-            .filter(|line| line.stem.as_bytes().first() == initial && name.starts_with(line.stem))
-            .filter(|line| short.is_none() || line.prefix == PREFIX)
-            .filter_map(|line| Family::parse(line.cursor, line.prefix).ok())
-            .find_map(|family| family.find(name).map(|number| (family, number)))
+        let may_hold = |prefix: &str, line: &str| {
+            line.as_bytes().first() == initial
+                && (short.is_none() || prefix == PREFIX)
+                && name.starts_with(line.split(['(', '{']).next().unwrap_or(line))
+        };
+        self.families(may_hold).find_map(|family| family.find(name).map(|number| (family, number)))
     }
 
     fn symbols(&self) -> impl Iterator<Item = String> {
-        (self.0.iter())
-            .filter_map(|line| Family::parse(line.cursor, line.prefix).ok())
+        (self.families(|_, _| true))
             .flat_map(|family| (0..family.count()).map(move |number| family.symbol(number)))
     }
 }

@@ -9,8 +9,6 @@ const FORMAT: u32 = 1;
 /// A line that holds entries, not yet read.
 pub(super) struct Line<'t> {
     pub prefix: &'t str,
-    /// The name up to its first group.
-    pub stem: &'t str,
     pub cursor: Cursor<'t>,
 }
 
@@ -45,7 +43,7 @@ pub(super) fn read<'t>(
             }
             "prefix" if !is_entry => prefix = cursor.word(),
             _ => {
-                visit(Line { prefix, stem, cursor: start })?;
+                visit(Line { prefix, cursor: start })?;
                 continue;
             }
         }
