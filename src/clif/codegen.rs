@@ -26,7 +26,7 @@ pub enum Route {
 pub struct Codegen {
     target: Target,
     runtime: Option<Runtime>,
-    pub(super) table: Table,
+    pub(crate) table: Table,
     pub(crate) checks: bool,
     pub(crate) route: Route,
     pub(crate) wide_vectors: bool,

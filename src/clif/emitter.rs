@@ -183,6 +183,20 @@ impl<'a, 'f> Emitter<'a, 'f> {
         self.branch(condition, &[], |f| body(f).map(|()| Vec::new()), |_| Ok(Vec::new())).map(drop)
     }
 
+    /// [`when`](Self::when), with the body laid out away from the usual path.
+    pub(crate) fn seldom(
+        &mut self,
+        condition: Flag,
+        body: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        self.when(condition, |f| {
+            if let (Flag::Value(_), Some(block)) = (condition, f.builder.current_block()) {
+                f.builder.set_cold_block(block);
+            }
+            body(f)
+        })
+    }
+
     /// `for i in 0..count { state = body(i, state) }`; gives the last state.
     pub(crate) fn counted_loop(
         &mut self,

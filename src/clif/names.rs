@@ -21,6 +21,7 @@ const IMPORTS: &[&str] = &[
     "malloc",
     "memcpy",
     "memmove",
+    "memset",
     "mmap",
     "mprotect",
     "munmap",

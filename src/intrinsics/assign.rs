@@ -3,9 +3,10 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::check::{Check, Range};
+use super::corrections::TOO_LARGE;
 use super::operand::Operand;
 use crate::clif::{Emitter, Flag, Index};
-use crate::descriptor::{Actual, Descriptor, Dimension, Element, View};
+use crate::descriptor::{Actual, Contents, Descriptor, Dimension, Element, View};
 use crate::error::{ErrorKind, Result, ensure, error};
 use crate::layout::{Attribute, Field};
 use crate::table::PREFIX;
@@ -82,7 +83,11 @@ impl Emitter<'_, '_> {
         // The runtime would allocate the wrapped size, and write past it.
         let bytes = self.seen_as(&value, &declared).element_size();
         let shaped = if value.rank() == rank { &value } else { &old };
-        self.emit_check(NAME, &Check::Size(shaped.shape().chain([bytes]).collect()))?;
+        let shape: Vec<_> = shaped.shape().collect();
+        let packed =
+            self.contiguous_view(old.base.base, Contents { bytes, ..old.contents }, &shape);
+        let overflows = self.size_overflows(&packed.dimensions);
+        self.report(overflows, &format!("{NAME}: {TOO_LARGE}"), &[])?;
         if declared.ty == ElementType::UNLIMITED {
             // Flang's MOVE_ALLOC from an intrinsic type drops the addendum, and with it any
             // derived type that is assigned later.

@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::{InstBuilder, Value, types};
 
+use super::corrections::{self, RuntimeCall};
 use super::passing::Passing;
 use crate::abi::{CType, CallPlan, Float};
 use crate::call::CValue;
@@ -106,6 +107,7 @@ impl Emitter<'_, '_> {
             _ => 0,
         });
         self.require_frame_room(crate::call::struct_bytes(&plan)? + places.sum::<u64>())?;
+        corrections::require(self, &entry)?;
         Ok(EntryCall { entry, plan, arguments })
     }
 
@@ -119,7 +121,7 @@ impl Emitter<'_, '_> {
             }
         }
         entry.check_operands(|name| {
-            operands().find(|(parameter, _)| parameter.name() == name)?.1.element_type()
+            operands().find(|(parameter, _)| parameter.name() == name)?.1.declared().ty
         })
     }
 
@@ -127,6 +129,7 @@ impl Emitter<'_, '_> {
     pub(crate) fn emit_entry(&mut self, call: EntryCall) -> Result<Option<CValue>> {
         let EntryCall { entry, plan, arguments } = call;
         let (mut values, mut stored) = (Vec::with_capacity(arguments.len()), None);
+        let declared: Vec<_> = arguments.iter().map(Passing::declared).collect();
         for (parameter, passing) in entry.parameters().iter().zip(arguments) {
             if let (Passing::View(view), true) =
                 (passing, self.codegen.checks && entry.needs_shapes())
@@ -139,7 +142,9 @@ impl Emitter<'_, '_> {
             }
             values.push(value);
         }
-        let returned = self.call(entry.symbol(), &plan, &values)?;
+        let returned =
+            RuntimeCall { entry: &entry, plan: &plan, arguments: values, declared: &declared }
+                .emit(self)?;
         Ok(match stored {
             Some((Role::ResultPointer(ty), place)) => Some(self.read_result(ty, place)?),
             Some((_, descriptor)) => Some(descriptor.into()),
@@ -147,7 +152,7 @@ impl Emitter<'_, '_> {
         })
     }
 
-    fn read_result(&mut self, ty: &CType, place: Value) -> Result<CValue> {
+    pub(super) fn read_result(&mut self, ty: &CType, place: Value) -> Result<CValue> {
         let parts = self.target().part_types(ty)?;
         let is_x87 = match ty {
             CType::Float(float) | CType::Complex(float) => {

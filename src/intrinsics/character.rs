@@ -105,7 +105,7 @@ fn trim<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
 fn repeat<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     let (string, copies) = (p.string("STRING", SCALAR)?, p.index("NCOPIES")?.unwrap_or(0.into()));
     p.check(ErrorKind::ArgumentValue, Range::at_least(copies, 0, "NCOPIES={} is negative"))?;
-    p.check_size(&[copies], string)?;
+    p.require_size(&[Some(copies)], string)?;
     let arguments = [("string", object(string)), ("ncopies", object(Operand::integer(copies)))];
     Ok((p.runtime("Repeat", string.ty(), &arguments)?, Outcome::of(string.ty(), string.shape())))
 }

@@ -1,19 +1,16 @@
 //! Conditions on an intrinsic's arguments: an error if constants break one, else a run-time report.
 
-use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::condcodes::IntCC;
 
 use crate::clif::{Emitter, Flag, Index};
 use crate::descriptor::View;
-use crate::error::{Error, ErrorKind, Result, ensure};
+use crate::error::{Error, ErrorKind, Result};
 
 /// What is left to test at run time.
 pub(super) enum Check<'v> {
     Range(Range),
     /// No extent is negative.
     Extents(&'v View),
-    /// The product of these numbers, of which a negative one counts as zero, is a size in bytes.
-    Size(Vec<Index>),
     /// Two addresses of type information are equal, unless one is null.
     DerivedType(&'static str, Index, Index),
 }
@@ -58,19 +55,7 @@ impl Range {
     }
 }
 
-const TOO_LARGE: &str = "the size of the result overflows the address space";
-
 impl Emitter<'_, '_> {
-    /// The runtime would allocate the wrapped size of a result, and write past it.
-    pub(super) fn settle_size<'v>(&self, factors: Vec<Index>) -> Result<Option<Check<'v>>> {
-        let size = factors.iter().try_fold(1_i128, |size, factor| {
-            Some(size.saturating_mul(factor.constant()?.max(0).into()))
-        });
-        let Some(size) = size else { return Ok(Some(Check::Size(factors))) };
-        ensure!(i64::try_from(size).is_ok_and(|size| self.fits(size)), Limit, "{TOO_LARGE}");
-        Ok(None)
-    }
-
     pub(super) fn emit_check(&mut self, name: &str, check: &Check) -> Result<()> {
         match *check {
             Check::Extents(view) => self.check_extents(name, view),
@@ -87,10 +72,6 @@ impl Emitter<'_, '_> {
                     [value, low].into_iter().take(message.matches("{}").count()).collect();
                 self.report(failed, &format!("{name}: {message}"), &values)
             }
-            Check::Size(ref factors) => {
-                let failed = self.product_overflows(factors);
-                self.report(failed, &format!("{name}: {TOO_LARGE}"), &[])
-            }
             Check::DerivedType(keyword, a, b) => {
                 let failed = [(a, b), (a, 0.into()), (b, 0.into())].into_iter().fold(
                     Flag::Known(true),
@@ -102,22 +83,5 @@ impl Emitter<'_, '_> {
                 self.report(failed, &format!("{name}: {keyword} has another derived type"), &[])
             }
         }
-    }
-
-    fn product_overflows(&mut self, factors: &[Index]) -> Flag {
-        let (mut overflows, mut populated) = (Flag::Known(false), Flag::Known(true));
-        let mut product = self.materialize(1.into());
-        for factor in factors {
-            let positive = self.compare(IntCC::SignedGreaterThan, *factor, 0);
-            populated = self.and(populated, positive);
-            let factor = self.materialize(*factor);
-            let high = self.ins().umulhi(product, factor);
-            product = self.ins().imul(product, factor);
-            for (how, part) in [(IntCC::NotEqual, high), (IntCC::SignedLessThan, product)] {
-                let here = self.compare(how, part, 0);
-                overflows = self.or(overflows, here);
-            }
-        }
-        self.and(overflows, populated)
     }
 }

@@ -6,7 +6,7 @@ use super::operand::Operand;
 use crate::abi::CType;
 use crate::call::CValue;
 use crate::clif::{Emitter, integer_type};
-use crate::descriptor::{Actual, Dimension, Temporary, View};
+use crate::descriptor::{Actual, Temporary, View};
 use crate::error::{Result, ensure, error};
 use crate::layout::Attribute;
 use crate::table::{Entry, PREFIX, Parameter, Role};
@@ -22,10 +22,6 @@ pub(super) enum Argument<'v> {
     Function(FuncId),
     /// A descriptor of the elements converted to this type, which is theirs or an integer type.
     Widened(&'v View, ElementType),
-    /// A descriptor of a real scalar as a complex one, or of an integer one as `REAL(4)`.
-    Converted(Operand<'v>, ElementType),
-    /// A descriptor of a scalar as an array of the view's shape.
-    Spread(Operand<'v>, &'v View),
     /// Zero, or a null pointer.
     Zero,
 }
@@ -121,16 +117,6 @@ impl Emitter<'_, '_> {
             (Argument::Zero, _) => return Ok(0.into()),
             (Argument::Widened(view, ty), _) => {
                 let view = self.widened(view, ty, copies)?;
-                return self.descriptor_of(&view);
-            }
-            (Argument::Converted(scalar, ty), _) => {
-                let view = self.converted(scalar, ty)?;
-                return self.descriptor_of(&view);
-            }
-            (Argument::Spread(scalar, like), _) => {
-                let mut view = self.view_of(scalar)?.into_owned();
-                view.dimensions
-                    .extend(like.dimensions.iter().map(|d| Dimension { stride: 0.into(), ..*d }));
                 return self.descriptor_of(&view);
             }
             (Argument::Length(string), _) => {

@@ -3,7 +3,6 @@
 use super::builder::Intrinsic;
 use super::check::Range;
 use super::invoke::Argument;
-use super::operand::Operand;
 use super::planner::{Form, Outcome, Planned, Planner};
 use crate::clif::{Emitter, Index};
 use crate::descriptor::{Temporary, View};
@@ -42,7 +41,6 @@ fn matmul<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
         let message = "MATRIX_A has {} columns, but MATRIX_B has {} rows";
         p.check(ErrorKind::Shape, Range::equal(*columns, *rows, message.into()).in_runtime(true))?;
     }
-    p.check_size(&shape, Operand::Index(ty, 0.into()))?;
     let [a, b] = entry_types(x.ty(), y.ty(), ty)?;
     let entry = format!("Matmul{:?}{}{:?}{}", a.category(), a.kind(), b.category(), b.kind());
     let arguments = [("x", Some(Argument::Widened(x, a))), ("y", Some(Argument::Widened(y, b)))];

@@ -9,6 +9,7 @@ mod builder;
 mod by_name;
 mod character;
 mod check;
+mod corrections;
 mod deallocate;
 mod derived;
 mod elementwise;

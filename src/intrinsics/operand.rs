@@ -149,19 +149,6 @@ impl Emitter<'_, '_> {
         }
     }
 
-    /// A copy of a real scalar as a complex one of its kind, or of an integer one as `REAL(4)`.
-    pub(super) fn converted(&mut self, scalar: Operand, ty: ElementType) -> Result<View> {
-        let value = self.scalar_of(scalar)?.value();
-        if ty == ElementType::REAL4 {
-            let value = self.ins().fcvt_from_sint(types::F32, value);
-            return self.spill(Scalar::new(ty, value));
-        }
-        let (place, zero) = (self.stack(32, 16), self.ins().iconst(types::I64, 0));
-        (0..4).for_each(|word| self.write(zero, Address::from(place).plus(8 * word)));
-        self.write(value, place);
-        self.embox_scalar(place, ty)
-    }
-
     /// The value of an integer or logical scalar.
     pub(super) fn index_of(&mut self, operand: Operand) -> Result<Index> {
         match operand {

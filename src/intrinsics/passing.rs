@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC};
 
+use super::corrections::Declared;
 use crate::abi::CType;
 use crate::call::CValue;
 use crate::clif::{Emitter, integer_type};
@@ -35,17 +36,17 @@ pub(super) enum Passing<'v> {
 }
 
 impl Passing<'_> {
-    /// The declared type of the object that a descriptor argument describes.
-    pub fn element_type(&self) -> Option<ElementType> {
-        let ty = match self {
-            Self::View(view) => view.ty(),
-            Self::Descriptor(descriptor) => descriptor.element().ty(),
-            Self::Scalar(scalar) => scalar.ty(),
-            Self::Literal(literal) => literal.ty,
-            Self::Text(_) => ElementType::CHARACTER1,
-            _ => return None,
+    /// What is known of the object that a descriptor argument describes.
+    pub fn declared(&self) -> Declared {
+        let (ty, rank) = match self {
+            Self::View(view) => (view.ty(), Some(view.rank())),
+            Self::Descriptor(descriptor) => (descriptor.element().ty(), descriptor.rank()),
+            Self::Scalar(scalar) => (scalar.ty(), Some(0)),
+            Self::Literal(literal) => (literal.ty, Some(0)),
+            Self::Text(_) => (ElementType::CHARACTER1, Some(0)),
+            _ => return Declared::default(),
         };
-        (ty != ElementType::UNLIMITED).then_some(ty)
+        Declared { ty: (ty != ElementType::UNLIMITED).then_some(ty), rank }
     }
 }
 

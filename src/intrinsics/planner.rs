@@ -5,6 +5,7 @@ use std::{cell::Cell, ops::RangeInclusive};
 use cranelift_module::FuncId;
 
 use super::check::{Check, Range};
+use super::corrections::TOO_LARGE;
 use super::invoke::{Argument, Invocation};
 use super::operand::Operand;
 use super::reductions::Kernel;
@@ -121,6 +122,8 @@ impl<'v> Planner<'v, '_, '_, '_> {
             );
         }
         let (work, outcome) = (form.plan)(self)?;
+        let like = outcome.like.unwrap_or(Operand::Index(outcome.ty, 0.into()));
+        self.require_size(&outcome.shape, like)?;
         if as_scalar {
             let (rank, ty) = (outcome.shape.len(), outcome.ty);
             let remedy = "it cannot be a `Scalar`: call `temporary` before `emit`";
@@ -260,17 +263,16 @@ impl<'v> Planner<'v, '_, '_, '_> {
         range.settle(kind).map(|check| self.checks.extend(check))
     }
 
-    /// Requires that a result of this shape, with elements like the operand's, can be addressed.
-    pub fn check_size(&mut self, shape: &[Index], like: Operand) -> Result<()> {
-        let factors = [shape, &[self.f.bytes_of(like)]].concat();
-        self.f.settle_size(factors).map(|check| self.checks.extend(check))
-    }
-
-    /// With an empty dimension reduced away, the runtime's result can be larger than its operand.
-    pub fn check_reduced_size(&mut self, outcome: &Outcome) -> Result<()> {
-        let shape: Option<Vec<_>> = outcome.shape.iter().copied().collect();
-        let like = outcome.like.unwrap_or(Operand::Index(outcome.ty, 0.into()));
-        shape.filter(|shape| !shape.is_empty()).map_or(Ok(()), |it| self.check_size(&it, like))
+    /// Refuses a result of this shape, with elements like the operand's, if constants show that it
+    /// cannot be addressed. Otherwise that is tested at run time.
+    pub fn require_size(&self, shape: &[Option<Index>], like: Operand) -> Result<()> {
+        let mut factors = shape.iter().copied().chain([Some(self.f.bytes_of(like))]);
+        let size = factors.try_fold(1_i128, |size, factor| {
+            Some(size.saturating_mul(factor?.constant()?.max(0).into()))
+        });
+        let fits = |size| i64::try_from(size).is_ok_and(|size| self.f.fits(size));
+        ensure!(size.is_none_or(fits), Limit, "{TOO_LARGE}");
+        Ok(())
     }
 
     /// Requires a scalar, or an array of this shape wherever the shape is known.

@@ -98,6 +98,5 @@ fn reduce<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     ];
     let shape = dim.map(|dim| without(array.shape(), dim)).unwrap_or_default();
     let outcome = Outcome::like(Operand::View(array), shape);
-    p.check_reduced_size(&outcome)?;
     Ok((p.runtime(&entry, ty, &arguments)?, outcome))
 }

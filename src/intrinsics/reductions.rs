@@ -211,9 +211,6 @@ fn reduction<'v>(p: &mut Planner<'v, '_, '_, '_>, family: &Family) -> Planned<'v
     let kernel =
         Kernel { mask, value, back, ..Kernel::new(family.reduction, array, dim, outcome.ty) };
     let work = p.choose(kernel, || by_runtime(p, family, kernel))?;
-    if let Work::Runtime(_) = work {
-        p.check_reduced_size(&outcome)?;
-    }
     Ok((work, outcome))
 }
 
@@ -244,19 +241,14 @@ fn by_runtime<'v>(
         (Unsigned, Some(_)) if !is_ordering => ElementType::new(Integer, ty.kind())?,
         _ => ty,
     };
-    // Given a scalar that is false, `FindlocDim` clears more than its result.
-    let mask = mask.map(|mask| match (mask.rank(), dim) {
-        (0, Some(_)) if is_location => Argument::Spread(mask, array),
-        _ => Argument::Object(mask),
-    });
     // The count of a whole array comes back as an `INTEGER(8)`.
     let has_kind =
         is_location || (family.reduction == Reduction::Fold(Fold::Count) && dim.is_some());
     let arguments = [
         ("array", Some(Argument::Widened(array, passed))),
-        ("target", value.map(|value| target(value, ty)).transpose()?),
+        ("target", object(value)),
         ("dim", object(dim.map(Operand::integer))),
-        ("mask", mask),
+        ("mask", object(mask)),
         ("kind", object(has_kind.then(|| Operand::integer(i64::from(result.kind()))))),
         ("back", object(back)),
     ];
@@ -276,20 +268,6 @@ fn sought<'v>(p: &mut Planner<'v, '_, '_, '_>, element: ElementType) -> Result<O
     };
     ensure!(comparable, ArgumentType, "a VALUE of {ty} cannot be compared with {element}");
     Ok(value)
-}
-
-/// Runtime 22 compares an integer and a real number in the type of the larger kind, and so finds 1.5
-/// in `[1_8]`. Its comparisons with a complex number are right.
-fn target(value: Operand, element: ElementType) -> Result<Argument> {
-    let ty = value.ty();
-    Ok(match (element.category(), ty.category()) {
-        (Integer, Real) => Argument::Converted(value, ElementType::new(Complex, ty.kind())?),
-        (Real, Integer) if ty.kind() > element.kind() => {
-            ensure!(ty.kind() < 16, UnsupportedType, "convert VALUE to {element} from {ty} first");
-            Argument::Converted(value, element)
-        }
-        _ => Argument::Object(value),
-    })
 }
 
 fn widest(ty: ElementType) -> Result<ElementType> {

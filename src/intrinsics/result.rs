@@ -8,6 +8,7 @@ use super::planner::{Outcome, Plan, Work};
 use crate::clif::{Emitter, integer_type};
 use crate::descriptor::{Actual, Contents, Scalar, Temporary};
 use crate::error::{Result, error};
+use crate::kernels::check_fit;
 use crate::layout::Field;
 use crate::table::Role;
 use crate::types::Category;
@@ -33,7 +34,7 @@ impl Emitter<'_, '_> {
                 let view = self.embox_scalar(place, plan.outcome.ty)?;
                 self.get(&view)
             }
-            Work::Runtime(call) => self.returned(call, &plan.outcome),
+            Work::Runtime(call) => self.returned(plan.name, call, &plan.outcome),
             Work::Comparison(..) => Err(error!(Rank, "an array cannot be a `Scalar`")),
         }
     }
@@ -55,20 +56,25 @@ impl Emitter<'_, '_> {
         if matches!(call.result_role(), Some(Role::Value(_))) {
             self.invoke(call, result.base.base.into())?;
         } else {
-            let value = self.returned(call, &outcome)?;
+            let value = self.returned(plan.name, call, &outcome)?;
             self.set(&result, value)?;
         }
         Ok(result)
     }
 
     /// The value that an entry returns, in the kind that Fortran gives it.
-    fn returned(&mut self, call: Invocation, outcome: &Outcome) -> Result<Scalar> {
+    fn returned(&mut self, name: &str, call: Invocation, outcome: &Outcome) -> Result<Scalar> {
         let value = self.invoke_for_value(call, Actual::Absent)?;
         let scalar = Scalar::from_c(outcome.ty, value)?;
         if !outcome.ty.category().is_integral() {
             return Ok(scalar);
         }
         let ty = integer_type(outcome.ty.kind().into());
+        if self.type_of(scalar.value()) == self.pointer
+            && outcome.ty.category() == Category::Integer
+        {
+            check_fit(self, name, scalar.value().into(), outcome.ty)?;
+        }
         Ok(Scalar::new(outcome.ty, self.integer(scalar.value().into(), ty)))
     }
 

@@ -123,7 +123,6 @@ fn reshape<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     for extent in &shape {
         p.check(ErrorKind::Shape, Range::at_least(*extent, 0, "SHAPE has the negative extent {}"))?;
     }
-    p.check_size(&shape, source)?;
     let needed = shape.iter().try_fold(1_i64, |size, n| Some(size.saturating_mul(n.constant()?)));
     let is_padded = matches!(pad, Some(Operand::View(pad)) if pad.constant_size() != Some(0));
     if let (Some(size), Some(needed), false) = (array.constant_size(), needed, is_padded) {
@@ -154,7 +153,6 @@ fn spread<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     let source = p.required("SOURCE", ElementType::INTEGER4, 0..=MAX_RANK - 1)?;
     let dim = p.dim(source.rank() + 1)?.unwrap_or(1.into());
     let copies = p.index("NCOPIES")?.unwrap_or(0.into());
-    p.check_size(&[source.shape(), vec![copies]].concat(), source)?;
     let mut shape = vec![None; source.rank() + 1];
     if let Index::Constant(dim) = dim {
         shape = source.shape().into_iter().map(Some).collect();
@@ -224,7 +222,6 @@ fn transfer<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     let size = p.index("SIZE")?;
     if let Some(size) = size {
         p.check(ErrorKind::ArgumentValue, Range::at_least(size, 0, "SIZE={} is negative"))?;
-        p.check_size(&[size], mold)?;
     }
     let entry = if size.is_some() { "TransferSize" } else { "Transfer" };
     let arguments = [

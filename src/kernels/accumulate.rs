@@ -2,20 +2,24 @@
 
 use cranelift_codegen::ir::{condcodes::IntCC, types};
 
-use super::evaluate::Site;
+use super::evaluate::{Group, Site};
 use super::expression::Expression;
 use super::fold::{Description, Fold};
 use super::lanes::{Pack, Registers, is_logical, parts};
 use super::loops::Cursor;
 use super::nest::Nest;
 use super::recheck::Zeros;
+use super::summation;
 use crate::clif::{Emitter, Flag, Index};
 use crate::error::Result;
 use crate::types::ElementType;
 
 /// Enough to hide a floating add's latency at two a cycle.
 const VECTOR_ACCUMULATORS: usize = 8;
-const SCALAR_ACCUMULATORS: usize = 4;
+
+fn scalar_accumulators(description: &Description) -> usize {
+    if description.term.size() < 16 { 4 } else { 1 }
+}
 
 impl Emitter<'_, '_> {
     /// The kernel for a whole nest. `result` is a type that the fold can give.
@@ -52,12 +56,18 @@ impl Emitter<'_, '_> {
         let description = fold.describe(nest, ty);
         let quick = match &self.in_memory_order(nest)[..] {
             [inner, outer @ ..] if !outer.is_empty() => {
-                let start = self.evaluate_scalar(&description.identity);
-                self.walk(outer, &nest.addresses, &start, &mut |f, cursor| {
+                let identity = self.evaluate_scalar(&description.identity);
+                let compensates = description.is_long_sum(outer);
+                let start = if compensates { summation::start(&identity) } else { identity };
+                let end = self.walk(outer, &nest.addresses, &start, &mut |f, cursor| {
                     let part =
                         f.fold_line(&description, &nest.line(inner, &cursor.addresses), true)?;
-                    Ok(f.operate(description.combine, ty, &[&cursor.state, &part]))
-                })?
+                    Ok(match compensates {
+                        true => summation::add(f, &cursor.state, &part),
+                        false => f.operate(description.combine, ty, &[&cursor.state, &part]),
+                    })
+                })?;
+                if compensates { summation::total(&end) } else { end }
             }
             _ => self.fold_line(&description, nest, true)?,
         };
@@ -72,42 +82,62 @@ impl Emitter<'_, '_> {
         line: &Nest,
         offer: bool,
     ) -> Result<Pack> {
-        let (axis, adjacent) = (&line.axes[0], line.adjacent_strides(1));
+        let axis = &line.axes[0];
+        let is_short = |lanes| axis.extent.constant().is_some_and(|left| left < 2 * lanes as i64);
         let group = self.vector_group(&description.step(&description.identity));
-        let contiguous = match group {
-            Some(_) => self.has_strides(axis, &adjacent),
-            None => Flag::Known(false),
+        let vectors = group
+            .filter(|group| !is_short(group.lanes))
+            .map(|group| (group, self.has_strides(axis, &line.adjacent_strides(1))));
+        let finished = match vectors {
+            Some((_, contiguous)) if offer => self.offer_line(description, line, contiguous)?,
+            _ => None,
         };
+        let block = |f: &mut Emitter, block: &Nest| f.fold_block(description, block, vectors);
+        let total = if description.is_long_sum(&line.axes) {
+            let strided = scalar_accumulators(description);
+            let accumulators = vectors.map_or(strided.into(), |(group, contiguous)| {
+                self.select(contiguous, group.lanes * group.repeats(VECTOR_ACCUMULATORS), strided)
+            });
+            summation::sum_line(self, description, line, accumulators, block)?
+        } else {
+            block(self, line)?
+        };
+        let Some(finished) = finished else { return Ok(total) };
+        self.jump(finished, &total);
+        self.continue_in(finished);
+        Ok(self.builder.block_params(finished).into())
+    }
+
+    /// Folds a nest of one axis, with that group of vectors if the flag says that it is contiguous.
+    fn fold_block(
+        &mut self,
+        description: &Description,
+        line: &Nest,
+        vectors: Option<(Group, Flag)>,
+    ) -> Result<Pack> {
+        let axis = &line.axes[0];
         let start = |f: &mut Self, lanes| {
             let identity = f.evaluate(&description.identity, &mut Site::new(&[], &[], lanes));
             Cursor::new(axis, &line.addresses, &identity)
         };
         let strided = |f: &mut Self| {
             let start = start(f, 1);
-            let repeats = if description.term.size() < 16 { SCALAR_ACCUMULATORS } else { 1 };
-            f.fold_stage(description, &start, &axis.strides, 1, repeats)
+            f.fold_stage(description, &start, &axis.strides, 1, scalar_accumulators(description))
         };
-        let mut finished = None;
-        let vectors = |f: &mut Self| {
-            let short = |lanes| axis.extent.constant().is_some_and(|left| left < 2 * lanes as i64);
-            let Some(group) = group.filter(|group| !short(group.lanes)) else { return strided(f) };
-            if offer {
-                finished = f.offer_line(description, line)?;
-            }
-            let mut cursor = start(f, group.lanes);
+        let adjacent = |f: &mut Self, group: Group| {
+            let (mut cursor, strides) = (start(f, group.lanes), line.adjacent_strides(1));
             let most = group.repeats(VECTOR_ACCUMULATORS);
             for repeats in [most, 1].into_iter().take(most) {
-                cursor = f.fold_stage(description, &cursor, &adjacent, group.lanes, repeats)?;
+                cursor = f.fold_stage(description, &cursor, &strides, group.lanes, repeats)?;
             }
             let ty = description.identity.ty();
             Ok(cursor.with(f.combine_lanes(description.combine, ty, &cursor.state)))
         };
-        let cursor = self.fork(contiguous, vectors, strided)?;
-        let total = self.fold_stage(description, &cursor, &axis.strides, 1, 1)?.state;
-        let Some(finished) = finished else { return Ok(total) };
-        self.jump(finished, &total);
-        self.continue_in(finished);
-        Ok(self.builder.block_params(finished).into())
+        let cursor = match vectors {
+            Some((group, contiguous)) => self.fork(contiguous, |f| adjacent(f, group), strided)?,
+            None => strided(self)?,
+        };
+        Ok(self.fold_stage(description, &cursor, &axis.strides, 1, 1)?.state)
     }
 
     /// A loop with `repeats` accumulators of `lanes` elements each, which start and end as one.

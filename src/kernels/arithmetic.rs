@@ -124,7 +124,8 @@ impl Emitter<'_, '_> {
         }
     }
 
-    /// `sdiv` traps on a divisor of 0, and can on -1. For both, the product is what is wanted.
+    /// `sdiv` can trap on a divisor of -1, where the product is what is wanted. It traps on 0 too,
+    /// which is left only in elements whose quotient is not used.
     fn quotient(&mut self, a: Value, b: Value) -> Value {
         let one = self.pattern(self.type_of(a), 1);
         let next = self.ins().iadd(b, one);
@@ -227,7 +228,15 @@ impl Emitter<'_, '_> {
             (true, true) if bits < to.bits() => self.ins().fpromote(to, value),
             (true, true) => self.ins().fdemote(to, value),
             (true, false) => {
-                let whole = self.ins().fcvt_to_sint_sat(types::I64, value);
+                // Cranelift saturates only to 32 and 64 bits.
+                let wide = if to == types::I64 { to } else { types::I32 };
+                let mut whole = self.ins().fcvt_to_sint_sat(wide, value);
+                if to != wide {
+                    let end = 1_i64 << (to.bits() - 1);
+                    let [least, most] = [-end, end - 1].map(|end| self.integer(end.into(), wide));
+                    whole = self.ins().smax(whole, least);
+                    whole = self.ins().smin(whole, most);
+                }
                 self.integer(whole.into(), to)
             }
             (false, true) => {

@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::Value;
 
+use super::division::check_divisors;
 use super::elements::require_conformance;
 use super::expression::{Expression, Term};
 use super::lanes::{bytes, is_logical};
@@ -53,6 +54,7 @@ impl Emitter<'_, '_> {
         self.require_bounds(first.shape().map(Into::into).collect(), Some(bytes(ty)))?;
 
         self.check_conformance(NAME, &arrays)?;
+        check_divisors(self, Some(first), value, None)?;
         let result = self.temporary_of(ty, &first.shape().collect::<Vec<_>>())?;
         self.assign_kernel(&result, &converted).map(|()| result)
     }
@@ -63,7 +65,13 @@ impl Emitter<'_, '_> {
         converted.require_sound()?;
         ensure!(rank == 0, Rank, "an array of rank {rank} stands where a scalar is needed");
 
-        let loaded = converted.replace(&mut |leaf| match leaf.term() {
+        check_divisors(self, None, value, None)?;
+        self.scalar_value(value, ty)
+    }
+
+    /// The value of an expression of rank 0 that has been checked.
+    pub(super) fn scalar_value(&mut self, value: &Expression, ty: ElementType) -> Result<Scalar> {
+        let loaded = value.convert(ty).replace(&mut |leaf| match leaf.term() {
             Term::View(view) => self.loaded(view).map(Some),
             _ => Ok(None),
         })?;

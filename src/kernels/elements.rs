@@ -2,8 +2,10 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 
+use super::division::{check_divisors, require_divisors};
 use super::expression::{Expression, Term};
 use super::fold::Fold;
+use super::kinds::check_counts;
 use super::lanes::is_logical;
 use super::partial::Step;
 use super::recheck::Zeros;
@@ -50,6 +52,7 @@ impl Emitter<'_, '_> {
         };
         let arrays = self.require_reduction(fold, value, mask, result)?;
         self.check_conformance(&fold.name(), &arrays)?;
+        check_divisors(self, Some(arrays[0]), value, mask)?;
         let nest = self.bind(arrays[0], value, mask)?;
         self.fold_whole(fold, nest, result)
     }
@@ -90,6 +93,7 @@ impl Emitter<'_, '_> {
         let outside = self.compare(IntCC::UnsignedGreaterThanOrEqual, position, rank as i64);
         self.report(outside, &out_of_range, &[dim])?;
         self.check_conformance(&name, &arrays)?;
+        check_divisors(self, Some(arrays[0]), value, mask)?;
         let nest = self.bind(arrays[0], value, mask)?;
         if rank == 1 {
             let total = self.fold_whole(fold, nest, ty)?;
@@ -97,6 +101,9 @@ impl Emitter<'_, '_> {
         }
         let partial = self.partial(nest, dim);
         self.check_equal_extents(&name, destination.shape().zip(partial.shape()))?;
+        if fold == Fold::Count {
+            check_counts(self, &partial.nest, 1, ty)?;
+        }
         let overlaps = self.overlaps_any(destination, &arrays, false);
         self.write_apart(destination, overlaps, |f, to| {
             f.partial_kernel(&partial, Step::Fold(fold, Zeros::First), to)
@@ -122,6 +129,7 @@ impl Emitter<'_, '_> {
         require_conformance(NAME, &arrays)?;
 
         self.check_conformance(NAME, &arrays)?;
+        check_divisors(self, Some(destination), value, None)?;
         let overlaps = self.overlaps_any(destination, &arrays[1..], true);
         self.write_apart(destination, overlaps, |f, to| f.assign_kernel(to, &converted))
     }
@@ -175,6 +183,7 @@ impl Emitter<'_, '_> {
                 _ => {}
             }
         }
+        expressions.iter().try_for_each(|expression| require_divisors(self, expression))?;
         Ok(arrays)
     }
 

@@ -22,9 +22,10 @@ const MAX_NODES: usize = 500;
 /// [its value](crate::Emitter::compute) if it is a scalar. Views are read only then.
 ///
 /// Mixed operands are converted by Fortran's rules; an `f64` is `REAL(8)` and an `i32` is
-/// `INTEGER(4)`. Reals and complex numbers have kind 4 or 8. Integers wrap, and an integer divided
-/// by zero is zero, because an element that a mask leaves out is still evaluated. An expression has
-/// 500 operands and operations at most.
+/// `INTEGER(4)`. Reals and complex numbers have kind 4 or 8. Integers wrap. Integer division by
+/// zero is an error if the divisor is constant, and is otherwise reported at run time, unless a mask
+/// or [`merge`](Self::merge) leaves that element out. An expression has 500 operands and operations
+/// at most.
 #[derive(Clone)]
 pub struct Expression(Arc<Node>);
 
@@ -205,7 +206,7 @@ impl Expression {
     }
 
     /// `INT`, `REAL`, `CMPLX` or `LOGICAL`, to that type. A real that is too large for an integer
-    /// of kind 8 gives the nearest one.
+    /// gives the nearest one, and NaN gives 0.
     #[must_use]
     pub fn convert(&self, ty: ElementType) -> Self {
         Self::or_fault(self.try_convert(ty))

@@ -1,8 +1,8 @@
 //! The reductions that combine elements, each described once.
 
 use super::expression::{Expression, Operation};
-use super::lanes::is_logical;
-use super::nest::Nest;
+use super::lanes::{is_floating, is_logical};
+use super::nest::{Axis, Nest};
 use crate::error::{Result, ensure};
 use crate::types::{Category, ElementType};
 
@@ -45,6 +45,12 @@ pub(super) struct Description {
 }
 
 impl Description {
+    /// Whether it is a floating sum that is too long for straight code.
+    pub fn is_long_sum(&self, axes: &[Axis]) -> bool {
+        let is_open = axes.iter().any(|axis| axis.extent.constant().is_none());
+        is_open && self.combine == Operation::Add && is_floating(self.identity.ty())
+    }
+
     pub fn step(&self, so_far: &Expression) -> Expression {
         Expression::apply(self.combine, &[so_far, &self.term])
     }

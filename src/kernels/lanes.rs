@@ -87,7 +87,7 @@ impl Emitter<'_, '_> {
     }
 
     /// These bits in every lane.
-    pub(super) fn pattern(&mut self, ty: Type, bits: u128) -> Value {
+    pub(crate) fn pattern(&mut self, ty: Type, bits: u128) -> Value {
         match ty {
             types::F32 => self.ins().f32const(Ieee32::with_bits(bits as u32)),
             types::F64 => self.ins().f64const(Ieee64::with_bits(bits as u64)),

@@ -105,7 +105,13 @@ impl Emitter<'_, '_> {
     }
 
     /// The addresses that many elements on.
-    pub(super) fn ahead(&mut self, from: &[Address], strides: &[Index], count: i64) -> Addresses {
+    pub(super) fn ahead(
+        &mut self,
+        from: &[Address],
+        strides: &[Index],
+        count: impl Into<Index>,
+    ) -> Addresses {
+        let count = count.into();
         let moved = from.iter().zip(strides).map(|(address, stride)| {
             let distance = self.multiply(*stride, count);
             self.advance(*address, distance)

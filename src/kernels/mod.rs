@@ -8,10 +8,12 @@ mod accumulate;
 mod arithmetic;
 mod assign;
 mod compute;
+mod division;
 mod elements;
 mod evaluate;
 mod expression;
 mod fold;
+mod kinds;
 mod lanes;
 mod loops;
 mod nest;
@@ -23,8 +25,12 @@ mod recheck;
 mod request;
 mod search;
 mod short;
+mod summation;
 mod wide;
 
 pub use expression::Expression;
 pub use fold::Fold;
+pub(crate) use kinds::check_fit;
 pub(crate) use request::{Reduction, Request};
+#[cfg(all(feature = "wide", target_arch = "x86_64"))]
+pub(crate) use summation::CHAIN;

@@ -28,16 +28,16 @@ impl Expression {
         }
     }
 
-    /// `MAX`. If either is NaN, it is `self`.
+    /// `MAX`. As in Flang 22, it is `other` if either is NaN, and of two zeros.
     #[must_use]
     pub fn max(&self, other: impl Into<Self>) -> Self {
-        Self::apply(Operation::Max, &[self, &other.into()])
+        Self::apply(Operation::Max, &[&other.into(), self])
     }
 
-    /// `MIN`. If either is NaN, it is `self`.
+    /// `MIN`. As in Flang 22, it is `other` if either is NaN, and of two zeros.
     #[must_use]
     pub fn min(&self, other: impl Into<Self>) -> Self {
-        Self::apply(Operation::Min, &[self, &other.into()])
+        Self::apply(Operation::Min, &[&other.into(), self])
     }
 
     /// `==`, or `.EQV.`.

@@ -72,12 +72,9 @@ impl Emitter<'_, '_> {
         if overlaps == Flag::Known(false) {
             return write(self, destination);
         }
-        let seldom = |f: &mut Self| {
-            f.builder.current_block().into_iter().for_each(|block| f.builder.set_cold_block(block));
-        };
         let (ty, shape) = (destination.ty(), destination.shape().collect::<Vec<_>>());
         let allocate = |f: &mut Self| {
-            seldom(f);
+            f.builder.current_block().into_iter().for_each(|block| f.builder.set_cold_block(block));
             Ok(vec![f.temporary_of(ty, &shape)?.base.base])
         };
         let base = self.branch(overlaps, &[self.pointer], allocate, |f| {
@@ -90,8 +87,7 @@ impl Emitter<'_, '_> {
             packed = self.multiply(packed, dimension.extent);
         }
         write(self, &to)?;
-        self.when(overlaps, |f| {
-            seldom(f);
+        self.seldom(overlaps, |f| {
             f.assign_kernel(destination, &Expression::from(&to))?;
             f.free(Temporary::shallow(to))
         })

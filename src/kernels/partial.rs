@@ -9,14 +9,15 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use super::evaluate::Site;
 use super::expression::Expression;
 use super::fold::Fold;
-use super::lanes::{Pack, Registers, is_logical};
+use super::kinds::stored_position;
+use super::lanes::{Pack, is_logical};
 use super::loops::Cursor;
 use super::nest::{Axis, Nest};
-use super::recheck::Zeros;
+use super::recheck::{Zeros, is_finite};
+use super::summation;
 use crate::clif::{Address, Emitter, Flag, Index};
 use crate::descriptor::View;
 use crate::error::Result;
-use crate::types::ElementType;
 
 /// A nest of rank 2 or more, whose reduced axis has been moved to the front.
 #[derive(Clone)]
@@ -164,9 +165,15 @@ impl Emitter<'_, '_> {
         let result = nest.destination();
         let description = fold.describe(nest, result.ty());
         self.assign_line(&nest.line(row, at).only_destination(), &description.identity)?;
-        self.walk(&nest.axes[..1], at, &[], &mut |f, cursor| {
-            f.assign_line(&nest.line(row, &cursor.addresses), &description.step(&result))
-        })?;
+        let take_rows = |f: &mut Emitter, reduced: &Axis, at: &[Address]| {
+            f.walk(std::slice::from_ref(reduced), at, &[], &mut |f, cursor| {
+                f.assign_line(&nest.line(row, &cursor.addresses), &description.step(&result))
+            })
+        };
+        match description.is_long_sum(&nest.axes[..1]) {
+            true => summation::sum_rows(self, nest, row, at, take_rows)?,
+            false => take_rows(self, &nest.axes[0], at)?,
+        };
         self.recheck_row(fold, Zeros::Any, nest, row, at)
     }
 
@@ -182,10 +189,23 @@ impl Emitter<'_, '_> {
         if !fold.has_recheck(result.ty()) {
             return Ok(Pack::new());
         }
-        self.give_each(nest, row, at, |f, line, cursor| {
-            let quick = f.evaluate(&result, &mut Site::one(&cursor.addresses));
-            f.recheck(fold, line, &Expression::held(result.ty(), &quick), zeros)
-        })
+        // Sums are so quick that a second visit to each would show. A search has vectors.
+        let needed = if fold == Fold::Sum {
+            let mut sums = nest.line(row, at).only_destination();
+            (sums.value, sums.mask) = (!is_finite(&sums.destination()), None);
+            let position = self.search(&sums, false)?;
+            self.compare(IntCC::NotEqual, position, 0)
+        } else {
+            Flag::Known(true)
+        };
+        self.seldom(needed, |f| {
+            f.give_each(nest, row, at, |f, line, cursor| {
+                let quick = f.evaluate(&result, &mut Site::one(&cursor.addresses));
+                f.recheck(fold, line, &Expression::held(result.ty(), &quick), zeros)
+            })
+            .map(drop)
+        })?;
+        Ok(Pack::new())
     }
 
     fn search_lines(
@@ -197,7 +217,7 @@ impl Emitter<'_, '_> {
     ) -> Result<Pack> {
         self.give_each(nest, row, at, |f, line, _| {
             let position = f.search(line, back)?;
-            Ok(f.position_as(position, nest.destination().ty()))
+            Ok(stored_position(f, position, nest.destination().ty()))
         })
     }
 
@@ -212,12 +232,8 @@ impl Emitter<'_, '_> {
         }
         self.walk(&[reduced], &start, &[], &mut |f, cursor| {
             let position = if back { f.subtract(end, cursor.left) } else { cursor.left };
-            let position = Expression::held(ty, &f.position_as(position, ty));
+            let position = Expression::held(ty, &stored_position(f, position, ty));
             f.assign_line(&nest.line(row, &cursor.addresses), &position.merge(&result, &nest.value))
         })
-    }
-
-    pub(super) fn position_as(&mut self, position: Index, ty: ElementType) -> Pack {
-        smallvec::smallvec![self.integer(position, Registers::of(ty, 1).ty)]
     }
 }

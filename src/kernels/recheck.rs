@@ -6,8 +6,9 @@ use cranelift_codegen::ir::{Block, InstBuilder};
 use super::evaluate::Site;
 use super::expression::Expression;
 use super::fold::Fold;
-use super::lanes::{Pack, is_floating};
+use super::lanes::{Pack, is_floating, parts};
 use super::nest::Nest;
+use super::summation;
 use crate::clif::{Emitter, Flag};
 use crate::error::Result;
 use crate::types::ElementType;
@@ -27,16 +28,30 @@ struct Recheck {
     trusted: Expression,
     quick: Expression,
     start: Expression,
-    step: Box<dyn Fn(&Expression) -> Expression>,
+    step: Step,
     /// An element that ends the pass, after its step.
     last: Option<Expression>,
     finish: Box<dyn Fn(&Expression) -> Expression>,
 }
 
+/// What an element does to the result so far.
+enum Step {
+    Replace(Expression),
+    Multiply(Expression),
+    /// With compensation.
+    Add(Expression),
+}
+
 impl Fold {
     pub(super) fn has_recheck(self, ty: ElementType) -> bool {
-        is_floating(ty) && matches!(self, Self::Product | Self::Maxval | Self::Minval | Self::Norm2)
+        use Fold::*;
+        is_floating(ty) && matches!(self, Sum | Product | Maxval | Minval | Norm2)
     }
+}
+
+/// Whether no part of a real or complex number is infinite or NaN.
+pub(super) fn is_finite(number: &Expression) -> Expression {
+    (number - number).equal(Expression::whole(number.ty(), 0))
 }
 
 impl Recheck {
@@ -56,19 +71,24 @@ impl Recheck {
             trusted: quick.abs().less_or_equal(real(huge)),
             quick: quick.clone(),
             start: real(if fold == Fold::Maxval { -huge } else { huge }),
-            step: Box::new({
-                let x = x.clone();
-                move |_| x.clone()
-            }),
+            step: Step::Replace(x.clone()),
             last: Some(x.equal(quick)),
             finish: Box::new(Expression::clone),
         };
         match fold {
+            // Terms that cancel in order may each overflow an accumulator of their own.
+            Fold::Sum => Self {
+                trusted: is_finite(quick),
+                start: Expression::whole(ty, 0),
+                step: Step::Add(x),
+                last: None,
+                ..extremum
+            },
             // One accumulator may overflow while another underflows, where in order neither would.
             Fold::Product => Self {
                 trusted: between(&magnitude(quick), tiny),
                 start: Expression::whole(ty, 1),
-                step: Box::new(move |so_far| so_far * &x),
+                step: Step::Multiply(x),
                 last: None,
                 ..extremum
             },
@@ -88,7 +108,7 @@ impl Recheck {
                     ),
                     quick: quick.sqrt(),
                     start: 0.0.into(),
-                    step: Box::new(move |so_far| so_far + &scaled * &scaled),
+                    step: Step::Add(&scaled * &scaled),
                     last: None,
                     finish: Box::new(move |sum| (sum.sqrt() / &scale).convert(ty)),
                 }
@@ -117,7 +137,7 @@ impl Emitter<'_, '_> {
         quick: &Expression,
         unsure: Block,
     ) -> Pack {
-        if !fold.has_recheck(quick.ty()) {
+        if fold == Fold::Sum || !fold.has_recheck(quick.ty()) {
             return self.evaluate_scalar(quick);
         }
         let plan = Recheck::new(fold, nest, quick);
@@ -155,19 +175,29 @@ impl Emitter<'_, '_> {
             .collect();
 
         self.continue_in(again);
-        let (ty, start) = (plan.start.ty(), self.evaluate_scalar(&plan.start));
+        let (ty, mut start) = (plan.start.ty(), self.evaluate_scalar(&plan.start));
+        if let Step::Add(_) = plan.step {
+            start = summation::start(&start);
+        }
         let last = plan.last.map(|last| nest.masked(last, &false.into()));
         let end = self.walk(&nest.axes, &nest.addresses, &start, &mut |f, cursor| {
             let (so_far, mut site) =
-                (Expression::held(ty, &cursor.state), Site::one(&cursor.addresses));
-            let next = f.evaluate(&nest.masked((plan.step)(&so_far), &so_far), &mut site);
+                (Expression::held(ty, &cursor.state[..parts(ty)]), Site::one(&cursor.addresses));
+            let next = match &plan.step {
+                Step::Replace(x) => f.evaluate(&nest.masked(x.clone(), &so_far), &mut site),
+                Step::Multiply(x) => f.evaluate(&nest.masked(&so_far * x, &so_far), &mut site),
+                Step::Add(x) => {
+                    let term = f.evaluate(&nest.masked(x.clone(), &plan.start), &mut site);
+                    summation::add_any(f, &cursor.state, &term)
+                }
+            };
             if let Some(last) = &last {
                 let last = f.evaluate(last, &mut site)[0];
                 f.leave_if(last, done, &[next[0].into()]);
             }
             Ok(next)
         })?;
-        let result = self.evaluate_scalar(&(plan.finish)(&Expression::held(ty, &end)));
+        let result = self.evaluate_scalar(&(plan.finish)(&Expression::held(ty, &end[..parts(ty)])));
         self.jump(done, &result);
         self.continue_in(done);
         Ok(joined)

@@ -4,7 +4,8 @@ use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::expression::Expression;
 use super::fold::Fold;
-use super::lanes::{Pack, bytes, is_floating, is_logical};
+use super::kinds::{check_counts, check_fit, check_positions};
+use super::lanes::{Pack, Registers, is_floating, is_logical};
 use super::nest::Nest;
 use super::partial::Step;
 use super::recheck::Zeros;
@@ -24,6 +25,16 @@ pub(crate) enum Reduction {
 }
 
 impl Reduction {
+    fn name(self) -> String {
+        match self {
+            Self::Fold(fold) => fold.name(),
+            Self::Maxloc => "MAXLOC".into(),
+            Self::Minloc => "MINLOC".into(),
+            Self::Findloc => "FINDLOC".into(),
+            Self::DotProduct => "DOT_PRODUCT".into(),
+        }
+    }
+
     pub fn is_location(self) -> bool {
         matches!(self, Self::Maxloc | Self::Minloc | Self::Findloc)
     }
@@ -103,7 +114,7 @@ impl Emitter<'_, '_> {
             Method::Fold(fold) => self.fold_whole(fold, nest, request.result),
             Method::Search(extremum) => {
                 let position = self.locate(nest, extremum, request.back)?;
-                Ok(Scalar::new(request.result, self.position_as(position, request.result)[0]))
+                self.position_as(request, position)
             }
         }
     }
@@ -149,12 +160,20 @@ impl Emitter<'_, '_> {
     ) -> Result<Scalar> {
         self.simplify(&mut nest);
         self.absorb_scalar_mask(&mut nest);
+        if fold == Fold::Count {
+            check_counts(self, &nest, nest.axes.len(), ty)?;
+        }
         let pack = self.fold_kernel(fold, &nest, ty)?;
         Ok(self.scalar_from(ty, &pack))
     }
 
     /// A position in array element order.
-    fn locate(&mut self, mut nest: Nest, extremum: Option<Fold>, back: Flag) -> Result<Index> {
+    pub(super) fn locate(
+        &mut self,
+        mut nest: Nest,
+        extremum: Option<Fold>,
+        back: Flag,
+    ) -> Result<Index> {
         self.simplify(&mut nest);
         self.absorb_scalar_mask(&mut nest);
         if extremum.is_none() {
@@ -191,7 +210,7 @@ impl Emitter<'_, '_> {
             (self.prepare(request)?, request.result, request.array.rank());
         let extremum = if let Method::Search(extremum) = method { extremum } else { None };
         let position = self.locate(nest, extremum, request.back)?;
-        let result = self.temporary_of(ty, &[(rank as i64).into()])?;
+        let mut subscripts = Vec::with_capacity(rank);
         let (found, mut rest) =
             (self.compare(IntCC::NotEqual, position, 0), self.subtract(position, 1));
         for (dimension, extent) in request.array.shape().enumerate() {
@@ -204,15 +223,25 @@ impl Emitter<'_, '_> {
             }
             let subscript = self.add(offset, 1);
             let subscript = self.select(found, subscript, 0);
-            let subscript = self.position_as(subscript, ty);
-            self.store_pack(ty, &subscript, result.base.plus(dimension as i64 * bytes(ty)));
+            subscripts.push(self.position_as(request, subscript)?.value());
         }
+        let result = self.temporary_of(ty, &[(rank as i64).into()])?;
+        self.store_pack(ty, &subscripts, result.base);
         Ok(result)
+    }
+
+    fn position_as(&mut self, request: &Request, position: Index) -> Result<Scalar> {
+        let ty = request.result;
+        check_fit(self, &request.reduction.name(), position, ty)?;
+        Ok(Scalar::new(ty, self.integer(position, Registers::of(ty, 1).ty)))
     }
 
     fn reduce_dimension(&mut self, request: &Request, dim: Index) -> Result<Temporary> {
         let (method, nest) = self.prepare(request)?;
         let mut partial = self.partial(nest, dim);
+        if let Method::Fold(Fold::Count) = method {
+            check_counts(self, &partial.nest, 1, request.result)?;
+        }
         let shape: Vec<_> = partial.shape().collect();
         let result = self.temporary_of(request.result, &shape)?;
         let extrema = match method {
@@ -237,6 +266,7 @@ impl Emitter<'_, '_> {
         };
         self.branch(request.back, &[], |f| search(f, true), |f| search(f, false))?;
         extrema.into_iter().try_for_each(|extrema| self.free(extrema))?;
+        check_positions(self, &request.reduction.name(), &result, partial.nest.axes[0].extent)?;
         Ok(result)
     }
 }

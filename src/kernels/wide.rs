@@ -74,12 +74,13 @@ impl Emitter<'_, '_> {
         &mut self,
         description: &Description,
         line: &Nest,
+        contiguous: Flag,
     ) -> Result<Option<Block>> {
         let (ty, strides) = (description.identity.ty(), line.axes[0].strides.iter());
         let once = Axis { extent: 1.into(), strides: strides.map(|_| 0.into()).collect() };
         let mut place = None;
         let result = |f: &mut Self| (*place.insert(f.stack(16, 16)), 0.into());
-        let declined = self.call_leaf(description, line, Flag::Known(true), &once, result)?;
+        let declined = self.call_leaf(description, line, contiguous, &once, result)?;
         let Some((declined, place)) = declined.zip(place) else { return Ok(None) };
         let (total, finished) =
             (self.load_pack(ty, place.into(), 1, DATA), self.builder.create_block());

@@ -5,6 +5,7 @@ mod cursor;
 mod entry;
 mod entry_syntax;
 mod family;
+mod intrinsic;
 mod likeness;
 mod operands;
 mod parsed;
@@ -18,3 +19,5 @@ pub use runtime::Runtime;
 
 /// What the symbols of the runtime's own entries start with.
 pub(crate) const PREFIX: &str = "_FortranA";
+
+pub(crate) use intrinsic::Computes;

@@ -28,6 +28,11 @@ fn leading_number(text: &str) -> Option<u8> {
 }
 
 impl Entry {
+    /// The type that the entry is for, or the first of them, if its name says.
+    pub(crate) fn named_type(&self) -> Option<ElementType> {
+        named_types(self.symbol.strip_prefix(PREFIX)?).next()
+    }
+
     /// Whether the entry visits its operands' elements, and so never ends on an assumed size.
     pub(crate) fn needs_shapes(&self) -> bool {
         let inquiries =

@@ -5,6 +5,7 @@ mod support;
 
 mod abi;
 mod allocation;
+mod arithmetic;
 mod cli;
 mod descriptors;
 mod embedding;
@@ -21,6 +22,7 @@ fn main() -> std::process::ExitCode {
     support::run(&[
         abi::register,
         allocation::register,
+        arithmetic::register,
         cli::register,
         descriptors::register,
         embedding::register,

@@ -1,5 +1,6 @@
 //! The few operations that the leaves need, at each width.
 
+use std::ops::{Add, Mul, Sub};
 use std::{arch::x86_64::*, marker::PhantomData};
 
 /// Every method needs the processor features that its width is named after.
@@ -18,7 +19,8 @@ pub(super) trait Lanes {
     unsafe fn merge(a: Self::Vector, b: Self::Vector, mask: *const i32) -> Self::Vector;
 }
 
-pub(super) trait Element: Copy + From<i8> {
+pub(super) trait Element: Copy + From<i8> + Add<Output = Self> + Sub<Output = Self> {
+    const IS_REAL: bool;
     const LEAST: Self;
     const GREATEST: Self;
     type Alone: Lanes<Element = Self, Vector = Self>;
@@ -55,8 +57,9 @@ macro_rules! lanes {
 }
 
 macro_rules! elements {
-    ($($element:ty: $least:ident, $greatest:ident, $add:expr, $multiply:expr;)*) => {$(
+    ($($element:ty: $is_real:literal, $least:ident, $greatest:ident, $add:expr, $multiply:expr;)*) => {$(
         impl Element for $element {
+            const IS_REAL: bool = $is_real;
             const LEAST: Self = Self::$least;
             const GREATEST: Self = Self::$greatest;
             type Alone = Alone<Self>;
@@ -71,10 +74,10 @@ macro_rules! elements {
 }
 
 elements! {
-    f32: NEG_INFINITY, INFINITY, std::ops::Add::add, std::ops::Mul::mul;
-    f64: NEG_INFINITY, INFINITY, std::ops::Add::add, std::ops::Mul::mul;
-    i32: MIN, MAX, i32::wrapping_add, i32::wrapping_mul;
-    i64: MIN, MAX, i64::wrapping_add, i64::wrapping_mul;
+    f32: true, NEG_INFINITY, INFINITY, Add::add, Mul::mul;
+    f64: true, NEG_INFINITY, INFINITY, Add::add, Mul::mul;
+    i32: false, MIN, MAX, i32::wrapping_add, i32::wrapping_mul;
+    i64: false, MIN, MAX, i64::wrapping_add, i64::wrapping_mul;
 }
 
 /// All ones in each of eight lanes whose logical value is false.

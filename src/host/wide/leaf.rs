@@ -4,6 +4,7 @@
 //! function that has the processor features, each operation becomes a call.
 
 use super::lanes::{Element, Lanes};
+use crate::kernels::CHAIN;
 
 pub(super) const SUM: u8 = 0;
 pub(super) const MAX: u8 = 1;
@@ -83,10 +84,43 @@ pub(super) unsafe fn fold<L: Lanes, const FOLD: u8, const TERM: u8>(
     count: usize,
     result: *mut L::Element,
 ) {
+    let parts = if TERM == PAIRS { 2 } else { 1 };
+    let (count, block) = (count * parts, CHAIN * ACCUMULATORS * L::COUNT);
+    // SAFETY: by this function's conditions.
+    unsafe {
+        let mut totals = [L::Element::from(0); 2];
+        if FOLD == SUM && L::Element::IS_REAL && count > block {
+            // Kahan's sum of the blocks' sums, as in a generated kernel.
+            let (mut excesses, mut at) = (totals, 0);
+            while at < count {
+                let sums = fold_block::<L, FOLD, TERM>(operands, at, count.min(at + block));
+                for part in 0..parts {
+                    let (term, before) = (sums[part] - excesses[part], totals[part]);
+                    totals[part] = before + term;
+                    excesses[part] = (totals[part] - before) - term;
+                }
+                at += block;
+            }
+        } else {
+            totals = fold_block::<L, FOLD, TERM>(operands, 0, count);
+        }
+        for part in 0..parts {
+            result.add(part).write_unaligned(totals[part]);
+        }
+    }
+}
+
+/// Folds the numbers from position `at` up to `count`. Only [`PAIRS`] has a second result.
+#[inline(always)]
+#[allow(clippy::needless_range_loop)]
+unsafe fn fold_block<L: Lanes, const FOLD: u8, const TERM: u8>(
+    operands: [*const L::Element; 2],
+    mut at: usize,
+    count: usize,
+) -> [L::Element; 2] {
     type Alone<L> = <<L as Lanes>::Element as Element>::Alone;
     let parts = if TERM == PAIRS { 2 } else { 1 };
-    let (count, mut at) = (count * parts, 0);
-    // SAFETY: by this function's conditions. No vector has more than 16 lanes.
+    // SAFETY: as for `fold`. No vector has more than 16 lanes.
     unsafe {
         let mut vectors = [identity::<L, FOLD>(); ACCUMULATORS];
         while count - at >= ACCUMULATORS * L::COUNT {
@@ -123,8 +157,6 @@ pub(super) unsafe fn fold<L: Lanes, const FOLD: u8, const TERM: u8>(
                 at += 1;
             }
         }
-        for part in 0..parts {
-            result.add(part).write_unaligned(lanes[part]);
-        }
+        [lanes[0], lanes[1]]
     }
 }

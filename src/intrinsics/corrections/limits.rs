@@ -1,0 +1,200 @@
+//! Results that the runtime lets overflow. It allocates a size that has wrapped and writes past it,
+//! and it cuts a position or a count down to the result's kind.
+
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::{InstBuilder, Value, types};
+
+use super::RuntimeCall;
+use crate::clif::{Emitter, Flag, Index, integer_type};
+use crate::descriptor::Descriptor;
+use crate::error::Result;
+use crate::layout::{Field, MAX_RANK};
+use crate::table::{Computes, Role};
+use crate::types::{Category, ElementType};
+
+pub(in crate::intrinsics) const TOO_LARGE: &str =
+    "the size of the result overflows the address space";
+
+/// One factor of a result's size in bytes. Each names a parameter of the entry.
+#[derive(Clone, Copy)]
+enum Factor {
+    /// The number of elements of the largest of these operands.
+    Elements(&'static [&'static str]),
+    /// The number of elements, less one dimension.
+    Lines(&'static str, Along),
+    ElementSize(&'static str),
+    Number(&'static str),
+    /// The product of the elements of an integer vector.
+    Numbers(&'static str),
+    /// The size of the largest number. That is exact enough, since no machine can allocate even a
+    /// thirty-second of its address space.
+    Widest,
+}
+
+#[derive(Clone, Copy)]
+enum Along {
+    Dim,
+    First,
+    Last,
+}
+
+fn factors(intrinsic: Computes, call: &RuntimeCall) -> &'static [Factor] {
+    use {Along::*, Computes::*, Factor::*};
+    let has = |name| call.position(name).is_some();
+    match intrinsic {
+        _ if !call.allocates() => &[],
+        Adjustl | Adjustr => &[Elements(&["string"]), ElementSize("string")],
+        Index | LenTrim | Scan | Verify => {
+            &[Elements(&["string", "substring", "set", "back"]), Widest]
+        }
+        Repeat => &[Number("ncopies"), ElementSize("string")],
+        Transfer if has("size") => &[Number("size"), ElementSize("mold")],
+        Cshift | Eoshift | Pack | Transfer => {
+            &[Elements(&["source", "vector"]), ElementSize("source")]
+        }
+        Transpose => &[Elements(&["matrix"]), ElementSize("matrix")],
+        Unpack => &[Elements(&["mask"]), ElementSize("vector")],
+        Spread => &[Elements(&["source"]), Number("ncopies"), ElementSize("source")],
+        Reshape => &[Numbers("shape"), ElementSize("source")],
+        Matmul => &[Lines("x", Last), Lines("y", First), Widest],
+        MatmulTranspose => &[Lines("x", First), Lines("y", First), Widest],
+        _ if !has("dim") => &[],
+        _ if has("kind") => &[Lines("array", Dim), Widest],
+        _ => &[Lines("array", Dim), ElementSize("array")],
+    }
+}
+
+/// Reports a result that is too large to address. Its size is worked out as a real number, which
+/// sixteen factors of 63 bits cannot overflow.
+pub(super) fn check_size(f: &mut Emitter, intrinsic: Computes, call: &RuntimeCall) -> Result<()> {
+    let mut size = None;
+    for factor in factors(intrinsic, call) {
+        if let Some(factor) = evaluate(f, *factor, call)? {
+            size = Some(size.map_or(factor, |size| f.ins().fmul(size, factor)));
+        }
+    }
+    let Some(size) = size else { return Ok(()) };
+    let limit = f.ins().f64const(2_f64.powi(62));
+    let too_large = Flag::Value(f.ins().fcmp(FloatCC::GreaterThan, size, limit));
+    f.report(too_large, &format!("{}: {TOO_LARGE}", intrinsic.name()), &[])
+}
+
+fn evaluate(f: &mut Emitter, factor: Factor, call: &RuntimeCall) -> Result<Option<Value>> {
+    let real = |f: &mut Emitter, number| f.ins().fcvt_from_sint(types::F64, number);
+    Ok(match factor {
+        Factor::Widest => Some(f.ins().f64const(32.0)),
+        Factor::Number(name) => call.value(name).map(|number| real(f, number)),
+        Factor::ElementSize(name) => call.value(name).map(|descriptor| {
+            let size = f.read_field(descriptor, Field::ElementLength);
+            real(f, size)
+        }),
+        Factor::Elements(names) => {
+            let mut most = None;
+            for name in names {
+                let Some(array) = call.descriptor(name) else { continue };
+                let is_present = match call.role(name) {
+                    Some(Role::OptionalDescriptor) => f.compare(IntCC::NotEqual, array.address, 0),
+                    _ => Flag::Known(true),
+                };
+                let all = |f: &mut Emitter| Ok(vec![count(f, &array, (-1).into())?]);
+                let none = |f: &mut Emitter| Ok(vec![f.ins().f64const(0.0)]);
+                let elements = f.branch(is_present, &[types::F64], all, none)?[0];
+                most = Some(most.map_or(elements, |most| f.ins().fmax(most, elements)));
+            }
+            most
+        }
+        Factor::Lines(name, along) => {
+            let Some(array) = call.descriptor(name) else { return Ok(None) };
+            let dim = match along {
+                Along::Dim => call.value("dim").map_or(0.into(), Index::from),
+                Along::First => 1.into(),
+                Along::Last => f.read_rank(&array),
+            };
+            let skipped = f.subtract(dim, 1);
+            Some(count(f, &array, skipped)?)
+        }
+        Factor::Numbers(name) => {
+            let vector = call.descriptor(name);
+            let vector = vector.filter(|vector| vector.element.ty.category() == Category::Integer);
+            vector.map(|vector| product(f, &vector)).transpose()?
+        }
+    })
+}
+
+/// The product of all extents but the one at that position, as a real number.
+fn count(f: &mut Emitter, array: &Descriptor, skipped: Index) -> Result<Value> {
+    let (rank, one) = (f.read_rank(array), f.ins().f64const(1.0));
+    let step = |f: &mut Emitter, position: Index, count: Value| {
+        let (extent, is_skipped) = (
+            f.read_dimension(array.address, position).extent,
+            f.compare(IntCC::Equal, position, skipped),
+        );
+        let extent = f.select(is_skipped, 1, extent);
+        times(f, count, extent)
+    };
+    if let Index::Constant(rank) = rank {
+        return Ok((0..rank).fold(one, |count, position| step(f, position.into(), count)));
+    }
+    Ok(f.counted_loop(rank, &[one], |f, at, count| Ok(vec![step(f, at.into(), count[0])]))?[0])
+}
+
+fn product(f: &mut Emitter, vector: &Descriptor) -> Result<Value> {
+    let (view, one) = (f.read_descriptor(vector, 1), f.ins().f64const(1.0));
+    let product = f.counted_loop(view.dimensions[0].extent, &[one], |f, position, product| {
+        let offset = f.multiply(position, view.dimensions[0].stride);
+        let address = f.advance(view.base, offset);
+        let number = f.read(integer_type(view.ty().kind().into()), address);
+        Ok(vec![times(f, product[0], number.into())])
+    })?;
+    Ok(product[0])
+}
+
+fn times(f: &mut Emitter, real: Value, whole: Index) -> Value {
+    let whole = f.materialize(whole);
+    let factor = f.ins().fcvt_from_sint(types::F64, whole);
+    f.ins().fmul(real, factor)
+}
+
+/// Reports a position or a count that the result's kind cannot hold. Only an operand that is longer
+/// than the kind's `HUGE` can give one, and then the entry is first called for kind 8.
+pub(super) fn check_kind(f: &mut Emitter, intrinsic: Computes, call: &RuntimeCall) -> Result<()> {
+    let Some(given) = call.value("kind").filter(|_| call.allocates()) else { return Ok(()) };
+    let kind = f.require_index("KIND", given.into())?;
+    let huge = [1, 2, 4].into_iter().fold(Index::from(i64::MAX), |huge, narrow| {
+        let is_narrow = f.compare(IntCC::Equal, kind, narrow);
+        f.select(is_narrow, (1_i64 << (8 * narrow - 1)) - 1, huge)
+    });
+    let longest = match (call.descriptor("array"), call.value("string")) {
+        _ if huge == i64::MAX.into() => return Ok(()),
+        (Some(array), _) => {
+            f.fold_dimensions(&array, [0.into()], |f, _, d, [most]| [f.max(most, d.extent)])?[0]
+        }
+        (_, Some(string)) => {
+            // The position of an empty substring can be one past the end.
+            let length = f.read_field(string, Field::ElementLength);
+            f.add(length, 1)
+        }
+        _ => return Ok(()),
+    };
+    let is_long = f.compare(IntCC::SignedGreaterThan, longest, huge);
+    f.seldom(is_long, |f| {
+        let (mut wide, result) = (call.clone(), f.descriptor_slot(MAX_RANK));
+        wide.replace("result", result);
+        wide.replace("kind", f.integer(8.into(), f.type_of(given)));
+        wide.emit_plain(f)?;
+        let count = f.element_count_of(&Descriptor::assumed_rank(result, ElementType::INTEGER8))?;
+        let (base, zero) = (f.read_field(result, Field::Base), f.materialize(0.into()));
+        let most = f.counted_loop(count, &[zero], |f, position, most| {
+            let offset = f.multiply(position, 8);
+            let address = f.advance(base.into(), offset);
+            let number = f.read(types::I64, address);
+            let most = f.max(most[0], number);
+            Ok(vec![f.materialize(most)])
+        })?[0];
+        f.call_libc("free", &[base], 0)?;
+        let (too_large, name) = (f.compare(IntCC::SignedGreaterThan, most, huge), intrinsic.name());
+        let message =
+            format!("{name}: the result {{}} does not fit in INTEGER({{}}); give a larger KIND");
+        f.report(too_large, &message, &[most.into(), kind])
+    })
+}

@@ -1,0 +1,99 @@
+//! Arguments that the runtime mishandles, replaced by equivalent ones that it gets right.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{InstBuilder, Value, types};
+
+use super::RuntimeCall;
+use crate::abi::{CType, Prototype};
+use crate::clif::{Address, Emitter};
+use crate::descriptor::{Descriptor, Scalar, View};
+use crate::error::{Result, error};
+use crate::layout::{Attribute, Field, MAX_RANK};
+use crate::table::Computes;
+use crate::types::{Category, ElementType};
+
+pub(super) fn adapt(f: &mut Emitter, intrinsic: Computes, call: &mut RuntimeCall) -> Result<()> {
+    let (Computes::Findloc, Some(array)) = (intrinsic, call.descriptor("array")) else {
+        return Ok(());
+    };
+    if let Some(sought) = call.descriptor("target")
+        && let Some(converted) = comparable(f, &sought, array.element.ty)?
+    {
+        call.replace("target", f.store(&converted, Attribute::Other)?.address);
+    }
+    let mask = call.descriptor("mask").filter(|mask| mask.rank.is_none_or(|rank| rank == 0));
+    if let (Some(mask), Some(_)) = (mask, call.position("dim"))
+        && f.constant_behind(mask.address) != Some(0)
+    {
+        call.replace("mask", spread_if_scalar(f, &mask, &array)?);
+    }
+    Ok(())
+}
+
+/// Runtime 22's `FINDLOC` compares an integer and a real number in the type of the larger kind, and
+/// so finds `1_8` in `[1.5]`. Its comparisons with a complex number are right.
+fn comparable(f: &mut Emitter, sought: &Descriptor, element: ElementType) -> Result<Option<View>> {
+    let ty = sought.element.ty;
+    let value = |f: &mut Emitter| {
+        let view = f.read_descriptor(sought, 0);
+        f.get(&view).map(Scalar::value)
+    };
+    match (element.category(), ty.category()) {
+        (Category::Integer, Category::Real) => {
+            let (place, zero) = (f.stack(32, 16), f.ins().iconst(types::I64, 0));
+            (0..4).for_each(|word| f.write(zero, Address::from(place).plus(8 * word)));
+            let real_part = value(f)?;
+            f.write(real_part, place);
+            f.embox_scalar(place, ElementType::new(Category::Complex, ty.kind())?).map(Some)
+        }
+        (Category::Real, Category::Integer) if ty.kind() > element.kind() => {
+            let whole = value(f)?;
+            let real = as_real(f, whole, element)?;
+            f.spill(Scalar::new(element, real)).map(Some)
+        }
+        _ => Ok(None),
+    }
+}
+
+/// Cranelift converts no 16-byte integer, but the runtime itself needs the library that does.
+fn as_real(f: &mut Emitter, whole: Value, ty: ElementType) -> Result<Value> {
+    let routine = match ty.kind() {
+        4 if f.type_of(whole) == types::I64 => {
+            return Ok(f.ins().fcvt_from_sint(types::F32, whole));
+        }
+        4 => "__floattisf",
+        8 => "__floattidf",
+        10 => "__floattixf",
+        _ => return Err(error!(UnsupportedType, "Flang's runtime does not compute with {ty}")),
+    };
+    let plan = f.codegen.plan(&Prototype::new([CType::I128]).returning(ty.c_type()?))?;
+    let real = f.call(routine, &plan, &[whole.into()])?;
+    real.ok_or_else(|| error!(ArgumentCount, "{routine} returns nothing"))?.scalar()
+}
+
+/// Given a scalar mask that is false, `FindlocDim` clears more than its result. So it gets an array
+/// whose elements are all that scalar.
+fn spread_if_scalar(f: &mut Emitter, mask: &Descriptor, array: &Descriptor) -> Result<Value> {
+    let as_given = |_: &mut Emitter| Ok(vec![mask.address]);
+    let spread = |f: &mut Emitter| {
+        let place = f.descriptor_slot(array.rank.unwrap_or(MAX_RANK));
+        f.copy_descriptor(array, place)?;
+        for field in [Field::Base, Field::ElementLength, Field::TypeCode] {
+            let value = f.read_field(mask.address, field);
+            f.write_field(place, field, value);
+        }
+        f.fold_dimensions(array, [], |f, position, _, []| {
+            let (place, position) = f.skip_dimensions(place, position);
+            f.write_field(place, Field::Stride(position), 0);
+            []
+        })?;
+        Ok(vec![place])
+    };
+    let present = |f: &mut Emitter| {
+        let rank = f.read_rank(mask);
+        let is_scalar = f.compare(IntCC::Equal, rank, 0);
+        f.branch(is_scalar, &[f.pointer], spread, as_given)
+    };
+    let is_present = f.compare(IntCC::NotEqual, mask.address, 0);
+    Ok(f.branch(is_present, &[f.pointer], present, as_given)?[0])
+}

@@ -1,0 +1,150 @@
+//! Floating sums whose error does not grow with their length.
+//!
+//! No accumulator takes more than [`CHAIN`] terms. The sums of such blocks are then added by Kahan's
+//! method, which carries what each addition rounds away into the next.
+
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::{InstBuilder, Value};
+
+use super::fold::Description;
+use super::lanes::{Pack, bytes, halves};
+use super::loops::Cursor;
+use super::nest::{Axis, Nest};
+use crate::clif::{Address, DATA, Emitter, Flag, Index};
+use crate::error::Result;
+
+/// With the few additions that join accumulators, this keeps the relative error of a `REAL(4)` sum
+/// of one sign under 160 roundings, which is 1e-5.
+pub(crate) const CHAIN: usize = 128;
+
+/// The state of a compensated sum that starts at `zero`: the sum's parts, then each one's excess.
+pub(super) fn start(zero: &[Value]) -> Pack {
+    zero.iter().chain(zero).copied().collect()
+}
+
+pub(super) fn total(state: &[Value]) -> Pack {
+    halves(state).0.into()
+}
+
+/// The state after one more term. An infinity on the way makes the sum NaN.
+pub(super) fn add(f: &mut Emitter, state: &[Value], term: &[Value]) -> Pack {
+    let mut next = Pack::from(state);
+    for (part, term) in term.iter().enumerate() {
+        let (sum, excess) = (part, part + state.len() / 2);
+        let term = f.ins().fsub(*term, state[excess]);
+        next[sum] = f.ins().fadd(state[sum], term);
+        let added = f.ins().fsub(next[sum], state[sum]);
+        next[excess] = f.ins().fsub(added, term);
+    }
+    next
+}
+
+/// [`add`], but infinities behave as they do in a plain sum.
+pub(super) fn add_any(f: &mut Emitter, state: &[Value], term: &[Value]) -> Pack {
+    let mut next = add(f, state, term);
+    for excess in &mut next[term.len()..] {
+        let (zero, difference) = (f.pattern(f.type_of(*excess), 0), f.ins().fsub(*excess, *excess));
+        let is_finite = f.ins().fcmp(FloatCC::Equal, difference, zero);
+        *excess = f.ins().select(is_finite, *excess, zero);
+    }
+    next
+}
+
+/// Sums a nest of one axis, given what sums a stretch of it with that many accumulators.
+pub(super) fn sum_line(
+    f: &mut Emitter,
+    description: &Description,
+    line: &Nest,
+    accumulators: Index,
+    sum_block: impl FnOnce(&mut Emitter, &Nest) -> Result<Pack>,
+) -> Result<Pack> {
+    let (zero, length) =
+        (f.evaluate_scalar(&description.identity), f.multiply(accumulators, CHAIN));
+    let first = Cursor::new(&line.axes[0], &line.addresses, &start(&zero));
+    let state = in_blocks(f, &line.axes[0], &first, length, |f, block, cursor, _| {
+        let sum = sum_block(f, &line.line(block, &cursor.addresses))?;
+        Ok(add(f, &cursor.state, &sum))
+    })?;
+    Ok(total(&state))
+}
+
+/// Lets `add_rows` add the rows along a stretch of the nest's first axis to a row of the result.
+///
+/// After each stretch, what the result holds moves to a row of totals. What that addition rounds
+/// away stays in the result, for the next stretch to start from.
+pub(super) fn sum_rows(
+    f: &mut Emitter,
+    nest: &Nest,
+    row: &Axis,
+    at: &[Address],
+    add_rows: impl FnOnce(&mut Emitter, &Axis, &[Address]) -> Result<Pack>,
+) -> Result<Pack> {
+    let (reduced, ty) = (&nest.axes[0], nest.destination().ty());
+    let is_long = f.compare(IntCC::SignedGreaterThan, reduced.extent, CHAIN);
+    let allocate = |f: &mut Emitter| {
+        let size = f.multiply(row.extent, bytes(ty));
+        let totals = f.allocate_bytes(size, "partial sums")?;
+        let arguments = [totals, f.materialize(0.into()), f.materialize(size)];
+        f.call_libc("memset", &arguments, 1)
+    };
+    let totals =
+        f.branch(is_long, &[f.pointer], allocate, |f| Ok(vec![f.materialize(0.into())]))?[0];
+
+    let result = at.len() - 1;
+    let both = [Axis { strides: [bytes(ty).into(), row.strides[result]][..].into(), ..*row }];
+    let settle = |f: &mut Emitter, is_last: bool| {
+        f.walk(&both, &[totals.into(), at[result]], &[], &mut |f, cursor| {
+            let [sums, parts] =
+                [0, 1].map(|which| f.load_pack(ty, cursor.addresses[which], 1, DATA));
+            let (mut next, mut lost) = (Pack::new(), Pack::new());
+            for (before, part) in sums.into_iter().zip(parts) {
+                let sum = f.ins().fadd(before, part);
+                let added = f.ins().fsub(sum, before);
+                next.push(sum);
+                lost.push(f.ins().fsub(part, added));
+            }
+            f.store_pack(ty, &next, cursor.addresses[0]);
+            f.store_pack(ty, if is_last { &next } else { &lost }, cursor.addresses[1]);
+            Ok(Pack::new())
+        })
+    };
+    in_blocks(
+        f,
+        reduced,
+        &Cursor::new(reduced, at, &[]),
+        CHAIN.into(),
+        |f, block, cursor, more| {
+            add_rows(f, block, &cursor.addresses)?;
+            f.when(more, |f| settle(f, false).map(drop)).map(|()| Pack::new())
+        },
+    )?;
+    f.when(is_long, |f| {
+        settle(f, true)?;
+        f.call_libc("free", &[totals], 0).map(drop)
+    })?;
+    Ok(Pack::new())
+}
+
+/// Goes along an axis in stretches of at most `length`, and gives the last state. `body` gets the
+/// stretch, the cursor at its start, and whether another follows.
+fn in_blocks(
+    f: &mut Emitter,
+    axis: &Axis,
+    first: &Cursor,
+    length: Index,
+    body: impl FnOnce(&mut Emitter, &Axis, &Cursor, Flag) -> Result<Pack>,
+) -> Result<Pack> {
+    let ((top, cursor), after) = (f.meeting(first), f.builder.create_block());
+    f.go(top, first);
+    f.builder.switch_to_block(top);
+    let block = Axis { extent: f.min(cursor.left, length), ..axis.clone() };
+    let more = f.compare(IntCC::SignedGreaterThan, cursor.left, length);
+    let state = body(f, &block, &cursor, more)?;
+    f.leave_unless(more, after);
+    let addresses = f.ahead(&cursor.addresses, &axis.strides, length);
+    let next = Cursor { state: state.clone(), addresses, left: f.subtract(cursor.left, length) };
+    f.go(top, &next);
+    f.builder.seal_block(top);
+    f.continue_in(after);
+    Ok(state)
+}
