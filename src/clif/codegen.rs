@@ -15,7 +15,7 @@ use crate::target::Target;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Route {
-    /// Flang's runtime: bit for bit what `flang -O0` gives.
+    /// Flang's runtime: bit for bit what `flang -O0` gives, except where that is wrong.
     Runtime,
     /// A kernel generated as Cranelift IR: much faster, but it may reorder floating-point sums.
     Kernel,

@@ -2,6 +2,7 @@
 
 use cranelift_module::FuncId;
 
+use super::corrections;
 use super::operand::Operand;
 use crate::abi::CType;
 use crate::call::CValue;
@@ -55,6 +56,7 @@ impl Emitter<'_, '_> {
         arguments: &[(&'static str, Option<Argument<'v>>)],
     ) -> Result<Invocation<'v>> {
         let entry = self.require_entry(&format!("{PREFIX}{name}"))?;
+        corrections::require(self, &entry)?;
         let arguments: Vec<_> =
             arguments.iter().filter_map(|(name, argument)| Some((*name, (*argument)?))).collect();
         // A table of the user's may have replaced the entry.

@@ -7,7 +7,7 @@ use super::expression::Expression;
 use super::fold::{Description, Fold};
 use super::lanes::{Pack, Registers, is_logical, parts};
 use super::loops::Cursor;
-use super::nest::Nest;
+use super::nest::{Axis, Nest};
 use super::recheck::Zeros;
 use super::summation;
 use crate::clif::{Emitter, Flag, Index};
@@ -71,6 +71,10 @@ impl Emitter<'_, '_> {
             }
             _ => self.fold_line(&description, nest, true)?,
         };
+        // So few terms were added in order.
+        if let (Fold::Sum, [Axis { extent: Index::Constant(..4), .. }]) = (fold, &nest.axes[..]) {
+            return Ok(quick);
+        }
         self.recheck(fold, nest, &Expression::held(ty, &quick), zeros)
     }
 

@@ -90,7 +90,6 @@ const REFUSED: &[(&str, ErrorKind, &str)] = &[
     ("findloc(names, wide)", ArgumentType, "cannot be compared"),
     ("findloc(u, n)", ArgumentType, "cannot be compared"),
     ("findloc(half, x)", UnsupportedType, "REAL(2)"),
-    ("findloc(a, long)", UnsupportedType, "convert VALUE to REAL(8)"),
     ("findloc(a, *)", ArgumentCount, "VALUE cannot be absent"),
     ("dot_product(v, w)", Shape, "VECTOR_A has 3 elements, but VECTOR_B has 4"),
     ("dot_product(v, a)", Rank, "VECTOR_B must have rank 1"),

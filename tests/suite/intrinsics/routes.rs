@@ -16,7 +16,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, [FLANG, GCC, RUNTIME]: kernels_agree_with_flang_on_exact_types);
 }
 
-/// The runtime's entries that a statement calls.
+/// The runtime's entries that a statement calls when nothing goes wrong.
 fn entries(statement: &str, settings: impl FnOnce(Codegen) -> Codegen) -> Outcome<String> {
     let group = Group::new("real(8) a(n,m); real(10) x87(n)", statement);
     let mut object = Object::new(&ON_22.triple.parse()?)?.configure(settings);
@@ -25,7 +25,8 @@ fn entries(statement: &str, settings: impl FnOnce(Codegen) -> Codegen) -> Outcom
     let imports = functions.filter(|(_, function)| function.linkage == Linkage::Import);
     let names =
         imports.filter_map(|(_, function)| function.name.as_deref()?.strip_prefix("_FortranA"));
-    Ok(names.filter(|name| *name != "ReportFatalUserError").collect())
+    let for_corrections = ["ReportFatalUserError", "ReduceDerivedType", "DotProductReal10"];
+    Ok(names.filter(|name| !for_corrections.iter().any(|other| name.starts_with(other))).collect())
 }
 
 fn the_route_follows_the_settings() -> Outcome {

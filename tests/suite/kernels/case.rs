@@ -177,12 +177,15 @@ impl Case {
     /// Any shape and layout that the spec allows.
     pub fn varied(spec: &Spec, rng: &mut Rng) -> Self {
         let long = rng.usize(..spec.rank.min(2));
-        let extent = |dimension| match (dimension == long, rng.u8(..12)) {
+        let mut extent = |dimension| match (dimension == long, rng.u8(..12)) {
             (_, 0) if spec.rank < 5 => 0,
             (true, _) => rng.usize(1..[200, 80, 40, 20, 9, 9, 9][spec.rank.min(7) - 1]),
             _ => rng.usize(1..=if spec.rank < 4 { 5 } else { 2 }),
         };
-        let shape = spec.shape.clone().unwrap_or_else(|| (0..spec.rank).map(extent).collect());
+        // A count or a position that its kind cannot hold would be reported.
+        let fits = |shape: &Vec<usize>| spec.kind > 1 || shape.iter().product::<usize>() <= 127;
+        let mut shapes = std::iter::repeat_with(|| (0..spec.rank).map(&mut extent).collect());
+        let shape = spec.shape.clone().or_else(|| shapes.find(fits)).unwrap();
         let mut case = Self::new(spec, &shape, rng);
         if spec.shape.is_none() && rng.bool() {
             case.operands = case.operands.map(|array| array.scattered(rng));

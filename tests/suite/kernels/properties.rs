@@ -69,9 +69,7 @@ impl Contenders {
             check(spec, &expected, result, cfg!(target_endian = "big"))
                 .map_err(|fault| format!("{name}, {place:?}: {fault}\n{spec:?}\n{case:?}"))
         };
-        if !runtime_is_wrong(spec, &expected) {
-            run("the runtime", &compiled.runtime, Place::After(0))?;
-        }
+        run("the runtime", &compiled.runtime, Place::After(0))?;
         for (name, function) in &compiled.kernels {
             for place in [Place::After(0), Place::AtEnd, Place::After(misalignment)] {
                 run(name, function, place)?;
@@ -79,12 +77,6 @@ impl Contenders {
         }
         Ok(())
     }
-}
-
-/// Its `MINVAL` of no `INTEGER(16)` elements is -1, where the standard asks for `HUGE`.
-fn runtime_is_wrong(spec: &Spec, expected: &[Number]) -> bool {
-    (spec.name, spec.ty) == (Name::Minval, ElementType::INTEGER16)
-        && expected.contains(&Number::whole(i128::MAX))
 }
 
 fn every_length_to_200() -> Outcome {

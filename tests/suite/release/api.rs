@@ -1,4 +1,4 @@
-//! The public API is `tests/public-api.txt`. A line may be added to it, but never changed or removed.
+//! `tests/public-api.txt` records the public API, so that no change to it goes unseen.
 
 use std::{
     collections::BTreeSet, env, fs, os::unix::fs::PermissionsExt, path::Path, process::Command,
@@ -25,10 +25,8 @@ fn matches_its_listing() -> Outcome {
     }
     let listed = fs::read_to_string(&path)?;
     let [listed, current] = [&listed, &current].map(|text| text.lines().collect::<BTreeSet<_>>());
-    let broken: Vec<_> = listed.difference(&current).collect();
-    assert!(broken.is_empty(), "programs that use these no longer build: {broken:#?}");
-    let added: Vec<_> = current.difference(&listed).collect();
-    assert!(added.is_empty(), "to keep these for ever, run with FORTLIFT_UPDATE_API=1: {added:#?}");
+    let changed: Vec<_> = listed.symmetric_difference(&current).collect();
+    assert!(changed.is_empty(), "to record these, run with FORTLIFT_UPDATE_API=1: {changed:#?}");
     Ok(())
 }
 

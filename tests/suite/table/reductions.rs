@@ -61,8 +61,6 @@ fn expected(operation: &str, ty: ElementType, x: &[Number], y: &[Number]) -> Vec
     let bits = |real| encode(ty, real);
     let number = match operation {
         "Maxval" => return vec![reals.max_by_key(order).map_or(extremes(ty).0, bits)],
-        // The standard asks for HUGE; both runtimes give -1, under Flang's own code too.
-        "Minval" if x.is_empty() && ty == ElementType::INTEGER16 => (-1, 0),
         "Minval" => return vec![reals.min_by_key(order).map_or(extremes(ty).1, bits)],
         "Sum" => numbers.fold((0, 0), plus),
         "Product" => numbers.fold((1, 0), times),

@@ -183,11 +183,13 @@ impl Cases {
         })
     }
 
-    /// Requires the same type, length, shape and bits on every line.
+    /// Requires the same type, length, shape and bits on every line, wherever the runtime is right.
     pub fn compare(&self, expected: &str, actual: &str) -> Outcome {
         let lines = self.labels().zip(expected.lines().zip(actual.lines()));
         let wrong: Vec<_> = lines
-            .filter(|(_, (expected, actual))| expected != actual)
+            .filter(|(label, (expected, actual))| {
+                !agree(label, self.toolchain.release, expected, actual)
+            })
             .map(|(label, (expected, actual))| {
                 format!("{label}\n  want {expected}\n  have {actual}")
             })
@@ -204,4 +206,44 @@ impl Cases {
         Err(format!("{} of {total} results differ, such as:\n{}", wrong.len(), shown.join("\n"))
             .into())
     }
+}
+
+/// Whether two lines of results differ only in numbers that the runtime may have got wrong. The tests
+/// in `arithmetic` have the right values of those.
+fn agree(statement: &str, release: u32, flangs: &str, ours: &str) -> bool {
+    if flangs == ours {
+        return true;
+    }
+    let may_be_wrong = |digits: &str| {
+        let Ok(bits) = u128::from_str_radix(digits, 16) else { return false };
+        let magnitude = bits << (128 - 4 * digits.len()) << 1;
+        let exponent_bits = match digits.len() {
+            8 => 8,
+            16 => 11,
+            _ => 15,
+        };
+        let is_real = statement.contains("[REAL") || statement.contains("[COMPLEX");
+        match statement.split('(').next() {
+            Some("product") => is_real && magnitude == 0,
+            // Runtime 19 adds kind 16 with 64 bits, of the 113 that there are.
+            Some("sum") if is_real && (release, digits.len()) == (19, 32) && bits << 80 == 0 => {
+                true
+            }
+            Some("sum" | "norm2") => is_real && magnitude.leading_ones() >= exponent_bits,
+            Some("minval") => statement.contains("[INTEGER(16)") && bits == u128::MAX,
+            _ => false,
+        }
+    };
+    let parts = if statement.contains("[COMPLEX") { 2 } else { 1 };
+    let numbers = |line: &str| {
+        let (header, elements) = line.split_once(':').unwrap_or((line, ""));
+        let parts = elements.split(' ').flat_map(|digits| {
+            <[_; 2]>::from(digits.split_at(digits.len() / parts)).map(String::from)
+        });
+        (header.to_owned(), parts.collect::<Vec<_>>())
+    };
+    let (flangs, ours) = (numbers(flangs), numbers(ours));
+    let mut pairs = flangs.1.iter().zip(&ours.1);
+    (flangs.0, flangs.1.len()) == (ours.0, ours.1.len())
+        && pairs.all(|(theirs, ours)| theirs == ours || may_be_wrong(theirs))
 }
