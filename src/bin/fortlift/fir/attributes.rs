@@ -16,8 +16,8 @@ pub enum Attribute<'a> {
     Symbol(&'a str),
     Type(TypeId),
     List(Rc<[Attribute<'a>]>),
-    /// Nothing needs the contents of one.
-    Dictionary,
+    /// The names in one. Nothing needs their values.
+    Dictionary(Rc<[&'a str]>),
     Dense(Dense<'a>),
     /// `#name<body>`.
     Dialect {
@@ -114,7 +114,9 @@ impl<'a> Parser<'a> {
             (Token::String, _) => Attribute::String(cursor.quoted("a string")?),
             (Token::AttributeName, _) | (_, "loc" | "affine_map") => self.dialect_attribute()?,
             (_, "[") => Attribute::List(self.list("[", "]", Self::attribute)?.into()),
-            (_, "{") => self.dictionary().map(|_| Attribute::Dictionary)?,
+            (_, "{") => {
+                Attribute::Dictionary(self.dictionary()?.iter().map(|(name, _)| *name).collect())
+            }
             _ if cursor.eat("unit") => Attribute::Unit,
             _ if cursor.eat("@") => Attribute::Symbol(self.symbol()?),
             _ if cursor.eat("array") => self.angled(Self::number_array)?,

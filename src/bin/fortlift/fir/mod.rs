@@ -82,6 +82,11 @@ impl<'a> Operation<'a> {
         self.attribute(name).is_some()
     }
 
+    /// Whether both have the same location, or neither has any.
+    pub fn is_located_with(&self, other: &Self) -> bool {
+        self.location == other.location
+    }
+
     /// The operations directly inside this one.
     pub fn children(&self) -> impl Iterator<Item = &Operation<'a>> {
         self.regions.iter().flatten().flat_map(|block| &block.operations)

@@ -135,15 +135,20 @@ impl<'a> Parser<'a> {
         Ok(Type::Array { extents, element: self.ty()? })
     }
 
-    fn record(&mut self) -> Result<Type<'a>> {
-        // Tokens will not do here: a STRUCTURE's name has slashes in it.
+    /// Tokens will not do here: a STRUCTURE's name has slashes, and a `%FILL`'s begins with a point.
+    fn record_name(&mut self, what: &str) -> Result<&'a str> {
         let rest = self.cursor.rest();
         let length = rest.find(|it: char| !(it.is_ascii_alphanumeric() || "_$./".contains(it)));
         let name = &rest[..length.unwrap_or(rest.len())];
         if name.is_empty() {
-            return Err(self.cursor.expected("the name of a derived type"));
+            return self.cursor.quoted(what);
         }
         self.cursor.seek(self.cursor.offset + name.len());
+        Ok(name)
+    }
+
+    fn record(&mut self) -> Result<Type<'a>> {
+        let name = self.record_name("the name of a derived type")?;
         let ty = Type::Record(name);
         let id = self.types.intern(ty.clone(), false);
         if self.cursor.eat(",") {
@@ -159,7 +164,7 @@ impl<'a> Parser<'a> {
                 self.cursor.skip_brackets()?;
             } else {
                 let fields = self.list("{", "}", |parser| {
-                    let name = parser.cursor.name("the name of a component")?;
+                    let name = parser.record_name("the name of a component")?;
                     parser.cursor.expect(":")?;
                     Ok((name, parser.ty()?))
                 })?;

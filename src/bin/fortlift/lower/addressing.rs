@@ -3,7 +3,7 @@
 use fortlift::cranelift_codegen::ir::InstBuilder;
 use fortlift::{ErrorKind, Index};
 
-use super::fault::{Fault, Required, Result, refuse, require};
+use super::fault::{Fault, Required, Result, require};
 use super::function::Lowering;
 use super::item::{Item, Place};
 use super::layout::Form;
@@ -33,6 +33,15 @@ impl<'u> Lowering<'_, '_, 'u> {
             }
             _ => Err(Fault::Malformed),
         }
+    }
+
+    /// `fir.shape_extents`.
+    pub fn shape_extents(&mut self, operation: &Operation<'_>) -> Result<Vec<Item<'u>>> {
+        let extents = self.shape(&operation.exactly::<1>()?)?.extents.into_iter();
+        extents
+            .zip(&operation.results)
+            .map(|(extent, result)| self.integer_item(extent, *result))
+            .collect()
     }
 
     pub fn sum(&mut self, x: Index, y: Index) -> Result<Index> {
@@ -74,9 +83,6 @@ impl<'u> Lowering<'_, '_, 'u> {
     pub fn array_element(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
         let (array, [_, shape, slice, subscripts, lengths]) =
             (operation.first()?, operation.groups()?);
-        if !slice.is_empty() {
-            return refuse("`fir.array_coor` with a slice is not supported");
-        }
         let shape = self.shape(shape)?;
         let view = match self.form_of(array) {
             Form::Box => self.shifted_view(array, &shape.lower_bounds)?,
@@ -87,11 +93,15 @@ impl<'u> Lowering<'_, '_, 'u> {
                 self.f.embox(base, element, shape.bounds(&shape.extents))?
             }
         };
-        let subscripts = self.indices(subscripts)?;
+        let (subscripts, path) = match slice.first() {
+            Some(slice) => self.through_slice(*slice, subscripts, &shape)?,
+            None => (self.indices(subscripts)?, Vec::new()),
+        };
         let address = self.leniently(&subscripts, |this, subscripts| {
             this.f.element_address(&view, subscripts.iter().copied())
         })?;
-        Ok(Item::Scalar(address))
+        let element = self.types.element(self.types.object(self.type_of(array)));
+        Ok(Item::Address(self.follow_path(address.into(), element, &path)?.0))
     }
 
     pub fn coordinate_of(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {

@@ -1,7 +1,7 @@
 //! Complex arithmetic, with the formulas and routines that Flang uses.
 
 use fortlift::CValue;
-use fortlift::abi::{CType, Convention, Prototype};
+use fortlift::abi::{CType, Convention, Float, Prototype};
 use fortlift::cranelift_codegen::ir::{InstBuilder, Value, types::*};
 
 use super::fault::{Fault, Required, Result, refuse, require};
@@ -44,6 +44,27 @@ impl<'u> Lowering<'_, '_, 'u> {
         let (cc, dd) = (compute(Multiply, c, c)?, compute(Multiply, d, d)?);
         let norm = compute(Add, cc, dd)?;
         Ok(Item::Pair(compute(Divide, real, norm)?, compute(Divide, imaginary, norm)?))
+    }
+
+    /// `complex.div`, which Flang writes for kinds 2 and 3. libgcc has no routine of their own.
+    pub fn complex_quotient(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
+        let (format, parts) = self.two_complexes(operation)?;
+        if format.working() != Real::Single {
+            return refuse("`complex.div` is supported for kinds 2, 3 and 4 only");
+        }
+        let mut arguments = Vec::new();
+        for part in parts {
+            arguments.push(self.change_kind(part, format, Real::Single)?.into());
+        }
+        let prototype = Prototype::new(vec![CType::F32; 4]).returning(CType::Complex(Float::F32));
+        let plan = self.plan(Convention::C, prototype)?;
+        self.symbols.require_function("__divsc3", "__divsc3")?;
+        let Some(CValue::Pair(real, imaginary)) = self.f.call("__divsc3", &plan, &arguments)?
+        else {
+            return Err(Fault::Malformed);
+        };
+        let mut narrow = |part| self.change_kind(part, Real::Single, format);
+        Ok(Item::Pair(narrow(real)?, narrow(imaginary)?))
     }
 
     pub fn complex_negate(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {

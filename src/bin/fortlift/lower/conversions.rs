@@ -105,7 +105,7 @@ impl<'u> Lowering<'_, '_, 'u> {
         })
     }
 
-    /// `arith.bitcast`, which takes REAL(10) to and from an 80-bit integer.
+    /// `fir.bitcast`, and `arith.bitcast`, which takes REAL(10) to and from an 80-bit integer.
     pub fn bitcast(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
         let x = self.scalar(operation.first()?)?;
         let Form::Scalar(to) = self.form_of(operation.result()?) else {

@@ -66,6 +66,7 @@ impl Source<'_> {
 impl<'u> Definitions<'u> {
     pub fn new(sources: &'u [Source<'u>]) -> Result<Self> {
         sources.iter().try_for_each(Source::refuse_extensions)?;
+        sources.iter().try_for_each(Source::refuse_unknown_attributes)?;
         let mut all = Self { sources, ..Self::default() };
         each_definition(sources, |source, operation| all.add(source, operation))?;
         Ok(all)
@@ -75,7 +76,10 @@ impl<'u> Definitions<'u> {
     fn add(&mut self, source: &'u Source<'u>, operation: &'u Operation<'u>) -> Result<()> {
         match operation.name {
             "func.func" | "fir.global" => {}
-            "fir.type_info" | "fir.local" | "fir.declare_reduction" => return Ok(()),
+            "fir.type_info"
+            | "fir.local"
+            | "fir.declare_reduction"
+            | "fir.module_debug_imports" => return Ok(()),
             name => return refuse(format!("the operation `{name}` is not supported")),
         }
         operation.walk(&mut |inner| {

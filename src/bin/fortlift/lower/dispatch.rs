@@ -9,11 +9,20 @@ use super::reals::Operator::*;
 use crate::fir::Operation;
 
 impl<'u> Lowering<'_, '_, 'u> {
-    pub fn operations(&mut self, operations: &'u [Operation<'u>]) -> Result<()> {
-        operations.iter().try_for_each(|operation| {
-            let lowered = self.statement(operation);
-            self.conclude(operation, lowered)
-        })
+    pub fn operations(&mut self, mut operations: &'u [Operation<'u>]) -> Result<()> {
+        while let Some(first) = operations.first() {
+            let count = match self.record_assignment(operations)? {
+                Some(count) => count,
+                None => self.operation(first).map(|()| 1)?,
+            };
+            operations = &operations[count..];
+        }
+        Ok(())
+    }
+
+    pub fn operation(&mut self, operation: &'u Operation<'u>) -> Result<()> {
+        let lowered = self.statement(operation);
+        self.conclude(operation, lowered)
     }
 
     pub fn conclude(&mut self, operation: &Operation<'_>, lowered: Result<()>) -> Result<()> {
@@ -45,7 +54,9 @@ impl<'u> Lowering<'_, '_, 'u> {
                 return self.scalar(operation.first()?).and_then(|address| self.free(address));
             }
             "llvm.intr.stackrestore" => return self.stack_restore(operation),
-            "fir.prefetch" => return Ok(()),
+            // A hint, and notes for a debugger.
+            "fir.prefetch" | "fir.use_stmt" | "fir.fake_use" | "fir.declare_value" => return Ok(()),
+            "fir.shape_extents" => self.shape_extents(operation)?,
             "fir.call" | "func.call" => self.call(operation)?,
             "fir.dispatch" => self.call_binding(operation)?,
             "fir.box_dims" => self.box_dimension(operation)?,
@@ -83,9 +94,9 @@ impl<'u> Lowering<'_, '_, 'u> {
             "fir.insert_value" | "fir.insert_on_range" => self.insert(operation),
             "fir.extract_value" => self.extract(operation),
 
-            "fir.embox" => self.embox(operation),
-            "fir.rebox" => self.rebox(operation),
-            "fir.rebox_assumed_rank" => self.rebox_assumed_rank(operation),
+            "fir.embox" => self.optional_box(operation, Self::embox),
+            "fir.rebox" => self.optional_box(operation, Self::rebox),
+            "fir.rebox_assumed_rank" => self.optional_box(operation, Self::rebox_assumed_rank),
             "fir.emboxchar" => self.embox_character(operation),
             "fir.boxchar_len" => Ok(Item::Scalar(self.pair(operation.first()?)?.1)),
             "fir.emboxproc" => self.embox_procedure(operation),
@@ -106,13 +117,16 @@ impl<'u> Lowering<'_, '_, 'u> {
             | "arith.extf" | "arith.truncf" | "arith.sitofp" | "arith.uitofp" | "arith.fptosi" => {
                 self.convert(operation)
             }
-            "arith.bitcast" => self.bitcast(operation),
+            "arith.bitcast" | "fir.bitcast" => self.bitcast(operation),
             "arith.select" => self.choose(operation),
 
             "arith.addi" | "arith.subi" | "arith.muli" | "arith.divsi" | "arith.divui"
             | "arith.remsi" | "arith.remui" | "arith.andi" | "arith.ori" | "arith.xori"
             | "arith.shli" | "arith.shrsi" | "arith.shrui" | "arith.maxsi" | "arith.maxui"
             | "arith.minsi" | "arith.minui" | "arith.cmpi" => self.integer_binary(operation),
+            "fir.logical_and" | "fir.logical_or" | "fir.eqv" | "fir.neqv" => {
+                self.logical_binary(operation)
+            }
             "math.absi" | "math.ctlz" | "math.cttz" | "math.ctpop" => self.integer_unary(operation),
             "math.ipowi" => self.integer_power(operation),
 
@@ -131,6 +145,7 @@ impl<'u> Lowering<'_, '_, 'u> {
             "fir.subc" => self.complex_binary(operation, Subtract),
             "fir.mulc" => self.complex_binary(operation, Multiply),
             "fir.divc" => self.complex_binary(operation, Divide),
+            "complex.div" => self.complex_quotient(operation),
             "fir.negc" => self.complex_negate(operation),
             "fir.cmpc" => self.compare_complexes(operation),
             "complex.pow" | "complex.powi" => self.complex_power(operation),

@@ -31,6 +31,30 @@ impl Shape {
 }
 
 impl<'u> Lowering<'_, '_, 'u> {
+    /// Makes a box. With `optional`, the box of an absent object is absent too.
+    pub fn optional_box(
+        &mut self,
+        operation: &Operation<'_>,
+        make: impl FnOnce(&mut Self, &Operation<'_>) -> Result<Item<'u>>,
+    ) -> Result<Item<'u>> {
+        if !operation.has("optional") || matches!(self.item(operation.first()?)?, Item::Variable(_))
+        {
+            return make(self, operation);
+        }
+        let Item::Scalar(is_present) = self.is_present(operation)? else {
+            return make(self, operation);
+        };
+        let is_absent = self.compare_with(IntCC::Equal, is_present, 0);
+        let (null, join) = (self.constant(I64, 0), self.block(&[I64]));
+        let edge = self.edge(join, &[null])?;
+        self.follow_if(is_absent, &edge);
+        let (boxed, result) = (make(self, operation)?, operation.result()?);
+        self.define(result, boxed)?;
+        let address = self.box_address(result)?;
+        self.jump(join, &[address])?;
+        Ok(Item::Box(Boxed::Stored(self.enter_sealed(join)[0])))
+    }
+
     pub fn embox(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
         let (object, [_, shape, slice, lengths, mold]) = (operation.first()?, operation.groups()?);
         if let Item::Variable(_) = self.item(object)? {

@@ -51,7 +51,12 @@ pub fn describe(
         }
         _ => description.define_zeroinit(size as usize),
     }
-    description.set_align(16);
+    // Large globals get pages of their own, which can be aligned no further.
+    let alignment = global.integer("alignment").unwrap_or(1).unsigned_abs();
+    if !alignment.is_power_of_two() || alignment > 4096 {
+        return refuse("a global's alignment is a power of two, 4096 at most");
+    }
+    description.set_align(alignment.max(16));
     Ok((description, is_complete))
 }
 

@@ -118,6 +118,23 @@ impl<'u> Lowering<'_, '_, 'u> {
         Ok(Item::Scalar(if can_carry { self.fit(value, operation.first()?, true) } else { value }))
     }
 
+    /// Any value other than zero is true, and the result is 0 or 1.
+    pub fn logical_binary(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
+        let [x, y] = operation.exactly()?;
+        require(matches!(self.kind_of(x), Type::Logical { .. } | Type::Integer { .. }))?;
+        require(self.type_of(x) == self.type_of(y))?;
+        let (x, y) = (self.scalar(x)?, self.scalar(y)?);
+        let ty = self.machine_type(x);
+        let [x, y] = [x, y].map(|value| self.compare_with(IntCC::NotEqual, value, 0));
+        let truth = match operation.name {
+            "fir.logical_and" => self.f.ins().band(x, y),
+            "fir.logical_or" => self.f.ins().bor(x, y),
+            "fir.neqv" => self.f.ins().bxor(x, y),
+            _ => self.f.ins().icmp(IntCC::Equal, x, y),
+        };
+        Ok(Item::Scalar(self.resize(truth, ty, false)))
+    }
+
     /// Makes a value's spare bits right, if its type is narrower than its register.
     pub fn fit(&mut self, value: Value, like: ValueId, signed: bool) -> Value {
         match self.kind_of(like) {

@@ -15,6 +15,7 @@ use crate::fir::{Operation, Type, TypeId, ValueId};
 const FLAGS: MemFlagsData = MemFlagsData::new().with_notrap();
 /// The largest copy that is made in line.
 const SMALL: u64 = 64;
+const MALLOC_ALIGNMENT: i64 = 16;
 /// The most bytes that the small variables and the temporaries of one procedure take.
 const MAX_FRAME: u64 = 1 << 30;
 
@@ -63,7 +64,21 @@ impl<'u> Lowering<'_, '_, 'u> {
         // An allocated array of no elements still has an address.
         let (bytes, one) = (self.allocation_size(operation)?, self.constant(I64, 1));
         let bytes = self.f.ins().smax(bytes, one);
-        self.call_c("malloc", &[(CType::Usize, bytes)], CType::Pointer).map(Item::Scalar)
+        let address = match operation.integer("alignment") {
+            Ok(alignment) if alignment > MALLOC_ALIGNMENT => {
+                require(alignment.count_ones() == 1)?;
+                let bytes = self.f.ins().iadd_imm_s(bytes, alignment - 1);
+                let bytes = self.f.ins().band_imm_s(bytes, -alignment);
+                let arguments = [self.constant(I64, alignment.into()), bytes];
+                self.call_c(
+                    "aligned_alloc",
+                    &arguments.map(|it| (CType::Usize, it)),
+                    CType::Pointer,
+                )
+            }
+            _ => self.call_c("malloc", &[(CType::Usize, bytes)], CType::Pointer),
+        };
+        address.map(Item::Scalar)
     }
 
     pub fn free(&mut self, address: Value) -> Result<()> {
