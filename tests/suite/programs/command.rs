@@ -23,6 +23,8 @@ pub fn register(suite: &mut Suite) {
         only_reassociation_reorders_a_sum,
         optimised_code_leaves_errors_to_the_runtime,
         an_automatic_object_that_cannot_fit_is_reported,
+        a_gigabyte_of_addresses_is_enough,
+        the_module_directory_is_private_whatever_the_umask,
     );
 }
 
@@ -193,12 +195,12 @@ fn types_of_other_modules_are_described_when_needed() -> Outcome {
     Ok(())
 }
 
-/// `fortlift run`, with a Flang that does a line of shell first.
+/// `fortlift run`, with no umask, and a Flang that does a line of shell first.
 fn with_wrapper(scratch: &Scratch, line: &str) -> Outcome<Command> {
     fs::write(scratch.path().join("script"), format!("#!/bin/sh\n{line}\nexec \"$REAL\" \"$@\""))?;
     // A file that this process has written may still be open in one of its forks, and would not run.
     output(Command::new("install").args(["script", "flang"]).current_dir(scratch.path()))?;
-    let mut command = scratch.run(&[]);
+    let mut command = scratch.run_after("umask 0", &[]);
     command.env("FORTLIFT_FLANG", "./flang").env("REAL", FLANG.command().get_program());
     Ok(command)
 }
@@ -221,9 +223,29 @@ fn a_file_waits_for_its_modules() -> Outcome {
         ("5.f90", "module e\ninteger :: n = 6\nend"),
     ];
     let scratch = Scratch::with(&files)?;
-    let mut command = with_wrapper(&scratch, "echo >> turns")?;
+    let mut command = with_wrapper(&scratch, "[ $1 != -fc1 ] || echo >> turns")?;
     assert_eq!(output(command.args(files.map(|(name, _)| name)))?, "6\n");
     // One turn for the last, three for the submodule of a submodule, and two for the rest.
     assert_eq!(fs::read(scratch.path().join("turns"))?.len(), 12);
+    Ok(())
+}
+
+fn a_gigabyte_of_addresses_is_enough() -> Outcome {
+    let source = "integer, allocatable :: v(:)\nallocate (v(75000000))\nv(9) = 1\ncall s(v(9))\nend
+        subroutine s(n)\ninteger :: w(n)\nw = n\nprint *, w\nend";
+    let scratch = Scratch::with(&[("p.f90", source)])?;
+    for arguments in [&["p.f90"][..], &["-O", "p.f90"]] {
+        assert_eq!(output(&mut scratch.run_after("ulimit -v 1000000", arguments))?, " 1\n");
+    }
+    Ok(())
+}
+
+fn the_module_directory_is_private_whatever_the_umask() -> Outcome {
+    let scratch = Scratch::with(&[("p.f90", "end"), ("temporary/file", "")])?;
+    let mut command =
+        with_wrapper(&scratch, "[ $1 != -fc1 ] || stat -c %a \"$TMPDIR\"/.tmp* > modes")?;
+    command.env("TMPDIR", scratch.path().join("temporary"));
+    output(command.arg("p.f90"))?;
+    assert_eq!(fs::read_to_string(scratch.path().join("modes"))?, "700\n");
     Ok(())
 }

@@ -95,7 +95,7 @@ fn damaged_fir_is_refused_without_a_panic() -> Outcome {
 }
 
 /// A module whose `main` has these lines, the first of which is line 3.
-fn module(lines: &str) -> String {
+pub fn module(lines: &str) -> String {
     let function = r#""func.func"() <{function_type = (i32, !llvm.ptr, !llvm.ptr) -> i32, sym_name = "main"}>"#;
     let entry = "^bb0(%count: i32, %words: !llvm.ptr, %settings: !llvm.ptr):";
     format!(

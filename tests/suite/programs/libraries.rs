@@ -229,7 +229,7 @@ fn a_flang_library_shares_types_common_and_procedures() -> Outcome {
           end function
         end";
     let scratch = Scratch::with(&[("library.f90", library), ("main.f90", main)])?;
-    output(FLANG.command().args(["-c", "-fPIC", "library.f90"]).current_dir(scratch.path()))?;
+    output(super::flang().args(["-c", "-fPIC", "library.f90"]).current_dir(scratch.path()))?;
     output(
         GCC.command()
             .args(["-shared", "library.o", "-o", "library.so"])

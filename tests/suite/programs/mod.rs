@@ -4,11 +4,13 @@ mod command;
 mod fir_input;
 mod generated;
 mod libraries;
+mod modules;
 mod oracle;
 mod refusals;
+mod releases;
 
 use std::{
-    fs,
+    env, fs,
     path::Path,
     process::{Command, Output},
 };
@@ -23,7 +25,16 @@ pub fn register(suite: &mut Suite) {
     command::register(suite);
     libraries::register(suite);
     fir_input::register(suite);
+    modules::register(suite);
     refusals::register(suite);
+    releases::register(suite);
+}
+
+/// The Flang that `fortlift run` uses, and so the one to compare it with.
+fn flang() -> Command {
+    env::var_os("FORTLIFT_FLANG")
+        .filter(|name| !name.is_empty())
+        .map_or_else(|| FLANG.command(), Command::new)
 }
 
 /// A directory to run in.
@@ -51,20 +62,32 @@ impl Scratch {
         command
     }
 
-    /// What a run prints as it is refused. The program must not have started.
-    fn refusal(&self, arguments: &[&str]) -> Outcome<String> {
-        let Output { status, stdout, stderr } = self.run(arguments).output()?;
-        let message = String::from_utf8(stderr)?;
-        assert_eq!((status.code(), stdout.as_slice()), (Some(1), &b""[..]), "{message}");
-        Ok(message)
+    /// `fortlift run`, after a command such as `ulimit` that sets up its process.
+    fn run_after(&self, setting: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new("sh");
+        command.args(["-c", &format!("{setting}; exec \"$0\" run \"$@\"")]);
+        command.arg(fortlift_command().get_program()).args(arguments).current_dir(self.path());
+        command
     }
 
-    /// Flang's FIR for a source file here.
+    /// What a run prints as it is refused. The program must not have started.
+    fn refusal(&self, arguments: &[&str]) -> Outcome<String> {
+        refusal(&mut self.run(arguments))
+    }
+
+    /// Flang 22's FIR for a source file here.
     fn fir(&self, source: &str, options: &[&str]) -> Outcome<String> {
         let mut flang = FLANG.command();
         flang.args(["-fc1", "-emit-fir", "-mmlir", "--mlir-print-op-generic", "-o", "-"]);
         output(flang.args(options).arg(source).current_dir(self.path()))
     }
+}
+
+fn refusal(command: &mut Command) -> Outcome<String> {
+    let Output { status, stdout, stderr } = command.output()?;
+    let message = String::from_utf8(stderr)?;
+    assert_eq!((status.code(), stdout.as_slice()), (Some(1), &b""[..]), "{message}");
+    Ok(message)
 }
 
 #[track_caller]

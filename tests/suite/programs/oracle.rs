@@ -6,7 +6,7 @@ use std::{
     process::Command,
 };
 
-use super::Scratch;
+use super::{Scratch, flang};
 use crate::support::{FLANG, GCC, Outcome, RUNTIME, Suite, output};
 
 pub fn register(suite: &mut Suite) {
@@ -44,7 +44,7 @@ pub fn compare(program: &Path) -> Outcome {
     let (stdout, stderr, status) = match fs::read_to_string(program.with_extension("out")) {
         Ok(expected) => (expected, String::new(), Some(0)),
         Err(_) => {
-            output(FLANG.command().arg("-O0").arg(program).current_dir(scratch.path()))?;
+            output(flang().arg("-O0").arg(program).current_dir(scratch.path()))?;
             behaviour(Command::new(scratch.path().join("a.out")).current_dir(scratch.path()))?
         }
     };

@@ -1,33 +1,22 @@
 //! What `fortlift run` refuses, before the program prints anything.
 
 use super::{Scratch, assert_says};
-use crate::support::{FLANG, Outcome, RUNTIME, Suite, output};
+use crate::support::{FLANG, Outcome, RUNTIME, Suite};
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, [FLANG, RUNTIME]:
         parallel_extensions_are_named_with_their_line,
         faults_of_linking_are_named,
         flangs_diagnostics_pass_through,
-        a_stale_module_file_is_not_used,
+        directives_that_are_turned_on_are_refused,
     );
     tests!(suite, []: a_missing_flang_or_file_is_named);
 }
 
 fn parallel_extensions_are_named_with_their_line() -> Outcome {
     let cases = [
-        (
-            "omp.f90",
-            "print *, 1\n!$omp parallel do reduction(+:n)\ndo i = 1, 3\nn = n + i\nend do\nend",
-            "OpenMP",
-        ),
-        ("omp.f", "      PRINT *, 1\nC$OMP BARRIER\n      END", "OpenMP"),
-        (
-            "acc.f90",
-            "print *, 1\n  !$acc parallel loop\ndo i = 1, 3\nn = i\nend do\nend",
-            "OpenACC",
-        ),
         ("cuda.cuf", "real, device :: a(3)\na = 1\nprint *, 1\nend", "CUDA"),
-        ("remote.f90", "integer :: x[*]\nprint *, x[1]\nend", "coarray"),
+        ("remote.f90", "\nprogram p; integer :: x[*]; print *, x[1]\nend", "coarray"),
         ("images.f90", "print *, 1\nsync all\nend", "coarray"),
     ];
     for (name, source, construct) in cases {
@@ -58,16 +47,17 @@ fn flangs_diagnostics_pass_through() -> Outcome {
     Ok(())
 }
 
-fn a_stale_module_file_is_not_used() -> Outcome {
-    let module = |n| format!("module k\ninteger, parameter :: n = {n}\nend");
-    let scratch = Scratch::with(&[
-        ("old.f90", &module(1)),
-        ("new.f90", &module(2)),
-        ("p.f90", "use k\nprint *, n\nend"),
-    ])?;
-    scratch.fir("old.f90", &[])?;
-    assert_eq!(output(&mut scratch.run(&["old.f90", "p.f90"]))?, " 1\n");
-    assert_says(&scratch.refusal(&["new.f90", "p.f90"])?, &["k.mod is out of date"]);
+fn directives_that_are_turned_on_are_refused() -> Outcome {
+    let source = "print *, 1\n!$omp barrier\n!$acc wait\nend";
+    let scratch = Scratch::with(&[("p.f90", source)])?;
+    for (option, extension) in [("-fopenmp", "OpenMP"), ("-fopenacc", "OpenACC")] {
+        let refused = format!("{extension} is not supported");
+        let message = scratch.refusal(&[option, "p.f90"])?;
+        assert_says(&message, &[&refused, option]);
+        assert_eq!(message.lines().count(), 1);
+        std::fs::write(scratch.path().join("p.fir"), scratch.fir("p.f90", &[option])?)?;
+        assert_says(&scratch.refusal(&["p.fir"])?, &[&refused]);
+    }
     Ok(())
 }
 

@@ -48,13 +48,10 @@ fn reserve() {
 /// Endless recursion must not fill the machine's memory, nor this take the heap's address space.
 #[cfg(unix)]
 fn most_bytes() -> usize {
-    let mut space = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-    // SAFETY: they only answer questions.
-    let [pages, page] = unsafe {
-        libc::getrlimit(libc::RLIMIT_AS, &mut space);
-        [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| libc::sysconf(name).unsigned_abs())
-    };
-    (pages.saturating_mul(page) / 2).min(space.rlim_cur / 16) as usize
+    // SAFETY: it only answers a question.
+    let ask = |name| unsafe { libc::sysconf(name) }.unsigned_abs() as usize;
+    let memory = ask(libc::_SC_PHYS_PAGES).saturating_mul(ask(libc::_SC_PAGESIZE));
+    (memory / 2).min(super::address_space::share(16))
 }
 
 #[cfg(not(unix))]

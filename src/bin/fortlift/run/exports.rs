@@ -5,8 +5,7 @@
 
 use std::{
     collections::HashMap,
-    io::Write,
-    ptr,
+    fs, ptr,
     sync::atomic::{AtomicPtr, Ordering},
 };
 
@@ -80,10 +79,10 @@ impl Exports {
 
 fn publish(symbols: &[(&str, *const u8)]) -> Outcome<()> {
     let Some(library) = symbol_library::with_addresses(symbols) else { return Ok(()) };
-    let mut file = tempfile::NamedTempFile::new()
-        .map_err(|cause| format!("cannot make a temporary file for --link: {cause}"))?;
-    file.write_all(&library)?;
-    process::load_symbols(file.path())
+    let directory = super::private_directory("--link")?;
+    let file = directory.path().join("symbols.so");
+    fs::write(&file, library)?;
+    process::load_symbols(&file)
 }
 
 fn forward(

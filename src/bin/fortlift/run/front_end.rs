@@ -1,14 +1,15 @@
 //! Turns the files on the command line into FIR, with Flang's front end.
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeSet, VecDeque},
     ffi::OsString,
     fs,
     io::{self, Read, Write},
-    path::{Path, PathBuf},
+    path::{self, Path, PathBuf},
 };
 
-use super::flang::{self, Process, Translation};
+use super::flang::{Flang, Process, Translation};
+use super::modules::{self, Modules};
 use crate::{Outcome, fir};
 
 /// Leaves out the descriptions of other modules' types. Flang would print those of `C_PTR` and
@@ -51,10 +52,24 @@ pub struct FrontEnd {
     /// Define a macro for the preprocessor
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     define: Vec<OsString>,
+    /// A compiler's `-f` options, taken only to say why they are refused.
+    #[arg(short = 'f', hide = true)]
+    features: Vec<String>,
+}
+
+/// A source's last run of Flang.
+struct Attempt<'a> {
+    file: &'a Path,
+    output: Translation,
+    /// The module files that it failed for want of, and that no source has made.
+    lacking: Vec<String>,
 }
 
 impl FrontEnd {
     pub fn read(&self, files: &[PathBuf], types: Types) -> Outcome<Vec<Input>> {
+        if let Some(feature) = self.features.first() {
+            return Err(refusal_of(feature).into());
+        }
         let is_fir = |file: &&PathBuf| {
             file.extension().is_some_and(|end| {
                 end.eq_ignore_ascii_case("fir") || end.eq_ignore_ascii_case("mlir")
@@ -71,130 +86,156 @@ impl FrontEnd {
             });
         }
         if !sources.is_empty() {
-            self.translate_all(&sources, types, &mut inputs)?;
+            inputs.extend(self.translate_all(&sources, types)?);
         }
         Ok(inputs)
     }
 
-    /// A file that uses modules from later files waits until they are there. Flang names all that
-    /// it lacks at once, but for a submodule's parent, so no file has more than three turns.
-    fn translate_all(
-        &self,
-        files: &[&PathBuf],
-        types: Types,
-        inputs: &mut Vec<Input>,
-    ) -> Outcome<()> {
-        let modules = tempfile::tempdir()
-            .map_err(|cause| format!("cannot make a temporary directory for modules: {cause}"))?;
-        let mut queue: VecDeque<_> =
-            files.iter().map(|file| (*file, Vec::new(), Vec::new())).collect();
-        let is_there = |name: &String| modules.path().join(name).exists();
-        while let Some(ready) =
-            queue.iter().position(|(_, missing, _)| missing.iter().all(is_there))
-            && let Some((file, ..)) = queue.remove(ready)
-        {
-            let output = self.translate(file, types, modules.path())?;
-            let diagnostics = String::from_utf8_lossy(&output.diagnostics);
-            let missing = missing_modules(&diagnostics);
-            if output.fir.is_none() && !missing.iter().all(is_there) {
-                queue.push_back((file, missing, output.diagnostics));
-                continue;
+    /// A source that comes before one whose module it uses may read an earlier build's file for it.
+    /// If that proves to differ, all are compiled again. Each round puts at least one more right.
+    fn translate_all(&self, files: &[&PathBuf], types: Types) -> Outcome<Vec<Input>> {
+        files.iter().try_for_each(|file| open_file(file).map(drop))?;
+        let (flang, modules) = (Flang::find()?, Modules::new(&self.include)?);
+        let mut attempts = Vec::new();
+        for round in 1..=files.len() {
+            let before = modules.contents()?;
+            attempts = self.translate_each(&flang, files, types, &modules)?;
+            if round == files.len() || !modules.may_have_misled(&before)? {
+                break;
             }
-            // Flang aborts, and may advise an option that this command does not have.
-            if let Some(place) = diagnostics
-                .lines()
-                .find(|line| line.contains("-fcoarray") || line.contains("implemented: coarray"))
-                .and_then(place_in)
-            {
-                return Err(format!("{place}: coarrays are not supported").into());
+        }
+        if attempts.iter().any(|attempt| attempt.output.fir.is_none()) {
+            return Err(explain_failure(&attempts, &modules).into());
+        }
+        let input = |Attempt { file, output, .. }: Attempt<'_>| {
+            if types != Types::AllAgain {
+                show(&output);
             }
-            if types != Types::AllAgain || output.fir.is_none() {
-                // Diagnostics that nobody reads are no reason to stop.
-                let _ = io::stderr().write_all(&output.diagnostics);
-            }
-            inputs.push(Input {
+            Input {
                 name: format!("the FIR of {}", file.display()),
                 generated: true,
-                fir: output
-                    .fir
-                    .ok_or_else(|| format!("Flang could not compile {}", file.display()))?,
+                fir: output.fir.unwrap_or_default(),
                 _process: Some(output.process),
-            });
-        }
-        if !queue.is_empty() {
-            // Any of them may be the cause of the others' trouble.
-            queue.iter().for_each(|(.., diagnostics)| _ = io::stderr().write_all(diagnostics));
-            let names: Vec<_> = queue.iter().map(|(file, ..)| file.to_string_lossy()).collect();
-            return Err(format!("Flang could not compile {}", names.join(", ")).into());
-        }
-        if files.len() == 1 { Ok(()) } else { self.refuse_stale(modules.path()) }
-    }
-
-    /// Flang would have overwritten a module file from an earlier build. Here it reads it instead.
-    fn refuse_stale(&self, modules: &Path) -> Outcome<()> {
-        for fresh in fs::read_dir(modules)? {
-            let (fresh, here) = (fresh?, PathBuf::from("."));
-            let text = fs::read(fresh.path())?;
-            let mut others = [&here]
-                .into_iter()
-                .chain(&self.include)
-                .map(|folder| folder.join(fresh.file_name()));
-            if let Some(stale) = others.find(|other| fs::read(other).is_ok_and(|old| old != text)) {
-                return Err(format!(
-                    "{} is out of date, and Flang would read it in place of its source; delete it",
-                    stale.display()
-                )
-                .into());
             }
-        }
-        Ok(())
+        };
+        Ok(attempts.into_iter().map(input).collect())
     }
 
-    fn translate(&self, file: &Path, types: Types, modules: &Path) -> Outcome<Translation> {
-        let mut arguments: Vec<OsString> = ["-fc1", "-emit-fir", "-o", "-"].map(Into::into).into();
+    /// A file that uses modules from later files waits until they are there. Flang names all that
+    /// it lacks at once, but for a submodule's parent, so no file has more than three turns.
+    fn translate_each<'a>(
+        &self,
+        flang: &Flang,
+        files: &[&'a PathBuf],
+        types: Types,
+        modules: &Modules<'_>,
+    ) -> Outcome<Vec<Attempt<'a>>> {
+        let mut untried = files.iter().map(|file| file.as_path());
+        let (mut done, mut waiting) = (Vec::new(), VecDeque::new());
+        let is_ready =
+            |attempt: &Attempt<'_>| attempt.lacking.iter().all(|name| modules.is_made(name));
+        while let Some(file) = untried
+            .next()
+            .or_else(|| Some(waiting.remove(waiting.iter().position(is_ready)?)?.file))
+        {
+            let output = self.translate(flang, file, types, modules)?;
+            let mut lacking = modules::lacking(&output.diagnostics);
+            lacking.retain(|name| output.fir.is_none() && !modules.is_made(name));
+            let attempt = Attempt { file, output, lacking };
+            if attempt.lacking.is_empty() { done.push(attempt) } else { waiting.push_back(attempt) }
+        }
+        done.extend(waiting);
+        Ok(done)
+    }
+
+    fn translate(
+        &self,
+        flang: &Flang,
+        file: &Path,
+        types: Types,
+        modules: &Modules<'_>,
+    ) -> Outcome<Translation> {
+        let mut arguments: Vec<OsString> = ["-emit-fir", "-o", "-"].map(Into::into).into();
         for option in ["op-generic", "debuginfo", "local-scope"] {
             arguments.extend(["-mmlir".into(), format!("--mlir-print-{option}").into()]);
         }
-        arguments.extend(directive_options(&read_file(file)?).map(Into::into));
-        arguments.extend(["-module-dir".into(), modules.into()]);
-        arguments.extend(self.include.iter().flat_map(|folder| ["-I".into(), literal(folder)]));
+        // Flang looks for a module in its current directory, then in the `-I` ones. It is moved only
+        // when it must be, since `__FILE__` and its messages then have absolute paths.
+        let directory = modules.is_any_hidden()?.then(|| modules.directory());
+        let name = |path: &Path| match directory {
+            Some(_) => path::absolute(path).map(OsString::from),
+            None => Ok(literal(path)),
+        };
+        arguments.extend(["-module-dir".into(), name(modules.directory())?]);
+        let first = [modules.directory()].into_iter().chain(directory.map(|_| Path::new(".")));
+        for folder in first.chain(self.include.iter().map(PathBuf::as_path)) {
+            arguments.extend(["-I".into(), name(folder)?]);
+        }
         arguments.extend(self.define.iter().flat_map(|macro_| ["-D".into(), macro_.clone()]));
-        arguments.push(literal(file));
+        arguments.push(name(file)?);
 
         if types == Types::Own {
             let lean = [&arguments[..], &["-mmlir".into(), OWN_TYPES_ONLY.into()]].concat();
-            let output = flang::translate(&lean)?;
+            let output = flang.translate(&lean, directory)?;
             // An older Flang lacks the option.
             if !String::from_utf8_lossy(&output.diagnostics).contains(OWN_TYPES_ONLY) {
                 return Ok(output);
             }
         }
-        flang::translate(&arguments)
+        flang.translate(&arguments, directory)
     }
 }
 
-/// Flang would read these directives as comments. Turned on, they are refused by name and line.
-fn directive_options(source: &[u8]) -> impl Iterator<Item = &'static str> {
-    let uses = |sentinel: &[u8]| {
-        source.split(|byte| *byte == b'\n').any(|line| {
-            let comment = match line {
-                [b'c' | b'C' | b'*', rest @ ..] => Some(rest),
-                _ => line.trim_ascii_start().strip_prefix(b"!"),
-            };
-            comment.and_then(|text| text.get(..5)).is_some_and(|s| s.eq_ignore_ascii_case(sentinel))
-        })
+fn refusal_of(feature: &str) -> String {
+    let extension = match feature {
+        _ if feature.starts_with("openmp") => "OpenMP",
+        "openacc" => "OpenACC",
+        _ => return format!("there is no option -f{feature}; see `fortlift run --help`"),
     };
-    let options = [(b"$omp ", "-fopenmp"), (b"$acc ", "-fopenacc")];
-    options.into_iter().filter(move |(sentinel, _)| uses(*sentinel)).map(|(_, option)| option)
+    format!(
+        "{extension} is not supported. Without -f{feature} its directives are comments, and the program runs serially"
+    )
 }
 
-/// The module files that Flang looked for in vain.
-fn missing_modules(diagnostics: &str) -> Vec<String> {
-    let name = |line: &str| {
-        let rest = line.split_once("module file for")?.1.split_once("Source file '")?.1;
-        Some(rest.split_once('\'')?.0.to_owned())
-    };
-    diagnostics.lines().filter_map(name).collect()
+/// Diagnostics that nobody reads are no reason to stop.
+fn show(output: &Translation) {
+    let _ = io::stderr().write_all(&output.diagnostics);
+}
+
+/// Shows Flang's diagnostics where they help, and gives the last line.
+fn explain_failure(attempts: &[Attempt<'_>], modules: &Modules<'_>) -> String {
+    let mut failed: Vec<_> =
+        attempts.iter().filter(|attempt| attempt.output.fir.is_none()).collect();
+    // The others may only be waiting for these.
+    if failed.iter().any(|attempt| attempt.lacking.is_empty()) {
+        failed.retain(|attempt| attempt.lacking.is_empty());
+    }
+    let mut of_gfortran = BTreeSet::new();
+    for Attempt { output, lacking, .. } in &failed {
+        // Flang aborts, and may advise an option that this command does not have.
+        if let Some(place) = String::from_utf8_lossy(&output.diagnostics)
+            .lines()
+            .find(|line| line.contains("-fcoarray") || line.contains("implemented: coarray"))
+            .and_then(place_in)
+        {
+            return format!("{place}: coarrays are not supported");
+        }
+        // Of such a file, Flang has a complaint for each byte.
+        let unreadable: Vec<_> =
+            lacking.iter().filter_map(|name| modules.of_gfortran(name)).collect();
+        if unreadable.is_empty() {
+            show(output);
+        }
+        of_gfortran.extend(unreadable.iter().map(|path| path.display().to_string()));
+    }
+    if of_gfortran.is_empty() {
+        let names: Vec<_> = failed.iter().map(|attempt| attempt.file.to_string_lossy()).collect();
+        return format!("Flang could not compile {}", names.join(", "));
+    }
+    format!(
+        "gfortran wrote {}, which Flang cannot read; give the source of every module that the program uses",
+        Vec::from_iter(of_gfortran).join(", ")
+    )
 }
 
 /// `file:line`, from a diagnostic with `loc("file":line:column)`.
@@ -211,13 +252,23 @@ fn literal(path: &Path) -> OsString {
     }
 }
 
-fn read_file(path: &Path) -> Outcome<Vec<u8>> {
-    let read = || {
-        let (file, mut bytes) = (fs::File::open(path)?, Vec::new());
+fn open_file(path: &Path) -> Outcome<fs::File> {
+    let open = || {
+        let file = fs::File::open(path)?;
         if file.metadata()?.len() > fir::MAX_BYTES as u64 {
             return Err(io::Error::other(format!("a file has {} bytes at most", fir::MAX_BYTES)));
         }
-        file.take(fir::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+        Ok(file)
     };
-    read().map_err(|cause| format!("cannot read {}: {cause}", path.display()).into())
+    open().map_err(|cause| cannot_read(path, &cause).into())
+}
+
+fn read_file(path: &Path) -> Outcome<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = open_file(path)?.take(fir::MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
+    read.map(|_| bytes).map_err(|cause| cannot_read(path, &cause).into())
+}
+
+fn cannot_read(path: &Path, cause: &io::Error) -> String {
+    format!("cannot read {}: {cause}", path.display())
 }

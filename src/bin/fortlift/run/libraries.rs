@@ -1,6 +1,6 @@
 //! What the program is linked with: Flang's runtime, the user's libraries and the compiler's.
 
-use std::{env, path::PathBuf};
+use std::path::PathBuf;
 
 use fortlift::host::{FlangRuntime, Jit, Library};
 
@@ -15,23 +15,6 @@ pub struct Libraries {
     /// Has the routines for 128-bit integers, complex division and the rarer reals.
     compiler_support: Option<Library>,
     exports: Exports,
-}
-
-/// The runtime of the release that compiled the program.
-pub fn runtime_for(flang_version: Option<u32>) -> Outcome<FlangRuntime> {
-    let is_chosen = env::var_os("FORTLIFT_RUNTIME").is_some_and(|setting| !setting.is_empty());
-    let runtime = match flang_version {
-        Some(version) if !is_chosen => FlangRuntime::discover_version(version)?,
-        _ => FlangRuntime::discover()?,
-    };
-    if let Some(version) = flang_version.filter(|version| *version != runtime.version()) {
-        let found = runtime.version();
-        return Err(format!(
-            "Flang {version} compiled this, but FORTLIFT_RUNTIME names the runtime of {found}"
-        )
-        .into());
-    }
-    Ok(runtime)
 }
 
 impl Libraries {

@@ -1,11 +1,14 @@
 //! `fortlift run`: compiles a Fortran program in memory, and runs it.
 
+mod address_space;
 mod automatic_stack;
 mod exports;
 pub mod flang;
 mod front_end;
 mod libraries;
+mod modules;
 mod process;
+mod release;
 mod symbol_library;
 
 use std::{
@@ -17,6 +20,7 @@ use std::{
 };
 
 use fortlift::host::Jit;
+use tempfile::TempDir;
 
 use crate::lower::{self, Definitions, Fault, Options, Program, Source};
 use crate::{Outcome, fir};
@@ -85,7 +89,7 @@ impl Run {
     fn compile(&self, types: Types) -> Outcome<(Jit, Program, Libraries)> {
         let inputs = self.front_end.read(&self.files, types)?;
         let units = inputs.iter().map(Input::parse).collect::<Outcome<Vec<_>>>()?;
-        let runtime = libraries::runtime_for(units.iter().find_map(flang_version))?;
+        let runtime = release::runtime_for(&inputs, &units)?;
 
         // The verifier takes a fifth of the time, and Flang has checked what it wrote itself.
         let verify = cfg!(debug_assertions) || inputs.iter().any(|input| !input.generated);
@@ -93,7 +97,8 @@ impl Run {
             ("opt_level", if self.optimise { "speed" } else { "none" }),
             ("enable_verifier", if verify { "true" } else { "false" }),
         ];
-        let mut jit = Jit::with_flags(&flags)?.with_near_code(1 << 30)?.with_runtime(&runtime);
+        let code_bytes = address_space::share(16).min(1 << 30);
+        let mut jit = Jit::with_flags(&flags)?.with_near_code(code_bytes)?.with_runtime(&runtime);
         let codegen = jit.codegen().clone();
         let sources: Vec<_> = (inputs.iter().zip(&units).enumerate())
             .map(|(number, (input, unit))| {
@@ -112,14 +117,21 @@ impl Run {
     }
 }
 
-/// The major release of the Flang that wrote a unit. The runtime's entries change between them.
-fn flang_version(unit: &fir::Unit<'_>) -> Option<u32> {
-    let (_, version) = unit.module.attribute("llvm.ident")?.name()?.split_once(" version ")?;
-    version.split('.').next()?.parse().ok()
+/// A temporary directory that no other user can enter, whatever the umask.
+fn private_directory(purpose: &str) -> Outcome<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    let made = builder.tempdir();
+    Ok(made.map_err(|cause| format!("cannot make a temporary directory for {purpose}: {cause}"))?)
 }
 
 /// The parser and the program both need more stack than a main thread is sure to have.
 fn on_large_stack(work: impl FnOnce() -> Outcome + Send + 'static) -> Outcome {
-    let worker = thread::Builder::new().name("main".into()).stack_size(fir::STACK_BYTES);
-    worker.spawn(work)?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    let bytes = address_space::share(8).min(fir::STACK_BYTES);
+    let worker = thread::Builder::new().name("main".into()).stack_size(bytes).spawn(work);
+    worker
+        .map_err(|cause| format!("cannot start a thread with a stack of {bytes} bytes: {cause}"))?
+        .join()
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
