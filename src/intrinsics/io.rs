@@ -7,10 +7,17 @@ use cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC, types};
 use super::invoke::{Argument, Invocation, object};
 use super::operand::Operand;
 use crate::call::CValue;
-use crate::clif::{Emitter, Flag};
+use crate::clif::{Address, Emitter, Flag};
 use crate::descriptor::{Actual, Scalar, View};
 use crate::error::{Result, ensure, error};
 use crate::types::{Category, ElementType};
+
+/// Of `IoErrorHandler::ioMsg_`, in the state of a statement on a 64-bit machine.
+const MESSAGE_OFFSET: u32 = 24;
+/// The last release that is known to keep it there.
+const LAST_KNOWN_STATE: u32 = 23;
+/// More bytes than a statement's state has.
+const MAX_STATE: u32 = 1 << 16;
 
 /// A `READ` or `WRITE` statement. Nothing is checked or emitted before `emit`.
 ///
@@ -55,6 +62,8 @@ struct Calls<'v> {
     /// Each gives false after an error.
     transfers: Vec<Invocation<'v>>,
     message: Option<Invocation<'v>>,
+    /// Whether the runtime may make a copy of the message that it never frees.
+    leaks_message: bool,
     end: Invocation<'v>,
 }
 
@@ -231,6 +240,7 @@ impl Emitter<'_, '_> {
             begin,
             handlers: handlers.transpose()?,
             transfers,
+            leaks_message: has_status && message.is_some() && unit.is_some() && number.is_none(),
             message: message.transpose()?,
             end: self.invocation("ioEndIoStatement", &[])?,
         })
@@ -273,11 +283,12 @@ impl Emitter<'_, '_> {
 
     /// Gives the status.
     fn emit_io(&mut self, calls: Calls) -> Result<Value> {
-        let Calls { range, begin, handlers, transfers, message, end, .. } = calls;
+        let Calls { range, begin, handlers, transfers, message, leaks_message, end, .. } = calls;
         let range = range.map(|call| self.io_call(call, Actual::Absent)).transpose()?;
         let in_range = range.map_or(Flag::Known(true), |bad| self.compare(IntCC::Equal, bad, 0));
         let statement = |f: &mut Self| {
-            let cookie = f.io_call(begin, Actual::Absent)?.into();
+            let statement = f.io_call(begin, Actual::Absent)?;
+            let cookie = statement.into();
             let exit = handlers.is_some().then(|| f.builder.create_block());
             handlers.map(|call| f.invoke(call, cookie)).transpose()?;
             for transfer in transfers {
@@ -293,9 +304,35 @@ impl Emitter<'_, '_> {
                 f.continue_in(exit);
             }
             message.map(|call| f.invoke(call, cookie)).transpose()?;
+            if leaks_message {
+                f.free_message(statement)?;
+            }
             Ok(vec![f.io_call(end, cookie)?])
         };
         Ok(self.branch(in_range, &[types::I32], statement, |_| Ok(Vec::from_iter(range)))?[0])
+    }
+
+    /// Ending a statement on an internal file frees its state without running the destructor, and
+    /// no entry releases the message. The cookie lies in that state and begins with its address. The
+    /// state begins with the source file's name, which shows that it is laid out as expected.
+    fn free_message(&mut self, cookie: Value) -> Result<()> {
+        let is_known = self.codegen.runtime().is_some_and(|it| it.version() <= LAST_KNOWN_STATE);
+        if !is_known {
+            return Ok(());
+        }
+        let (state, file) = (self.read(self.pointer, cookie), self.source_file()?);
+        let distance = self.subtract(cookie, state);
+        let is_within = self.compare(IntCC::UnsignedLessThan, distance, MAX_STATE);
+        self.when(is_within, |f| {
+            let first = f.read(f.pointer, state);
+            let is_expected = f.compare(IntCC::Equal, first, file);
+            f.when(is_expected, |f| {
+                let field = Address::from(state).plus(MESSAGE_OFFSET);
+                let (message, null) = (f.read(f.pointer, field), f.materialize(0.into()));
+                f.write(null, field);
+                f.call_libc("free", &[message], 0).map(drop)
+            })
+        })
     }
 
     fn io_call(&mut self, call: Invocation, cookie: Actual) -> Result<Value> {

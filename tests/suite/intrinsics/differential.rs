@@ -86,9 +86,7 @@ fn a_sample_on_aarch64() -> Outcome {
 }
 
 fn valgrind_finds_nothing() -> Outcome {
-    let mut groups = sample(1);
-    // After an error on an internal file, the runtime leaks its copy of IOMSG, in flang's programs too.
-    groups.iter_mut().for_each(|group| group.statements.retain(|text| !text.contains("iomsg")));
+    let groups = sample(1);
     let cases =
         Cases::new(groups, &[Variant::Reversed, Variant::Empty, Variant::MaskedOut], ON_22)?;
     let program = cases.built_by_fortlift()?;
