@@ -129,10 +129,12 @@ impl Emitter<'_, '_> {
                 self.call_libc("memmove", &arguments, 1)?;
             }
             CValue::Memory(from) => {
-                for (offset, size) in words(0, size) {
-                    let word = self.read(integer_type(size), Address::from(from).plus(offset));
-                    self.write(word, to.plus(offset));
-                }
+                // The two places may overlap, so all is read before anything is written.
+                let read = |(offset, size)| {
+                    (offset, self.read(integer_type(size), Address::from(from).plus(offset)))
+                };
+                let words: Vec<_> = words(0, size).map(read).collect();
+                words.into_iter().for_each(|(offset, word)| self.write(word, to.plus(offset)));
             }
             _ => self
                 .chunks(value)

@@ -6,7 +6,7 @@ use super::check::{Check, Range};
 use super::corrections::TOO_LARGE;
 use super::operand::Operand;
 use crate::clif::{Emitter, Flag, Index};
-use crate::descriptor::{Actual, Contents, Descriptor, Dimension, Element, View};
+use crate::descriptor::{Actual, Components, Contents, Descriptor, Dimension, Element, Temporary, View};
 use crate::error::{ErrorKind, Result, ensure, error};
 use crate::layout::{Attribute, Field};
 use crate::table::PREFIX;
@@ -15,8 +15,8 @@ use crate::types::{Category, ElementType};
 const NAME: &str = "assignment";
 
 impl Emitter<'_, '_> {
-    /// `variable = value`, by Flang's runtime. The two may overlap, but the value must not lie in
-    /// an allocatable component of the variable.
+    /// `variable = value`, by Flang's runtime. The value is read first, so it may overlap the
+    /// variable or lie in one of its allocatable components.
     ///
     /// The variable is a view or a descriptor. An allocatable is allocated, or allocated again, if
     /// its shape, dynamic type or deferred length is not the value's; a pointer stands for its
@@ -93,8 +93,7 @@ impl Emitter<'_, '_> {
             // derived type that is assigned later.
             self.write_descriptor(&old, Attribute::Allocatable, object.address);
         }
-        let in_place =
-            |f: &mut Self| f.call_entry(entry, &[object.into(), (&value).into()]).map(drop);
+        let in_place = |f: &mut Self| f.assign_by(entry, &object, &old, &value);
         let (allocated, described) = (self.not(null), self.is_described(&old));
         if described == Flag::Known(false) {
             return in_place(self);
@@ -107,6 +106,38 @@ impl Emitter<'_, '_> {
         }
         let replaced = [allocated, described].into_iter().fold(differs, |a, b| self.and(a, b));
         self.by_description(NAME, replaced, |f| f.replace(entry, &object, &old, &value), in_place)
+    }
+
+    /// Calls the entry on a variable that is now `old`. The runtime frees its allocatable components
+    /// before it reads the value, which may lie in one, so then it is given a deep copy.
+    fn assign_by(
+        &mut self,
+        entry: &str,
+        variable: &Descriptor,
+        old: &View,
+        value: &View,
+    ) -> Result<()> {
+        let assign = |f: &mut Self, value: &View| {
+            f.call_entry(entry, &[(*variable).into(), value.into()]).map(drop)
+        };
+        let described = self.is_described(old);
+        if described == Flag::Known(false) {
+            return assign(self, value);
+        }
+        // Each such component is a descriptor.
+        let least = self.codegen.layout().offset(Field::LowerBound(0));
+        let has_room = self.compare(IntCC::SignedGreaterThanOrEqual, old.element_size(), least);
+        let base = self.resolve(old.base);
+        let allocated = self.compare(IntCC::NotEqual, base, 0);
+        let may_own = [has_room, allocated].into_iter().fold(described, |a, b| self.and(a, b));
+        let from_copy = |f: &mut Self| {
+            let copy = f.new_temporary(value.contents, &value.shape().collect::<Vec<_>>())?;
+            let to = f.store(&copy, Attribute::Other)?;
+            f.call_entry("AssignTemporary", &[to.into(), value.into()])?;
+            assign(f, &copy)?;
+            f.free(Temporary::new((*copy).clone(), Components::Owned))
+        };
+        self.by_description(NAME, may_own, from_copy, |f| assign(f, value))
     }
 
     /// Left to reallocate a derived type, the runtime would leak its allocatable components.
@@ -146,7 +177,8 @@ impl Emitter<'_, '_> {
         let value = value.ok_or_else(|| error!(ArgumentCount, "the value is absent"))?;
         self.require_value_for(declared, rank, value)?;
         self.require_entry(&format!("{PREFIX}{}", reallocator.unwrap_or("Assign")))?;
-        self.require_entries(&[*declared], &["ClassIs", "Destroy"]).map(|()| value)
+        self.require_entries(&[*declared], &["AssignTemporary", "ClassIs", "Destroy"])
+            .map(|()| value)
     }
 
     /// Checks a value against the object that takes it, and gives its element size if that is a
@@ -186,7 +218,7 @@ impl Emitter<'_, '_> {
         let needed = self.or(has_bytes, has_base);
         self.when(needed, |f| {
             let to = f.store(variable, Attribute::Other)?;
-            f.call_entry("Assign", &[to.into(), (&value).into()]).map(drop)
+            f.assign_by("Assign", &to, variable, &value)
         })
     }
 }

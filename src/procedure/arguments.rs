@@ -128,6 +128,19 @@ impl Emitter<'_, '_> {
         // Flang's descriptor of a parent part would need the description of the parent type.
         let takes_parent =
             place.passing != Passing::Descriptor && view.extents != Extents::AssumedSize;
+        // Only the whole of an extended type has a description to copy its components by.
+        let is_copied_whole = dummy.value
+            && place.passing == Passing::Address
+            && self.may_be_described(&view)
+            && self
+                .constant_size(&place.element)
+                .is_some_and(|it| view.element_size() != it.into());
+        if is_copied_whole {
+            let packed = self.copy_in(&view, Intent::In)?;
+            view = (*packed).clone();
+            afterwards.push(Afterwards::Unpack(packed));
+            view = self.copy_deeply(site, &view, afterwards)?;
+        }
         self.check_derived_size(site, &mut view, takes_parent)?;
         if self.codegen.checks {
             self.check_view(site, &view, declared)?;
@@ -138,7 +151,8 @@ impl Emitter<'_, '_> {
         }
         if dummy.needs_contiguous_data() {
             // Even for INTENT(OUT): libraries that say so often define only part of an array.
-            let intent = if dummy.effect() == Intent::In { Intent::In } else { Intent::InOut };
+            let is_input = dummy.effect() == Intent::In && !is_copied_whole;
+            let intent = if is_input { Intent::In } else { Intent::InOut };
             let packed = self.copy_in(&view, intent)?;
             view = (*packed).clone();
             afterwards.push(Afterwards::Unpack(packed));
@@ -148,11 +162,8 @@ impl Emitter<'_, '_> {
             let parts = self.target().part_types(ty)?;
             return Ok(Passed { value: self.read_c_value(&parts, view.base), length });
         }
-        if dummy.value {
-            let copy =
-                View { base: self.copy_value(site, &view, afterwards)?.into(), ..view.clone() };
-            self.copy_components(site, &copy, &view, afterwards)?;
-            view = copy;
+        if dummy.value && !is_copied_whole {
+            view = self.copy_deeply(site, &view, afterwards)?;
         }
         if place.passing == Passing::Address {
             return Ok(Passed { value: self.resolve(view.base).into(), length });
@@ -266,6 +277,16 @@ impl Emitter<'_, '_> {
     }
 
     /// A copy of contiguous data, which the callee is free to change.
+    fn copy_deeply(
+        &mut self,
+        site: Site,
+        view: &View,
+        afterwards: &mut Vec<Afterwards>,
+    ) -> Result<View> {
+        let copy = View { base: self.copy_value(site, view, afterwards)?.into(), ..view.clone() };
+        self.copy_components(site, &copy, view, afterwards).map(|()| copy)
+    }
+
     fn copy_value(
         &mut self,
         site: Site,

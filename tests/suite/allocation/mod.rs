@@ -4,6 +4,7 @@ mod differences;
 mod differential;
 mod misuse;
 mod null;
+mod overlap;
 mod state;
 mod statements;
 
@@ -14,4 +15,5 @@ pub fn register(suite: &mut Suite) {
     differential::register(suite);
     misuse::register(suite);
     null::register(suite);
+    overlap::register(suite);
 }
