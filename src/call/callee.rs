@@ -7,6 +7,8 @@ use crate::abi::{CallPlan, Content, Operand};
 use crate::clif::Emitter;
 use crate::error::{Result, ensure, error};
 
+const FEW_PARAMETERS: usize = 32;
+
 impl Emitter<'_, '_> {
     /// The arguments of the function being built, whose signature must be the plan's.
     ///
@@ -22,6 +24,13 @@ impl Emitter<'_, '_> {
         }
         let values = self.machine_parameters()?;
         self.builder.ensure_inserted_block();
+        // Cranelift's verifier goes through a block's parameters at each of its instructions.
+        let is_in_entry = self.builder.current_block() == self.builder.func.layout.entry_block();
+        if is_in_entry && values.len() > FEW_PARAMETERS {
+            let body = self.builder.create_block();
+            self.jump(body, &[]);
+            self.continue_in(body);
+        }
         let mut carriers: Vec<_> = plan.input_types().map(|ty| (ty, Vec::new())).collect();
         for (slot, value) in plan.arguments().iter().zip(values) {
             if let Some(input) = plan.input_of(slot) {

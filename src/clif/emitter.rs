@@ -6,6 +6,8 @@ use cranelift_codegen::ir::{FuncRef, GlobalValue, InstBuilder, Type, Value};
 use cranelift_frontend::{FuncInstBuilder, FunctionBuilder};
 use cranelift_module::{DataId, FuncId, Module};
 
+use super::inner::Draft;
+use super::stretch::Parked;
 use super::{Codegen, Flag, Index};
 use crate::error::{Result, ensure, error};
 use crate::target::Target;
@@ -29,6 +31,11 @@ pub struct Emitter<'a, 'f> {
     pub(super) data: HashMap<DataId, GlobalValue>,
     /// How many data objects the module had when none was last found to clash with an import.
     pub(super) harmless_data: Cell<usize>,
+    /// Where the user's closures are emitted, once there has been one.
+    pub(super) draft: Option<Box<Draft>>,
+    /// In such a closure, the values before this one are the outer function's.
+    pub(super) first_value: u32,
+    pub(super) parked: Option<Parked>,
 }
 
 impl<'a, 'f> Emitter<'a, 'f> {
@@ -49,6 +56,9 @@ impl<'a, 'f> Emitter<'a, 'f> {
             functions,
             data,
             harmless_data: Cell::new(0),
+            draft: None,
+            first_value: 0,
+            parked: None,
         }
     }
 
@@ -126,6 +136,9 @@ impl<'a, 'f> Emitter<'a, 'f> {
     pub(crate) fn require_value(&self, value: Value) -> Result<Type> {
         let dfg = &self.builder.func.dfg;
         ensure!(dfg.value_is_valid(value), Builder, "{value} is not a value of this function");
+        if value.as_u32() < self.first_value {
+            return Err(super::extract::captured(value));
+        }
         Ok(dfg.value_type(value))
     }
 

@@ -2,11 +2,14 @@
 
 mod codegen;
 mod emitter;
+mod extract;
 mod frame;
 mod index;
+mod inner;
 mod memory;
 mod names;
 mod s390x;
+mod stretch;
 mod symbols;
 mod target;
 

@@ -3,8 +3,9 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use cranelift_codegen::Context;
 use cranelift_codegen::ir::{
-    AbiParam, FuncRef, GlobalValueData, InstBuilder, Signature, Type, UserFuncName, Value,
+    AbiParam, FuncRef, Function, GlobalValueData, InstBuilder, Signature, Type, UserFuncName, Value,
 };
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_module::{DataDescription, FuncId, FuncOrDataId, Linkage, ModuleError};
@@ -210,25 +211,26 @@ impl Emitter<'_, '_> {
         signature: &Signature,
         body: impl FnOnce(&mut Emitter, &[Value]) -> Result<Vec<Value>>,
     ) -> Result<FuncId> {
-        self.find_function(name).map_or_else(|| self.define_local(Some(name), signature, body), Ok)
+        if let Some(id) = self.find_function(name) {
+            return Ok(id);
+        }
+        self.require_machine(self.target())?;
+        let (mut function, mut scratch) = (Function::new(), FunctionBuilderContext::new());
+        function.signature = signature.clone();
+        self.build_function(FunctionBuilder::new(&mut function, &mut scratch), body)?;
+        self.define_built(Some(name), function)
     }
 
-    /// A new function that only this module can call. After an error its name is still free.
-    pub(crate) fn define_local(
+    pub(super) fn build_function(
         &mut self,
-        name: Option<&str>,
-        signature: &Signature,
+        mut builder: FunctionBuilder,
         body: impl FnOnce(&mut Emitter, &[Value]) -> Result<Vec<Value>>,
-    ) -> Result<FuncId> {
-        self.require_machine(self.target())?;
-        let (mut context, mut scratch) =
-            (self.module.make_context(), FunctionBuilderContext::new());
-        context.func.signature = signature.clone();
-        let mut builder = FunctionBuilder::new(&mut context.func, &mut scratch);
-        let entry = builder.create_block();
+    ) -> Result<()> {
+        let (first_value, entry) = (builder.func.dfg.num_values() as u32, builder.create_block());
         builder.append_block_params_for_function_params(entry);
         let parameters = builder.block_params(entry).to_vec();
         let mut inner = self.codegen.emitter(self.module, &mut builder);
+        inner.first_value = first_value;
         inner.continue_in(entry);
         let results = body(&mut inner, &parameters)?;
         if inner.is_in_open_block() {
@@ -237,13 +239,23 @@ impl Emitter<'_, '_> {
         inner.require_finished()?;
         builder.seal_all_blocks();
         builder.finalize(self.module.target_config());
+        Ok(())
+    }
 
+    /// Defines a function that only this module can call.
+    pub(super) fn define_built(
+        &mut self,
+        name: Option<&str>,
+        mut function: Function,
+    ) -> Result<FuncId> {
         let id = match name {
-            Some(name) => self.module.declare_function(name, Linkage::Local, signature)?,
-            None => self.module.declare_anonymous_function(signature)?,
+            Some(name) => {
+                self.module.declare_function(name, Linkage::Local, &function.signature)?
+            }
+            None => self.module.declare_anonymous_function(&function.signature)?,
         };
-        context.func.name = UserFuncName::user(0, id.as_u32());
-        self.module.define_function(id, &mut context)?;
+        function.name = UserFuncName::user(0, id.as_u32());
+        self.module.define_function(id, &mut Context::for_function(function))?;
         Ok(id)
     }
 }

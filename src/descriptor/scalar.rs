@@ -45,6 +45,10 @@ impl Scalar {
         self.imaginary
     }
 
+    pub(crate) fn parts(&mut self) -> impl Iterator<Item = &mut Value> {
+        std::iter::once(&mut self.value).chain(&mut self.imaginary)
+    }
+
     pub(crate) fn from_c(ty: ElementType, value: CValue) -> Result<Self> {
         match value {
             CValue::Pair(real, imaginary) => Ok(Self::complex(ty, real, imaginary)),

@@ -10,8 +10,8 @@ use std::{
 
 use cranelift_jit::JITBuilder;
 
-use super::inspect;
 use super::origin::{self, Clue};
+use super::{gfortran, inspect};
 use crate::error::{Result, ensure, error};
 
 /// A shared library whose procedures generated code can call. Clones share it.
@@ -90,6 +90,7 @@ impl Library {
             let reason = std::error::Error::source(&cause).unwrap_or(&cause);
             error!(Load, "cannot load {}: {reason}", path.display())
         })?;
+        gfortran::of_library(path);
         Ok(Self {
             handle: Arc::new(ManuallyDrop::new(handle)),
             path: path.into(),
@@ -115,7 +116,12 @@ impl Library {
     pub fn install(&self, builder: &mut JITBuilder) {
         let library = self.clone();
         builder.symbol_lookup_fn(Box::new(move |name| {
-            library.symbol(name).filter(|_| !is_runtime_entry(name) && !is_allocator(name))
+            let alone = std::slice::from_ref(&library);
+            (library.symbol(name).filter(|_| !is_runtime_entry(name) && !is_allocator(name)))
+                .or_else(|| {
+                    gfortran::objection(name, |it| library.symbol(it), alone, [])
+                        .map(gfortran::mark)
+                })
         }));
     }
 }

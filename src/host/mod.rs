@@ -9,6 +9,8 @@ mod definitions;
 #[cfg(any(feature = "jit", feature = "object"))]
 mod flags;
 #[cfg(feature = "jit")]
+mod gfortran;
+#[cfg(feature = "jit")]
 mod guard;
 #[cfg(feature = "jit")]
 mod hooks;

@@ -6,7 +6,9 @@ use super::check::{Check, Range};
 use super::corrections::TOO_LARGE;
 use super::operand::Operand;
 use crate::clif::{Emitter, Flag, Index};
-use crate::descriptor::{Actual, Components, Contents, Descriptor, Dimension, Element, Temporary, View};
+use crate::descriptor::{
+    Actual, Components, Contents, Descriptor, Dimension, Element, Temporary, View,
+};
 use crate::error::{ErrorKind, Result, ensure, error};
 use crate::layout::{Attribute, Field};
 use crate::table::PREFIX;

@@ -19,9 +19,9 @@ impl<'a, 'f> Emitter<'a, 'f> {
     /// `REDUCE(ARRAY, OPERATION [, DIM, MASK, IDENTITY, ORDERED])`.
     ///
     /// `operation(f, x, y, result)` emits the operation once, and stores its value in `result`. All
-    /// three are scalars of the array's type. It goes in a function of its own, so it cannot use
-    /// your function's values or views. For characters and derived types, ask for a
-    /// [`temporary`](Intrinsic::temporary).
+    /// three are scalars of the array's type. It goes in a function of its own, so using a
+    /// value, view, block or stack slot of your function is a [`Builder`](crate::ErrorKind::Builder)
+    /// error. For characters and derived types, ask for a [`temporary`](Intrinsic::temporary).
     ///
     /// ```
     /// use fortlift::{Emitter, Result, Scalar, View, cranelift_codegen::ir::InstBuilder};
@@ -66,7 +66,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
             _ => ty.into(),
         };
         let count = if ty.category() == Category::Character { 6 } else { 3 };
-        self.define_local(None, &self.signature(&vec![self.pointer; count], &[]), |f, given| {
+        self.define_inner(&self.signature(&vec![self.pointer; count], &[]), |f, given| {
             let (addresses, element) = match *given {
                 [result, length, x, y, _, _] => ([result, x, y], Element::character(ty, length)),
                 _ => ([given[0], given[1], given[2]], element),

@@ -4,6 +4,7 @@ use cranelift_codegen::ir::Value;
 
 use super::dummy::Shape;
 use super::extent::Operand;
+use super::gfortran::Foreign;
 use super::lowering::{Lowered, Passing, Place, require_in_gfortran};
 use super::{Dummy, Extent, Interface};
 use crate::call::CValue;
@@ -178,8 +179,8 @@ impl Emitter<'_, '_> {
             ArgumentType,
             "the actual argument is {actual}, but the dummy is {declared}"
         );
-        if matches!(place.passing, Passing::Foreign(_)) {
-            require_in_gfortran(actual)?;
+        if let Passing::Foreign(format) = place.passing {
+            require_in_gfortran(actual, format == Foreign::Binding)?;
         }
         if let (Category::Derived, Some(bytes), Some(size)) =
             (declared.category(), facts.bytes, self.constant_size(&place.element))

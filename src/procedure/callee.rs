@@ -9,6 +9,7 @@ use super::extent::Operand;
 use super::gfortran::Foreign;
 use super::held::Held;
 use super::lowering::{Hidden, Lowered, Passing, Place, require_fields};
+use super::release::Peer;
 use super::{Activation, Dummy, Extent, Interface};
 use crate::call::CValue;
 use crate::clif::{Emitter, Flag, Index};
@@ -43,7 +44,9 @@ impl Emitter<'_, '_> {
                 .map_err(|error| error.within(&entity.name).within(&interface.name))?;
         }
         let parameters = self.enter(&lowered.plan)?;
+        self.check_gfortran_release(interface, &lowered, Peer::Caller)?;
 
+        let stretch = self.begin_stretch();
         let mut arrivals = Vec::new();
         for (position, (dummy, place)) in interface.entities().zip(&lowered.places).enumerate() {
             let hidden =
@@ -85,6 +88,8 @@ impl Emitter<'_, '_> {
             held.push(object);
         }
         values.truncate(interface.dummies.len());
+        let scalars = values.iter_mut().flatten().flat_map(Scalar::parts);
+        self.end_stretch(stretch, held.iter_mut().flat_map(Held::values).chain(scalars));
         Ok(Activation { interface: interface.clone(), lowered, held, values, exports })
     }
 
@@ -100,6 +105,7 @@ impl Emitter<'_, '_> {
         let Activation { interface, lowered, held, exports, .. } = activation;
         self.require_leavable(activation, result).map_err(|error| error.within(&interface.name))?;
 
+        let stretch = self.begin_stretch();
         for export in exports {
             let present = self.compare(IntCC::NotEqual, export.to, 0);
             self.when(present, |f| {
@@ -120,6 +126,7 @@ impl Emitter<'_, '_> {
                 f.when(changed, |f| f.export(&export.from, export.format, export.to))
             })?;
         }
+        self.end_stretch(stretch, []);
         let returned = match (lowered.plan.prototype().result(), held.last()) {
             (Some(ty), Some(Held::View(view))) => {
                 let parts = self.target().part_types(ty)?;

@@ -7,6 +7,7 @@ use super::arguments::Site;
 use super::association::Given;
 use super::held::{Declared, Held};
 use super::lowering::{Hidden, Lowered, Passing, Place};
+use super::release::Peer;
 use super::{Dummy, Interface, Returned};
 use crate::call::{CValue, Callee};
 use crate::clif::{Emitter, Flag};
@@ -76,11 +77,14 @@ impl Emitter<'_, '_> {
             None => self.import(symbol, &plan.signature()).map(|_| Callee::Symbol(symbol)),
         }?;
 
+        let peer = if address.is_some() { Peer::UnnamedCallee } else { Peer::NamedCallee };
+        self.check_gfortran_release(interface, &lowered, peer)?;
         if let (Some(code), true) = (address, self.codegen.checks) {
             let null = self.compare(IntCC::Equal, code, 0);
             let message = format!("{}: the procedure is absent or not associated", interface.name);
             self.report(null, &message, &[])?;
         }
+        let stretch = self.begin_stretch();
         let (mut held, mut presence) = (Vec::new(), Vec::new());
         for (dummy, given) in interface.dummies.iter().zip(given) {
             let (object, present) = self.hold(dummy, given)?;
@@ -121,6 +125,7 @@ impl Emitter<'_, '_> {
             returned.take().map_or(Ok(()), |address| self.write_c_value(address, 0, cell))?;
         }
         afterwards.into_iter().rev().try_for_each(|work| self.finish_argument(work))?;
+        self.end_stretch(stretch, []);
         match (interface.result.as_ref().zip(places.last()), returned) {
             (Some((entity, place)), Some(value)) => self.take_value(entity, place, value),
             (Some((entity, _)), None) => self.take_result(entity, result),

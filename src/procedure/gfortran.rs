@@ -170,10 +170,10 @@ impl Emitter<'_, '_> {
                 true => f.read_native_dimension(from, position, unit),
                 false => f.read_dimension(from, position),
             };
-            // An empty dimension can have any negative extent there; here only `*` has one.
-            let lower_bound = if native { dimension.lower_bound } else { 1.into() };
-            let marks =
-                [(position, last), (dimension.extent, (-1).into()), (lower_bound, 1.into())];
+            // An empty dimension can have any negative extent there; here only `*` has one. The
+            // native descriptor marks it by an upper bound of -1, whatever the lower bound is.
+            let mark = if native { f.upper_bound_of(&dimension) } else { dimension.extent };
+            let marks = [(position, last), (mark, (-1).into())];
             let is_star = marks.into_iter().fold(Flag::Known(may_assume_size), |all, (a, b)| {
                 let equal = f.compare(IntCC::Equal, a, b);
                 f.and(all, equal)
@@ -288,13 +288,14 @@ impl Emitter<'_, '_> {
 /// libgfortran's `bt`.
 fn native_type(ty: ElementType) -> i32 {
     match ty.category() {
-        Category::Integer | Category::Unsigned => 1,
+        Category::Integer => 1,
         Category::Logical => 2,
         Category::Real => 3,
         Category::Complex => 4,
         Category::Derived => 5,
         Category::Character => 6,
         Category::Unlimited => 11,
+        Category::Unsigned => 14,
     }
 }
 

@@ -21,6 +21,28 @@ pub(super) enum Held {
     Procedure(Value, Index),
 }
 
+impl Held {
+    /// The values that say where it is, and what size and shape it has.
+    pub fn values(&mut self) -> Vec<&mut Value> {
+        let (address, indices): (_, Vec<_>) = match self {
+            Self::Absent => return Vec::new(),
+            Self::Scalar(scalar) => return scalar.parts().collect(),
+            Self::Procedure(code, length) => (code, vec![length]),
+            Self::Descriptor(it) => (&mut it.address, it.element.length.iter_mut().collect()),
+            Self::View(View { base, contents, dimensions, .. }) => {
+                let each = dimensions.iter_mut().flat_map(|it| [&mut it.extent, &mut it.stride]);
+                let Contents { bytes, type_code, type_info, .. } = contents;
+                (&mut base.base, each.chain([bytes]).chain(type_code).chain(type_info).collect())
+            }
+        };
+        let values = indices.into_iter().filter_map(|index| match index {
+            Index::Value(value) => Some(value),
+            Index::Constant(_) => None,
+        });
+        values.chain([address]).collect()
+    }
+}
+
 /// What a declaration's expressions come to in one call.
 pub(super) struct Declared {
     pub bounds: Vec<Bounds>,

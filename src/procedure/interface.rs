@@ -13,7 +13,8 @@ use crate::target::Target;
 pub enum Compiler {
     /// LLVM Flang.
     Flang,
-    /// GNU Fortran 8 or later, without `-ff2c`. Also C that includes GCC's `ISO_Fortran_binding.h`.
+    /// GNU Fortran 8 or later, without `-ff2c`; 12 or later for `BIND(C)` descriptors. Also C that
+    /// includes GCC's `ISO_Fortran_binding.h`.
     Gfortran,
     /// A C compiler, with Flang's `ISO_Fortran_binding.h`. It has only `BIND(C)` procedures.
     C,

@@ -154,7 +154,7 @@ impl Profile<'_> {
                 Unsupported,
                 "gfortran passes a polymorphic object with a virtual table that only it can make"
             );
-            require_in_gfortran(entity.ty.ty)?;
+            require_in_gfortran(entity.ty.ty, false)?;
         }
         entity.ty.element(self.target)
     }
@@ -215,7 +215,9 @@ impl Profile<'_> {
             return Ok(Passing::Descriptor);
         }
         Ok(Passing::Foreign(match entity.shape {
-            _ if self.interface.is_bind_c() => Foreign::Binding,
+            _ if self.interface.is_bind_c() => {
+                require_in_gfortran(entity.ty.ty, true).map(|()| Foreign::Binding)?
+            }
             Shape::Scalar if entity.ty.category() == Category::Derived => {
                 require_fields(&entity.ty).map(|_| Foreign::Cell)?
             }
@@ -280,12 +282,16 @@ pub(super) fn require_fields(ty: &Type) -> Result<&StructType> {
     })
 }
 
-pub(super) fn require_in_gfortran(ty: ElementType) -> Result<()> {
+pub(super) fn require_in_gfortran(ty: ElementType, is_in_binding: bool) -> Result<()> {
     let lacking = match ty.category() {
-        Category::Unsigned => true,
         Category::Real | Category::Complex | Category::Character => (2..=3).contains(&ty.kind()),
         _ => false,
     };
     ensure!(!lacking, UnsupportedType, "gfortran does not have {ty}");
+    ensure!(
+        !(is_in_binding && ty.category() == Category::Unsigned),
+        UnsupportedType,
+        "gfortran's BIND(C) descriptors have no type code for {ty}"
+    );
     Ok(())
 }

@@ -17,6 +17,7 @@ mod gfortran;
 mod held;
 mod interface;
 mod lowering;
+mod release;
 mod returned;
 mod rules;
 
@@ -25,4 +26,6 @@ pub use declared::Type;
 pub use dummy::{Dummy, FunctionResult};
 pub use extent::Extent;
 pub use interface::{Compiler, Interface};
+#[cfg(feature = "jit")]
+pub(crate) use release::{OLD_GFORTRAN, OLDEST_GFORTRAN};
 pub use returned::Returned;

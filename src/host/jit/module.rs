@@ -127,6 +127,9 @@ impl LazyModule {
             }
         }
         let symbols = self.symbols();
+        if let Some(old) = imports.iter().find_map(|(name, _)| symbols.objection(name)) {
+            return Err(error!(Unsupported, "{old}"));
+        }
         let missing: BTreeSet<_> = (imports.into_iter())
             .filter(|(name, linkage)| match linkage {
                 Linkage::Preemptible => false,

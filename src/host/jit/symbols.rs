@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::OnceLock};
 
 use crate::host::library::{Scope, is_allocator, is_runtime_entry};
-use crate::host::{Library, hooks};
+use crate::host::{Library, gfortran, hooks};
 
 #[derive(Default)]
 pub(super) struct Symbols {
@@ -14,6 +14,12 @@ pub(super) struct Symbols {
 }
 
 impl Symbols {
+    /// Why code that refers to this symbol must not be linked.
+    pub fn objection(&self, name: &str) -> Option<gfortran::Old> {
+        let given = self.given.values().map(|&address| std::ptr::without_provenance(address));
+        gfortran::objection(name, |symbol| self.find(symbol), &self.libraries, given)
+    }
+
     pub fn find(&self, name: &str) -> Option<*const u8> {
         let given = self.given.get(name).map(|&address| std::ptr::with_exposed_provenance(address));
         let from_runtime = || {

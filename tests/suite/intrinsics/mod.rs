@@ -1,5 +1,6 @@
 //! The typed intrinsics and statements.
 
+mod closures;
 mod derived;
 mod differential;
 mod families;
@@ -11,6 +12,7 @@ mod routes;
 use crate::support::Suite;
 
 pub fn register(suite: &mut Suite) {
+    closures::register(suite);
     derived::register(suite);
     differential::register(suite);
     misuse::register(suite);

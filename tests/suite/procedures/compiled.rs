@@ -5,11 +5,17 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use fortlift::host::{Jit, Library};
 use fortlift::procedure::Compiler;
 
-use crate::support::{GFORTRAN, Outcome, jit};
+use crate::support::{GFORTRAN, Outcome, gfortran_release, jit};
 
 const FORMS: &str = include_str!("forms.f90");
 
 pub const BOTH: [Compiler; 2] = [Compiler::Flang, Compiler::Gfortran];
+
+/// The forms, without those that an older gfortran cannot compile or gets wrong.
+fn for_this_gfortran() -> String {
+    let step = if gfortran_release() < Some(12) { 2 } else { 1 };
+    FORMS.split("! gfortran 12").step_by(step).collect::<Vec<_>>().join("!")
+}
 
 pub fn library(compiler: Compiler) -> Outcome<Library> {
     static LIBRARIES: [OnceLock<Result<Library, String>>; 2] = [const { OnceLock::new() }; 2];
@@ -17,7 +23,7 @@ pub fn library(compiler: Compiler) -> Outcome<Library> {
     let library = LIBRARIES[usize::from(is_flang)].get_or_init(|| {
         let built = match is_flang {
             true => jit::flang_library(&[FORMS, include_str!("flang_forms.f90")].concat()),
-            false => jit::library(GFORTRAN, "case.f90", FORMS),
+            false => jit::library(GFORTRAN, "case.f90", &for_this_gfortran()),
         };
         built.map_err(|error| error.to_string())
     });

@@ -72,7 +72,13 @@ fn lapack() -> Outcome {
 
 fn callback_from_gfortran() -> Outcome {
     let expected = "Gfortran: [0.25, 99.0, -1.375]\n";
-    prints("callback_from_gfortran", callback::main, |it| it.env_remove("FC"), expected).map(drop)
+    prints(
+        "callback_from_gfortran",
+        callback::main,
+        |it| it.env("FC", GFORTRAN.program()),
+        expected,
+    )
+    .map(drop)
 }
 
 fn callback_from_flang() -> Outcome {

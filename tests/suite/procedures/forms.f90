@@ -199,6 +199,7 @@ contains
     call check(a(3, 0) == 0 .and. sum(a) == 70 .and. pairs(3)%x == 8)
   end subroutine
 
+  ! gfortran 12 or later
   integer function assumed_rank(a, packed)
     real(8) :: a(..)
     real(8), contiguous, optional :: packed(..)
@@ -230,15 +231,17 @@ contains
 
   integer function assumed_size_rank(a)
     integer :: a(..)
-    assumed_size_rank = 10 * size(a, 1) + size(a, 2)
+    assumed_size_rank = size(a, rank(a))
+    if (rank(a) > 1) assumed_size_rank = assumed_size_rank + 10 * size(a, 1)
   end function
   subroutine drive_assumed_size_rank(p)
     procedure(assumed_size_rank) :: p
-    call through([1, 2, 3, 4])
+    integer :: a(6)
+    call through(a, a, a, a, a, a)
   contains
-    subroutine through(a)
-      integer :: a(2, *)
-      call check(p(a) == 19)
+    subroutine through(a, b, c, d, e, g)
+      integer :: a(2, *), b(0:*), c(-3:*), d(7:*), e(0:1, 3, -1:*), g(-3:-1)
+      call check(all([p(a), p(b), p(c), p(d), p(e), p(g), p(b(0:-1))] == [19, -1, -1, -1, 19, 3, 0]))
     end subroutine
   end subroutine
 
@@ -257,6 +260,7 @@ contains
     call p(a, a)
   end subroutine
 
+  ! gfortran 12 is not needed from here on
   subroutine pointers(a, i, s, cleared, seen)
     real(8), pointer :: a(:), cleared(:, :)
     integer, pointer :: i
@@ -352,6 +356,7 @@ contains
     call check(t%i == 5 .and. t%x == 2.5)
   end subroutine
 
+  ! gfortran 12 or later
   subroutine c_descriptors(a, s, any, q, fresh, missing) bind(c)
     integer(c_int) :: a(:, :)
     character(*, c_char), intent(in) :: s
@@ -377,6 +382,22 @@ contains
     call check(lbound(fresh, 1) == 4 .and. sum(fresh) == 6)
   end subroutine
 
+  integer(c_int) function c_assumed_size_rank(a) bind(c)
+    integer(c_int) :: a(..)
+    c_assumed_size_rank = assumed_size_rank(a)
+  end function
+  subroutine drive_c_assumed_size_rank(p)
+    procedure(c_assumed_size_rank) :: p
+    integer(c_int) :: a(6)
+    call through(a, a, a, a, a, a)
+  contains
+    subroutine through(a, b, c, d, e, g)
+      integer(c_int) :: a(2, *), b(0:*), c(-3:*), d(7:*), e(0:1, 3, -1:*), g(-3:-1)
+      call check(all([p(a), p(b), p(c), p(d), p(e), p(g), p(b(0:-1))] == [19, -1, -1, -1, 19, 3, 0]))
+    end subroutine
+  end subroutine
+
+  ! gfortran 12 is not needed from here on
   function c_character() bind(c)
     character(kind=c_char) :: c_character
     c_character = 'c'

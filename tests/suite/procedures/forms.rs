@@ -130,6 +130,7 @@ pub fn common() -> Vec<Form> {
             fresh: E::INTEGER4, allocatable(1), intent(Out);
             missing: E::REAL4, assumed_shape(1), optional()
         ),
+        c_assumed_size_rank(a: E::INTEGER4, assumed_rank()) -> E::INTEGER4,
         c_character() -> text(1),
         logical_result(i: E::INTEGER4, intent(In)) -> E::LOGICAL4,
         complex4_result() -> E::COMPLEX4,

@@ -6,6 +6,8 @@ mod examples;
 mod forms;
 mod refusals;
 mod relay;
+mod releases;
+mod scaling;
 
 use crate::support::Suite;
 
@@ -14,6 +16,8 @@ pub fn register(suite: &mut Suite) {
     calls::register(suite);
     callees::register(suite);
     binding::register(suite);
+    releases::register(suite);
+    scaling::register(suite);
     refusals::register(suite);
     examples::register(suite);
 }

@@ -61,7 +61,12 @@ fn interfaces() -> Outcome {
         (in_c(flag()), ArgumentType, "not OPTIONAL"),
         (in_c(real()).returning(FunctionResult::array(E::REAL8, [2])), ArgumentType, "an array"),
         (taking(Gfortran, x(E::UNLIMITED)), Unsupported, "polymorphic"),
-        (taking(Gfortran, x(E::UNSIGNED4)), UnsupportedType, "does not have UNSIGNED(4)"),
+        (taking(Gfortran, x(E::REAL2)), UnsupportedType, "does not have REAL(2)"),
+        (
+            Interface::bind_c(Gfortran, "s").dummy(x(E::UNSIGNED4).assumed_rank()),
+            UnsupportedType,
+            "no type code for UNSIGNED(4)",
+        ),
         (taking(Gfortran, real().explicit_shape([2]).value()), Unsupported, "needs a scalar"),
         (taking(Gfortran, x(E::CHARACTER1).value()), Unsupported, "constant length"),
         (taking(Gfortran, x(E::CHARACTER1)).dummy(flag()), Unsupported, "disagrees with itself"),

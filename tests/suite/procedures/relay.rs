@@ -14,7 +14,10 @@ use crate::support::{FLANG, GCC, GFORTRAN, Outcome, RUNTIME, Suite};
 pub fn register(suite: &mut Suite) {
     use Compiler::{Flang, Gfortran};
     for form in forms::common() {
-        suite.add(module_path!(), form.name, &[FLANG, GFORTRAN, GCC, RUNTIME], move || {
+        let is_recent =
+            form.name.ends_with("_rank") || ["assumed_type", "c_descriptors"].contains(&form.name);
+        let (oldest, needs) = (if is_recent { 12 } else { 8 }, [FLANG, GFORTRAN, GCC, RUNTIME]);
+        suite.add_from_gfortran(oldest, module_path!(), form.name, &needs, move || {
             round_trip(&form, &[Flang, Gfortran])
         });
     }

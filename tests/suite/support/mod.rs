@@ -45,6 +45,24 @@ impl Suite {
             }
         });
     }
+
+    /// For a test that needs at least that release of gfortran. With an older one it is ignored,
+    /// even under `tests/run`, which installs only Debian's.
+    pub fn add_from_gfortran(
+        &mut self,
+        oldest: u32,
+        module: &str,
+        name: &str,
+        needs: &[Tool],
+        test: impl FnOnce() -> Outcome + Send + 'static,
+    ) {
+        self.add(module, name, needs, test);
+        if gfortran_release().is_some_and(|release| release < oldest) {
+            let reason = format!("needs gfortran {oldest} in FORTLIFT_GFORTRAN");
+            let ignored = self.0.pop().map(|it| it.with_kind(reason).with_ignored_flag(true));
+            self.0.extend(ignored);
+        }
+    }
 }
 
 pub fn run(areas: &[fn(&mut Suite)]) -> ExitCode {

@@ -1,6 +1,6 @@
 //! Outside programs and libraries, each with the Debian package that `tests/run` installs for it.
 
-use std::{env, path::Path, process::Command};
+use std::{env, ffi::OsString, path::Path, process::Command, sync::OnceLock};
 
 use super::Outcome;
 
@@ -78,18 +78,32 @@ impl Machine {
 
 impl Tool {
     pub fn command(&self) -> Command {
-        Command::new(self.path)
+        Command::new(self.program())
+    }
+
+    /// `FORTLIFT_GFORTRAN` names another gfortran to test with.
+    pub fn program(&self) -> OsString {
+        let chosen = env::var_os("FORTLIFT_GFORTRAN").filter(|_| self.path == GFORTRAN.path);
+        chosen.unwrap_or(self.path.into())
     }
 
     pub fn is_installed(&self) -> bool {
         let path = env::var_os("PATH").unwrap_or_default();
         // Joining an absolute path replaces the directory.
-        env::split_paths(&path).any(|directory| directory.join(self.path).exists())
+        env::split_paths(&path).any(|directory| directory.join(self.program()).exists())
     }
 
     pub fn remedy(&self) -> String {
         format!("needs Debian's {}", self.package)
     }
+}
+
+/// The major release of [`GFORTRAN`], if that runs.
+pub fn gfortran_release() -> Option<u32> {
+    static RELEASE: OnceLock<Option<u32>> = OnceLock::new();
+    *RELEASE.get_or_init(|| {
+        output(GFORTRAN.command().arg("-dumpversion")).ok()?.trim().split('.').next()?.parse().ok()
+    })
 }
 
 /// Runs a command and gives its standard output, or an error with all that it printed.
