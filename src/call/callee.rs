@@ -2,9 +2,17 @@
 
 use cranelift_codegen::ir::{InstBuilder, Value};
 
-use super::{CValue, x87::Move};
+use super::CValue;
+use super::caller::require_machine_of;
+use super::pieces::{put_together, take_apart, write_c_value};
+use super::value::require_c_value;
+use super::x87::{Move, push_x87, x87_thunk};
 use crate::abi::{CallPlan, Content, Operand};
 use crate::clif::Emitter;
+use crate::clif::{
+    emitter::{continue_in, jump, require_open_block},
+    names::require_imports,
+};
 use crate::error::{Result, ensure, error};
 
 const FEW_PARAMETERS: usize = 32;
@@ -15,21 +23,21 @@ impl Emitter<'_, '_> {
     /// If the function has no block yet, this makes its entry block and moves there. The buffer for
     /// a character result comes as an extra first argument.
     pub fn enter(&mut self, plan: &CallPlan) -> Result<Vec<CValue>> {
-        self.require_planned(plan)?;
-        self.require_imports()?;
+        require_planned(self, plan)?;
+        require_imports(self)?;
         if self.builder.current_block().or(self.builder.func.layout.entry_block()).is_none() {
             let entry = self.builder.create_block();
             self.builder.append_block_params_for_function_params(entry);
-            self.continue_in(entry);
+            continue_in(self, entry);
         }
-        let values = self.machine_parameters()?;
+        let values = machine_parameters(self)?;
         self.builder.ensure_inserted_block();
         // Cranelift's verifier goes through a block's parameters at each of its instructions.
         let is_in_entry = self.builder.current_block() == self.builder.func.layout.entry_block();
         if is_in_entry && values.len() > FEW_PARAMETERS {
             let body = self.builder.create_block();
-            self.jump(body, &[]);
-            self.continue_in(body);
+            jump(self, body, &[]);
+            continue_in(self, body);
         }
         let mut carriers: Vec<_> = plan.input_types().map(|ty| (ty, Vec::new())).collect();
         for (slot, value) in plan.arguments().iter().zip(values) {
@@ -37,13 +45,13 @@ impl Emitter<'_, '_> {
                 carriers[input].1.push((slot, value));
             }
         }
-        carriers.iter().map(|(ty, carriers)| self.put_together(plan, ty, carriers)).collect()
+        carriers.iter().map(|(ty, carriers)| put_together(self, plan, ty, carriers)).collect()
     }
 
     /// Returns from a function begun with [`enter`](Self::enter). This ends the current block.
     pub fn leave(&mut self, plan: &CallPlan, result: Option<CValue>) -> Result<()> {
-        self.require_planned(plan)?;
-        let parameters = self.machine_parameters()?;
+        require_planned(self, plan)?;
+        let parameters = machine_parameters(self)?;
         let mut values = Vec::new();
         match (plan.output_type(), result) {
             // Flang's functions hand back the buffer for a character result, which leads the arguments.
@@ -55,49 +63,49 @@ impl Emitter<'_, '_> {
                 return Err(error!(ArgumentCount, "the function must return a {ty}"));
             }
             (Some(ty), Some(result)) => {
-                self.require_c_value(plan.target(), ty, result)
+                require_c_value(self, plan.target(), ty, result)
                     .map_err(|error| error.within("the result"))?;
-                let push = self.x87_thunk(plan, Move::Push)?;
+                let push = x87_thunk(self, plan, Move::Push)?;
                 let mut slots = plan.arguments().iter().zip(parameters);
                 if let Some((_, place)) =
                     slots.find(|(slot, _)| slot.content == Content::Address(Operand::Result))
                 {
-                    self.write_c_value(result, plan.target().layout(ty)?.size, place)?;
+                    write_c_value(self, result, plan.target().layout(ty)?.size, place)?;
                 }
                 for slot in plan.results() {
-                    values.push(self.take_apart(plan, slot, ty, result)?);
+                    values.push(take_apart(self, plan, slot, ty, result)?);
                 }
                 if let Some(push) = push {
-                    self.push_x87(push, &std::mem::take(&mut values));
+                    push_x87(self, push, &std::mem::take(&mut values));
                 }
             }
         }
         self.ins().return_(&values);
         Ok(())
     }
+}
 
-    fn require_planned(&self, plan: &CallPlan) -> Result<()> {
-        self.require_machine_of(plan)?;
-        let (actual, planned) = (&self.builder.func.signature, plan.signature());
-        ensure!(
-            *actual == planned,
-            ArgumentType,
-            "the function's signature is {actual}, but the plan's is {planned}"
-        );
-        Ok(())
-    }
+fn require_planned(f: &Emitter, plan: &CallPlan) -> Result<()> {
+    require_machine_of(f, plan)?;
+    let (actual, planned) = (&f.builder.func.signature, plan.signature());
+    ensure!(
+        *actual == planned,
+        ArgumentType,
+        "the function's signature is {actual}, but the plan's is {planned}"
+    );
+    Ok(())
+}
 
-    fn machine_parameters(&self) -> Result<Vec<Value>> {
-        self.require_open_block()?;
-        let function = &self.builder.func;
-        let entry = function.layout.entry_block().or(self.builder.current_block());
-        let values = entry.map_or(&[][..], |entry| function.dfg.block_params(entry));
-        let expected = function.signature.params.iter().map(|parameter| parameter.value_type);
-        ensure!(
-            values.iter().map(|value| self.type_of(*value)).eq(expected),
-            Builder,
-            "the entry block lacks the function's parameters; call `append_block_params_for_function_params`"
-        );
-        Ok(values.to_vec())
-    }
+fn machine_parameters(f: &Emitter) -> Result<Vec<Value>> {
+    require_open_block(f)?;
+    let function = &f.builder.func;
+    let entry = function.layout.entry_block().or(f.builder.current_block());
+    let values = entry.map_or(&[][..], |entry| function.dfg.block_params(entry));
+    let expected = function.signature.params.iter().map(|parameter| parameter.value_type);
+    ensure!(
+        values.iter().map(|value| f.type_of(*value)).eq(expected),
+        Builder,
+        "the entry block lacks the function's parameters; call `append_block_params_for_function_params`"
+    );
+    Ok(values.to_vec())
 }

@@ -4,8 +4,17 @@ use cranelift_codegen::ir::{Signature, Value};
 use cranelift_module::FuncId;
 
 use super::CValue;
+use super::pieces::{padding, put_together, take_apart};
+use super::value::require_c_value;
+use super::x87::{pop_x87, x87_thunk};
 use crate::abi::{CType, CallPlan, Content, Machine};
 use crate::clif::Emitter;
+use crate::clif::memory::stack;
+use crate::clif::symbols::{call_address, call_as, function_address, import, require_machine};
+use crate::clif::{
+    emitter::{require_open_block, require_type},
+    frame::require_frame_room,
+};
 use crate::error::{Result, ensure};
 
 /// The function to call.
@@ -55,9 +64,9 @@ impl Emitter<'_, '_> {
         plan: &CallPlan,
         arguments: &[CValue],
     ) -> Result<Option<CValue>> {
-        self.require_open_block()?;
-        self.require_machine_of(plan)?;
-        self.require_frame_room(struct_bytes(plan)?)?;
+        require_open_block(self)?;
+        require_machine_of(self, plan)?;
+        require_frame_room(self, struct_bytes(plan)?)?;
         let types: Vec<_> = plan.input_types().collect();
         ensure!(
             arguments.len() == types.len(),
@@ -68,83 +77,83 @@ impl Emitter<'_, '_> {
             arguments.len()
         );
         for (position, (ty, argument)) in types.iter().zip(arguments).enumerate() {
-            self.require_c_value(plan.target(), ty, *argument)
+            require_c_value(self, plan.target(), ty, *argument)
                 .map_err(|error| error.within(format_args!("argument {}", position + 1)))?;
         }
         let signature = plan.signature();
-        let callee = self.resolve_callee(callee.into(), &signature)?;
-        let pop = self.x87_thunk(plan, super::x87::Move::Pop)?;
+        let callee = resolve_callee(self, callee.into(), &signature)?;
+        let pop = x87_thunk(self, plan, super::x87::Move::Pop)?;
 
         let (mut values, mut carriers) = (Vec::with_capacity(plan.arguments().len()), Vec::new());
         for slot in plan.arguments() {
             values.push(match (plan.input_of(slot), plan.output_type()) {
-                (Some(input), _) => self.take_apart(plan, slot, types[input], arguments[input])?,
+                (Some(input), _) => take_apart(self, plan, slot, types[input], arguments[input])?,
                 (None, Some(result)) if slot.content != Content::Padding => {
-                    let place = self.stack(plan.target().layout(result)?.size, 16);
+                    let place = stack(self, plan.target().layout(result)?.size, 16);
                     carriers.push((slot, place));
                     place
                 }
-                _ => self.padding(plan, slot),
+                _ => padding(self, plan, slot),
             });
         }
         let mut returned = match callee {
-            Resolved::Function(id) => self.call_as(id, signature, &values),
-            Resolved::Pointer(address) => self.call_address(address, signature, &values),
+            Resolved::Function(id) => call_as(self, id, signature, &values),
+            Resolved::Pointer(address) => call_address(self, address, signature, &values),
         };
         if let Some(pop) = pop {
             let count = plan.results().iter().filter(|slot| slot.machine == Machine::X87).count();
-            returned = self.pop_x87(pop, count);
+            returned = pop_x87(self, pop, count);
         }
         carriers.extend(plan.results().iter().zip(returned));
-        plan.output_type().map(|ty| self.put_together(plan, ty, &carriers)).transpose()
+        plan.output_type().map(|ty| put_together(self, plan, ty, &carriers)).transpose()
     }
+}
 
-    /// A plan may be for another system than the emitter's, as with `ms_abi`, but not for another
-    /// machine.
-    pub(super) fn require_machine_of(&self, plan: &CallPlan) -> Result<()> {
-        self.require_machine(plan.target())?;
-        self.require_machine(self.target())?;
-        // Cranelift copies a block with `memcpy`, which it calls by the plan's convention.
-        let copies = plan.arguments().iter().any(|slot| matches!(slot.machine, Machine::Block(_)));
-        ensure!(
-            !(copies && self.target().is_windows()),
-            Unsupported,
-            "code for {} cannot pass a value on the stack as {} does",
-            self.target(),
-            plan.target()
-        );
-        Ok(())
-    }
+/// A plan may be for another system than the emitter's, as with `ms_abi`, but not for another
+/// machine.
+pub(super) fn require_machine_of(f: &Emitter, plan: &CallPlan) -> Result<()> {
+    require_machine(f, plan.target())?;
+    require_machine(f, f.target())?;
+    // Cranelift copies a block with `memcpy`, which it calls by the plan's convention.
+    let copies = plan.arguments().iter().any(|slot| matches!(slot.machine, Machine::Block(_)));
+    ensure!(
+        !(copies && f.target().is_windows()),
+        Unsupported,
+        "code for {} cannot pass a value on the stack as {} does",
+        f.target(),
+        plan.target()
+    );
+    Ok(())
+}
 
-    pub(crate) fn callee_address(&mut self, callee: Callee, plan: &CallPlan) -> Result<Value> {
-        Ok(match self.resolve_callee(callee, &plan.signature())? {
-            Resolved::Function(id) => self.function_address(id),
-            Resolved::Pointer(address) => address,
-        })
-    }
+pub(crate) fn callee_address(f: &mut Emitter, callee: Callee, plan: &CallPlan) -> Result<Value> {
+    Ok(match resolve_callee(f, callee, &plan.signature())? {
+        Resolved::Function(id) => function_address(f, id),
+        Resolved::Pointer(address) => address,
+    })
+}
 
-    fn resolve_callee(&mut self, callee: Callee, planned: &Signature) -> Result<Resolved> {
-        match callee {
-            Callee::Symbol(name) => self.import(name, planned).map(Resolved::Function),
-            Callee::Pointer(address) => self
-                .require_type("the callee", address, self.pointer)
-                .map(|()| Resolved::Pointer(address)),
-            Callee::Function(id) => {
-                let declarations = self.module.declarations();
-                let (count, _) = declarations.get_functions().size_hint();
-                ensure!(
-                    (id.as_u32() as usize) < count,
-                    Builder,
-                    "{id} is not a function of this module"
-                );
-                let declared = &declarations.get_function_decl(id).signature;
-                ensure!(
-                    declared == planned,
-                    ArgumentType,
-                    "{id} is declared as {declared}, but the plan is for {planned}"
-                );
-                Ok(Resolved::Function(id))
-            }
+fn resolve_callee(f: &mut Emitter, callee: Callee, planned: &Signature) -> Result<Resolved> {
+    match callee {
+        Callee::Symbol(name) => import(f, name, planned).map(Resolved::Function),
+        Callee::Pointer(address) => {
+            require_type(f, "the callee", address, f.pointer).map(|()| Resolved::Pointer(address))
+        }
+        Callee::Function(id) => {
+            let declarations = f.module.declarations();
+            let (count, _) = declarations.get_functions().size_hint();
+            ensure!(
+                (id.as_u32() as usize) < count,
+                Builder,
+                "{id} is not a function of this module"
+            );
+            let declared = &declarations.get_function_decl(id).signature;
+            ensure!(
+                declared == planned,
+                ArgumentType,
+                "{id} is declared as {declared}, but the plan is for {planned}"
+            );
+            Ok(Resolved::Function(id))
         }
     }
 }

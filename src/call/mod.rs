@@ -1,11 +1,11 @@
 //! Calls and function definitions, both emitted from a [`CallPlan`](crate::abi::CallPlan).
 
 mod callee;
-mod caller;
-mod failure;
-mod pieces;
+pub(crate) mod caller;
+pub(crate) mod failure;
+pub(crate) mod pieces;
 mod signature;
-mod value;
+pub(crate) mod value;
 mod x87;
 
 pub use caller::Callee;

@@ -4,7 +4,7 @@ use cranelift_codegen::ir::{Type, Value};
 use smallvec::{SmallVec, smallvec};
 
 use crate::abi::{CType, Float};
-use crate::clif::{Emitter, float_type, integer_type};
+use crate::clif::{Emitter, emitter::require_type, float_type, integer_type};
 use crate::error::{Result, ensure, error};
 use crate::target::Target;
 
@@ -66,23 +66,26 @@ impl Target {
     }
 }
 
-impl Emitter<'_, '_> {
-    pub(crate) fn require_c_value(&self, target: &Target, ty: &CType, value: CValue) -> Result<()> {
-        let given: &[Value] = match value {
-            CValue::Memory(address) => {
-                return self.require_type("an address", address, self.pointer);
-            }
-            CValue::Scalar(value) => &[value],
-            CValue::Pair(first, second) => &[first, second],
-        };
-        let expected = target.part_types(ty)?;
-        let form = ["CValue::Memory", "CValue::Scalar", "CValue::Pair"][expected.len()];
-        ensure!(
-            given.len() == expected.len(),
-            ArgumentType,
-            "{ty} is passed as a {form}, not as {value:?}"
-        );
-        (given.iter().zip(expected))
-            .try_for_each(|(value, part)| self.require_type(format_args!("a C {ty}"), *value, part))
-    }
+pub(crate) fn require_c_value(
+    f: &Emitter,
+    target: &Target,
+    ty: &CType,
+    value: CValue,
+) -> Result<()> {
+    let given: &[Value] = match value {
+        CValue::Memory(address) => {
+            return require_type(f, "an address", address, f.pointer);
+        }
+        CValue::Scalar(value) => &[value],
+        CValue::Pair(first, second) => &[first, second],
+    };
+    let expected = target.part_types(ty)?;
+    let form = ["CValue::Memory", "CValue::Scalar", "CValue::Pair"][expected.len()];
+    ensure!(
+        given.len() == expected.len(),
+        ArgumentType,
+        "{ty} is passed as a {form}, not as {value:?}"
+    );
+    (given.iter().zip(expected))
+        .try_for_each(|(value, part)| require_type(f, format_args!("a C {ty}"), *value, part))
 }

@@ -6,7 +6,9 @@ use cranelift_codegen::ir::{FuncRef, GlobalValue, InstBuilder, Type, Value};
 use cranelift_frontend::{FuncInstBuilder, FunctionBuilder};
 use cranelift_module::{DataId, FuncId, Module};
 
+use super::index::materialize;
 use super::inner::Draft;
+use super::names::require_imports;
 use super::stretch::Parked;
 use super::{Codegen, Flag, Index};
 use crate::error::{Result, ensure, error};
@@ -95,159 +97,158 @@ impl<'a, 'f> Emitter<'a, 'f> {
         self.codegen.target()
     }
 
-    /// The first step of every operation.
-    pub(crate) fn require_open_block(&self) -> Result<()> {
-        self.require_position()?;
-        self.require_imports()
-    }
-
-    pub(crate) fn is_in_open_block(&self) -> bool {
-        self.require_position().is_ok()
-    }
-
-    /// Cranelift panics on an instruction that has no open block to go in.
-    fn require_position(&self) -> Result<()> {
-        let function = &self.builder.func;
-        let block = (self.builder.current_block()).ok_or_else(|| {
-            error!(Builder, "the builder is in no block; call `switch_to_block` first")
-        })?;
-        let last = function.layout.last_inst(block);
-        ensure!(
-            !last.is_some_and(|last| function.dfg.insts[last].opcode().is_terminator()),
-            Builder,
-            "{block} already ends in a branch or return; switch to an open block"
-        );
-        Ok(())
-    }
-
-    /// Finalizing a builder asserts this.
-    pub(crate) fn require_finished(&self) -> Result<()> {
-        let function = &self.builder.func;
-        function.layout.blocks().try_for_each(|block| {
-            let last =
-                function.layout.last_inst(block).map(|last| function.dfg.insts[last].opcode());
-            let finished = last.is_some_and(|last| last.is_terminator());
-            ensure!(finished, Builder, "{block} does not end in a branch or return");
-            Ok(())
-        })
-    }
-
-    /// The type of one of the user's values.
-    pub(crate) fn require_value(&self, value: Value) -> Result<Type> {
-        let dfg = &self.builder.func.dfg;
-        ensure!(dfg.value_is_valid(value), Builder, "{value} is not a value of this function");
-        if value.as_u32() < self.first_value {
-            return Err(super::extract::captured(value));
-        }
-        Ok(dfg.value_type(value))
-    }
-
-    pub(crate) fn require_type(
-        &self,
-        what: impl fmt::Display,
-        value: Value,
-        expected: Type,
-    ) -> Result<()> {
-        let actual = self.require_value(value)?;
-        ensure!(
-            actual == expected,
-            ArgumentType,
-            "{what} must have type {expected}, but {value} has type {actual}"
-        );
-        Ok(())
-    }
-
     pub(crate) fn type_of(&self, value: Value) -> Type {
         self.builder.func.dfg.value_type(value)
     }
+}
 
-    /// `if condition { then } else { otherwise }`, where each arm gives values of `types`.
-    pub(crate) fn branch(
-        &mut self,
-        condition: Flag,
-        types: &[Type],
-        then: impl FnOnce(&mut Self) -> Result<Vec<Value>>,
-        otherwise: impl FnOnce(&mut Self) -> Result<Vec<Value>>,
-    ) -> Result<Vec<Value>> {
-        let condition = match condition {
-            Flag::Known(true) => return then(self),
-            Flag::Known(false) => return otherwise(self),
-            Flag::Value(condition) => condition,
-        };
-        let [yes, no, join] = [(); 3].map(|()| self.builder.create_block());
-        let joined = types.iter().map(|ty| self.builder.append_block_param(join, *ty)).collect();
-        self.ins().brif(condition, yes, &[], no, &[]);
-        self.continue_in(yes);
-        let values = then(self)?;
-        self.jump(join, &values);
-        self.continue_in(no);
-        let values = otherwise(self)?;
-        self.jump(join, &values);
-        self.continue_in(join);
-        Ok(joined)
+/// The first step of every operation.
+pub(crate) fn require_open_block(f: &Emitter) -> Result<()> {
+    require_position(f)?;
+    require_imports(f)
+}
+
+pub(crate) fn is_in_open_block(f: &Emitter) -> bool {
+    require_position(f).is_ok()
+}
+
+/// Cranelift panics on an instruction that has no open block to go in.
+fn require_position(f: &Emitter) -> Result<()> {
+    let function = &f.builder.func;
+    let block = (f.builder.current_block()).ok_or_else(|| {
+        error!(Builder, "the builder is in no block; call `switch_to_block` first")
+    })?;
+    let last = function.layout.last_inst(block);
+    ensure!(
+        !last.is_some_and(|last| function.dfg.insts[last].opcode().is_terminator()),
+        Builder,
+        "{block} already ends in a branch or return; switch to an open block"
+    );
+    Ok(())
+}
+
+/// Finalizing a builder asserts this.
+pub(crate) fn require_finished(f: &Emitter) -> Result<()> {
+    let function = &f.builder.func;
+    function.layout.blocks().try_for_each(|block| {
+        let last = function.layout.last_inst(block).map(|last| function.dfg.insts[last].opcode());
+        let finished = last.is_some_and(|last| last.is_terminator());
+        ensure!(finished, Builder, "{block} does not end in a branch or return");
+        Ok(())
+    })
+}
+
+/// The type of one of the user's values.
+pub(crate) fn require_value(f: &Emitter, value: Value) -> Result<Type> {
+    let dfg = &f.builder.func.dfg;
+    ensure!(dfg.value_is_valid(value), Builder, "{value} is not a value of this function");
+    if value.as_u32() < f.first_value {
+        return Err(super::extract::captured(value));
     }
+    Ok(dfg.value_type(value))
+}
 
-    /// `if condition { body }`.
-    pub(crate) fn when(
-        &mut self,
-        condition: Flag,
-        body: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Result<()> {
-        self.branch(condition, &[], |f| body(f).map(|()| Vec::new()), |_| Ok(Vec::new())).map(drop)
-    }
+pub(crate) fn require_type(
+    f: &Emitter,
+    what: impl fmt::Display,
+    value: Value,
+    expected: Type,
+) -> Result<()> {
+    let actual = require_value(f, value)?;
+    ensure!(
+        actual == expected,
+        ArgumentType,
+        "{what} must have type {expected}, but {value} has type {actual}"
+    );
+    Ok(())
+}
 
-    /// [`when`](Self::when), with the body laid out away from the usual path.
-    pub(crate) fn seldom(
-        &mut self,
-        condition: Flag,
-        body: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Result<()> {
-        self.when(condition, |f| {
-            if let (Flag::Value(_), Some(block)) = (condition, f.builder.current_block()) {
-                f.builder.set_cold_block(block);
-            }
-            body(f)
-        })
-    }
+/// `if condition { then } else { otherwise }`, where each arm gives values of `types`.
+pub(crate) fn branch(
+    f: &mut Emitter,
+    condition: Flag,
+    types: &[Type],
+    then: impl FnOnce(&mut Emitter) -> Result<Vec<Value>>,
+    otherwise: impl FnOnce(&mut Emitter) -> Result<Vec<Value>>,
+) -> Result<Vec<Value>> {
+    let condition = match condition {
+        Flag::Known(true) => return then(f),
+        Flag::Known(false) => return otherwise(f),
+        Flag::Value(condition) => condition,
+    };
+    let [yes, no, join] = [(); 3].map(|()| f.builder.create_block());
+    let joined = types.iter().map(|ty| f.builder.append_block_param(join, *ty)).collect();
+    f.ins().brif(condition, yes, &[], no, &[]);
+    continue_in(f, yes);
+    let values = then(f)?;
+    jump(f, join, &values);
+    continue_in(f, no);
+    let values = otherwise(f)?;
+    jump(f, join, &values);
+    continue_in(f, join);
+    Ok(joined)
+}
 
-    /// `for i in 0..count { state = body(i, state) }`; gives the last state.
-    pub(crate) fn counted_loop(
-        &mut self,
-        count: Index,
-        state: &[Value],
-        body: impl FnOnce(&mut Self, Value, &[Value]) -> Result<Vec<Value>>,
-    ) -> Result<Vec<Value>> {
-        use cranelift_codegen::ir::condcodes::IntCC;
-        let [header, inside, after] = [(); 3].map(|()| self.builder.create_block());
-        let (count, zero) = (self.materialize(count), self.materialize(0.into()));
-        let initial = [&[zero], state].concat();
-        for value in &initial {
-            self.builder.append_block_param(header, self.type_of(*value));
+/// `if condition { body }`.
+pub(crate) fn when(
+    f: &mut Emitter,
+    condition: Flag,
+    body: impl FnOnce(&mut Emitter) -> Result<()>,
+) -> Result<()> {
+    branch(f, condition, &[], |f| body(f).map(|()| Vec::new()), |_| Ok(Vec::new())).map(drop)
+}
+
+/// [`when`](Self::when), with the body laid out away from the usual path.
+pub(crate) fn seldom(
+    f: &mut Emitter,
+    condition: Flag,
+    body: impl FnOnce(&mut Emitter) -> Result<()>,
+) -> Result<()> {
+    when(f, condition, |f| {
+        if let (Flag::Value(_), Some(block)) = (condition, f.builder.current_block()) {
+            f.builder.set_cold_block(block);
         }
-        self.jump(header, &initial);
-        self.builder.switch_to_block(header);
-        let current = self.builder.block_params(header).to_vec();
-        let more = self.ins().icmp(IntCC::SignedLessThan, current[0], count);
-        self.ins().brif(more, inside, &[], after, &[]);
-        self.continue_in(inside);
-        let mut next = body(self, current[0], &current[1..])?;
-        next.insert(0, self.ins().iadd_imm_s(current[0], 1));
-        self.jump(header, &next);
-        self.builder.seal_block(header);
-        self.continue_in(after);
-        Ok(current[1..].to_vec())
-    }
+        body(f)
+    })
+}
 
-    pub(crate) fn jump(&mut self, block: cranelift_codegen::ir::Block, values: &[Value]) {
-        let arguments: Vec<_> = values.iter().map(|value| (*value).into()).collect();
-        self.ins().jump(block, &arguments);
+/// `for i in 0..count { state = body(i, state) }`; gives the last state.
+pub(crate) fn counted_loop(
+    f: &mut Emitter,
+    count: Index,
+    state: &[Value],
+    body: impl FnOnce(&mut Emitter, Value, &[Value]) -> Result<Vec<Value>>,
+) -> Result<Vec<Value>> {
+    use cranelift_codegen::ir::condcodes::IntCC;
+    let [header, inside, after] = [(); 3].map(|()| f.builder.create_block());
+    let (count, zero) = (materialize(f, count), materialize(f, 0.into()));
+    let initial = [&[zero], state].concat();
+    for value in &initial {
+        f.builder.append_block_param(header, f.type_of(*value));
     }
+    jump(f, header, &initial);
+    f.builder.switch_to_block(header);
+    let current = f.builder.block_params(header).to_vec();
+    let more = f.ins().icmp(IntCC::SignedLessThan, current[0], count);
+    f.ins().brif(more, inside, &[], after, &[]);
+    continue_in(f, inside);
+    let mut next = body(f, current[0], &current[1..])?;
+    next.insert(0, f.ins().iadd_imm_s(current[0], 1));
+    jump(f, header, &next);
+    f.builder.seal_block(header);
+    continue_in(f, after);
+    Ok(current[1..].to_vec())
+}
 
-    /// Moves to a block of ours, all of whose predecessors are in place.
-    pub(crate) fn continue_in(&mut self, block: cranelift_codegen::ir::Block) {
-        self.builder.seal_block(block);
-        self.builder.switch_to_block(block);
-    }
+pub(crate) fn jump(f: &mut Emitter, block: cranelift_codegen::ir::Block, values: &[Value]) {
+    let arguments: Vec<_> = values.iter().map(|value| (*value).into()).collect();
+    f.ins().jump(block, &arguments);
+}
+
+/// Moves to a block of ours, all of whose predecessors are in place.
+pub(crate) fn continue_in(f: &mut Emitter, block: cranelift_codegen::ir::Block) {
+    f.builder.seal_block(block);
+    f.builder.switch_to_block(block);
 }
 
 impl fmt::Debug for Emitter<'_, '_> {

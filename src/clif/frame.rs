@@ -20,16 +20,14 @@ pub(crate) fn frame_size(function: &Function) -> u64 {
     })
 }
 
-impl Emitter<'_, '_> {
-    /// For an operation whose slots are as large as the user's types.
-    pub(crate) fn require_frame_room(&self, bytes: u64) -> Result<()> {
-        ensure!(
-            bytes <= SMALL || frame_size(self.builder.func).saturating_add(bytes) <= MAX_FRAME,
-            Limit,
-            "{bytes} more bytes would take the function's stack frame beyond {} MiB; pass large \
-             values by address, or split the function",
-            MAX_FRAME >> 20
-        );
-        Ok(())
-    }
+/// For an operation whose slots are as large as the user's types.
+pub(crate) fn require_frame_room(f: &Emitter, bytes: u64) -> Result<()> {
+    ensure!(
+        bytes <= SMALL || frame_size(f.builder.func).saturating_add(bytes) <= MAX_FRAME,
+        Limit,
+        "{bytes} more bytes would take the function's stack frame beyond {} MiB; pass large \
+         values by address, or split the function",
+        MAX_FRAME >> 20
+    );
+    Ok(())
 }

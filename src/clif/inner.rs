@@ -11,6 +11,7 @@ use cranelift_module::FuncId;
 
 use super::Emitter;
 use super::extract::{Counts, captured, extract};
+use super::symbols::{build_function, define_built, require_machine};
 use crate::error::Result;
 
 /// That of the stand-ins for variables, whose own types Cranelift does not tell. Nothing uses it.
@@ -74,38 +75,36 @@ fn mirror<K: EntityRef, V: Clone>(from: &PrimaryMap<K, V>, to: &mut PrimaryMap<K
     }
 }
 
-impl Emitter<'_, '_> {
-    /// A new function that only this module can call. `body` may use nothing of this function's.
-    pub(crate) fn define_inner(
-        &mut self,
-        signature: &Signature,
-        body: impl FnOnce(&mut Emitter, &[Value]) -> Result<Vec<Value>>,
-    ) -> Result<FuncId> {
-        self.require_machine(self.target())?;
-        let mut draft = self.draft.take().unwrap_or_else(|| Box::new(Draft::new()));
-        draft.mirror(self.builder.func);
-        let (function, mut scratch) = (&mut draft.function, FunctionBuilderContext::new());
-        function.signature = signature.clone();
-        let first = Counts::of(function);
-        let mut builder = FunctionBuilder::new(function, &mut scratch);
-        for _ in 0..self.builder.declare_var(VARIABLE).index() {
-            builder.declare_var(VARIABLE);
-        }
-        let built = self.build_function(builder, body);
-
-        let mut own = (first.values..function.dfg.num_values()).map(Value::new);
-        let has_variable = own.any(|value| function.dfg.value_type(value) == VARIABLE);
-        let extracted = match has_variable {
-            true => Err(captured("a variable")),
-            false => built.and_then(|()| extract(function, first)),
-        };
-        while let Some(block) = function.layout.last_block() {
-            while let Some(instruction) = function.layout.last_inst(block) {
-                function.layout.remove_inst(instruction);
-            }
-            function.layout.remove_block(block);
-        }
-        self.draft = Some(draft);
-        self.define_built(None, extracted?)
+/// A new function that only this module can call. `body` may use nothing of this function's.
+pub(crate) fn define_inner(
+    f: &mut Emitter,
+    signature: &Signature,
+    body: impl FnOnce(&mut Emitter, &[Value]) -> Result<Vec<Value>>,
+) -> Result<FuncId> {
+    require_machine(f, f.target())?;
+    let mut draft = f.draft.take().unwrap_or_else(|| Box::new(Draft::new()));
+    draft.mirror(f.builder.func);
+    let (function, mut scratch) = (&mut draft.function, FunctionBuilderContext::new());
+    function.signature = signature.clone();
+    let first = Counts::of(function);
+    let mut builder = FunctionBuilder::new(function, &mut scratch);
+    for _ in 0..f.builder.declare_var(VARIABLE).index() {
+        builder.declare_var(VARIABLE);
     }
+    let built = build_function(f, builder, body);
+
+    let mut own = (first.values..function.dfg.num_values()).map(Value::new);
+    let has_variable = own.any(|value| function.dfg.value_type(value) == VARIABLE);
+    let extracted = match has_variable {
+        true => Err(captured("a variable")),
+        false => built.and_then(|()| extract(function, first)),
+    };
+    while let Some(block) = function.layout.last_block() {
+        while let Some(instruction) = function.layout.last_inst(block) {
+            function.layout.remove_inst(instruction);
+        }
+        function.layout.remove_block(block);
+    }
+    f.draft = Some(draft);
+    define_built(f, None, extracted?)
 }

@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, Type, Value};
 
+use super::index::{add, materialize};
 use super::{Emitter, Index};
 
 /// For the user's data, which need not be aligned.
@@ -28,45 +29,42 @@ impl Address {
     }
 }
 
-impl Emitter<'_, '_> {
-    /// The address of a new stack slot.
-    pub(crate) fn stack(&mut self, size: u32, align: u32) -> Value {
-        let slot =
-            StackSlotData::new(StackSlotKind::ExplicitSlot, size, align.trailing_zeros() as u8);
-        let (slot, pointer) = (self.builder.create_sized_stack_slot(slot), self.pointer);
-        self.ins().stack_addr(pointer, slot, 0)
-    }
+/// The address of a new stack slot.
+pub(crate) fn stack(f: &mut Emitter, size: u32, align: u32) -> Value {
+    let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, size, align.trailing_zeros() as u8);
+    let (slot, pointer) = (f.builder.create_sized_stack_slot(slot), f.pointer);
+    f.ins().stack_addr(pointer, slot, 0)
+}
 
-    pub(crate) fn advance(&mut self, address: Address, bytes: Index) -> Address {
-        match bytes {
-            Index::Constant(bytes) => address.plus(bytes),
-            Index::Value(_) => {
-                let bytes = self.materialize(bytes);
-                Address { base: self.ins().iadd(address.base, bytes), ..address }
-            }
+pub(crate) fn advance(f: &mut Emitter, address: Address, bytes: Index) -> Address {
+    match bytes {
+        Index::Constant(bytes) => address.plus(bytes),
+        Index::Value(_) => {
+            let bytes = materialize(f, bytes);
+            Address { base: f.ins().iadd(address.base, bytes), ..address }
         }
     }
+}
 
-    pub(crate) fn resolve(&mut self, address: Address) -> Value {
-        let sum = self.add(address.base, address.offset);
-        self.materialize(sum)
-    }
+pub(crate) fn resolve(f: &mut Emitter, address: Address) -> Value {
+    let sum = add(f, address.base, address.offset);
+    materialize(f, sum)
+}
 
-    pub(crate) fn read(&mut self, ty: Type, address: impl Into<Address>) -> Value {
-        let (base, offset) = self.reach(address.into());
-        self.ins().load(ty, DATA, base, offset)
-    }
+pub(crate) fn read(f: &mut Emitter, ty: Type, address: impl Into<Address>) -> Value {
+    let (base, offset) = reach(f, address.into());
+    f.ins().load(ty, DATA, base, offset)
+}
 
-    pub(crate) fn write(&mut self, value: Value, address: impl Into<Address>) {
-        let (base, offset) = self.reach(address.into());
-        self.ins().store(DATA, value, base, offset);
-    }
+pub(crate) fn write(f: &mut Emitter, value: Value, address: impl Into<Address>) {
+    let (base, offset) = reach(f, address.into());
+    f.ins().store(DATA, value, base, offset);
+}
 
-    fn reach(&mut self, address: Address) -> (Value, i32) {
-        // Half the range, since back ends add to the offset for the halves of an `i128`.
-        match i32::try_from(address.offset) {
-            Ok(offset) if offset.unsigned_abs() < 1 << 30 => (address.base, offset),
-            _ => (self.resolve(address), 0),
-        }
+fn reach(f: &mut Emitter, address: Address) -> (Value, i32) {
+    // Half the range, since back ends add to the offset for the halves of an `i128`.
+    match i32::try_from(address.offset) {
+        Ok(offset) if offset.unsigned_abs() < 1 << 30 => (address.base, offset),
+        _ => (resolve(f, address), 0),
     }
 }

@@ -1,16 +1,16 @@
 //! The emitter's footing in Cranelift: the builder, the module, and folding arithmetic.
 
 mod codegen;
-mod emitter;
+pub(crate) mod emitter;
 mod extract;
-mod frame;
-mod index;
-mod inner;
-mod memory;
-mod names;
+pub(crate) mod frame;
+pub(crate) mod index;
+pub(crate) mod inner;
+pub(crate) mod memory;
+pub(crate) mod names;
 mod s390x;
-mod stretch;
-mod symbols;
+pub(crate) mod stretch;
+pub(crate) mod symbols;
 mod target;
 
 pub use codegen::{Codegen, Route};

@@ -41,32 +41,30 @@ pub(crate) fn require_symbol(name: &str) -> Result<()> {
     Ok(())
 }
 
-impl Emitter<'_, '_> {
-    /// Whether the module can take a function of that name. Emits and declares nothing.
-    pub(crate) fn require_callable(&self, name: &str) -> Result<()> {
-        require_symbol(name)?;
-        ensure!(
-            !matches!(self.module.get_name(name), Some(FuncOrDataId::Data(_))),
-            Module,
-            "generated code calls `{name}`, but the module declares data of that name"
-        );
-        Ok(())
-    }
+/// Whether the module can take a function of that name. Emits and declares nothing.
+pub(crate) fn require_callable(f: &Emitter, name: &str) -> Result<()> {
+    require_symbol(name)?;
+    ensure!(
+        !matches!(f.module.get_name(name), Some(FuncOrDataId::Data(_))),
+        Module,
+        "generated code calls `{name}`, but the module declares data of that name"
+    );
+    Ok(())
+}
 
-    /// An entry that an operation will call with arguments of its own making.
-    pub(crate) fn require_entry(&self, symbol: &str) -> Result<Entry> {
-        let entry = self.codegen.entry(symbol)?;
-        self.codegen.table.require_like_built_in(entry.symbol())?;
-        self.require_callable(entry.symbol()).map(|()| entry)
-    }
+/// An entry that an operation will call with arguments of its own making.
+pub(crate) fn require_entry(f: &Emitter, symbol: &str) -> Result<Entry> {
+    let entry = f.codegen.entry(symbol)?;
+    f.codegen.table.require_like_built_in(entry.symbol())?;
+    require_callable(f, entry.symbol()).map(|()| entry)
+}
 
-    /// Nearly any operation can report a fault or copy an array, so all are refused alike.
-    pub(crate) fn require_imports(&self) -> Result<()> {
-        let (count, _) = self.module.declarations().get_data_objects().size_hint();
-        if count != self.harmless_data.get() {
-            IMPORTS.iter().try_for_each(|name| self.require_callable(name))?;
-            self.harmless_data.set(count);
-        }
-        Ok(())
+/// Nearly any operation can report a fault or copy an array, so all are refused alike.
+pub(crate) fn require_imports(f: &Emitter) -> Result<()> {
+    let (count, _) = f.module.declarations().get_data_objects().size_hint();
+    if count != f.harmless_data.get() {
+        IMPORTS.iter().try_for_each(|name| require_callable(f, name))?;
+        f.harmless_data.set(count);
     }
+    Ok(())
 }

@@ -33,52 +33,44 @@ pub(super) struct Parked {
     offsets: HashMap<Value, i32>,
 }
 
-impl Emitter<'_, '_> {
-    pub(crate) fn begin_stretch(&self) -> Stretch {
-        let dfg = &self.builder.func.dfg;
-        Stretch { instruction: dfg.num_insts() as u32, block: dfg.num_blocks() }
-    }
+pub(crate) fn begin_stretch(f: &Emitter) -> Stretch {
+    let dfg = &f.builder.func.dfg;
+    Stretch { instruction: dfg.num_insts() as u32, block: dfg.num_blocks() }
+}
 
-    /// If the stretch is long, makes each distant use in it read from memory, and replaces the
-    /// `results` by what is read at its end.
-    pub(crate) fn end_stretch<'v>(
-        &mut self,
-        stretch: Stretch,
-        results: impl IntoIterator<Item = &'v mut Value>,
-    ) {
-        if self.builder.func.dfg.num_blocks() - stretch.block <= FEW_BLOCKS {
-            return;
-        }
-        let (end, pointer) = (self.ins().nop(), self.pointer);
-        let function = &mut *self.builder.func;
-        let uses_of = |user: Inst| {
-            let is_distant = |value: &Value| {
-                let next = first_after(function, *value).map(Inst::as_u32);
-                next.is_some_and(|next| user.as_u32() > next.max(stretch.instruction) + NEAR)
-            };
-            (user, function.dfg.inst_values(user).filter(is_distant).collect::<Vec<_>>())
+/// If the stretch is long, makes each distant use in it read from memory, and replaces the
+/// `results` by what is read at its end.
+pub(crate) fn end_stretch<'v>(
+    f: &mut Emitter,
+    stretch: Stretch,
+    results: impl IntoIterator<Item = &'v mut Value>,
+) {
+    if f.builder.func.dfg.num_blocks() - stretch.block <= FEW_BLOCKS {
+        return;
+    }
+    let (end, pointer) = (f.ins().nop(), f.pointer);
+    let function = &mut *f.builder.func;
+    let uses_of = |user: Inst| {
+        let is_distant = |value: &Value| {
+            let next = first_after(function, *value).map(Inst::as_u32);
+            next.is_some_and(|next| user.as_u32() > next.max(stretch.instruction) + NEAR)
         };
-        let uses = (stretch.instruction..end.as_u32()).map(Inst::from_u32).map(uses_of);
-        let uses: Vec<_> = uses.filter(|(_, values)| !values.is_empty()).collect();
+        (user, function.dfg.inst_values(user).filter(is_distant).collect::<Vec<_>>())
+    };
+    let uses = (stretch.instruction..end.as_u32()).map(Inst::from_u32).map(uses_of);
+    let uses: Vec<_> = uses.filter(|(_, values)| !values.is_empty()).collect();
 
-        let parked = self.parked.get_or_insert_with(|| {
-            let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3);
-            Parked {
-                slot: function.create_sized_stack_slot(slot),
-                pointer,
-                offsets: HashMap::new(),
-            }
-        });
-        for (user, values) in uses {
-            let copies = parked.read_before(function, user, values);
-            function
-                .dfg
-                .map_inst_values(user, |value| copies.get(&value).copied().unwrap_or(value));
-        }
-        let results: Vec<_> = results.into_iter().collect();
-        let copies = parked.read_before(function, end, results.iter().map(|it| **it).collect());
-        results.into_iter().for_each(|value| *value = copies[value]);
+    let parked = f.parked.get_or_insert_with(|| {
+        let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3);
+        Parked { slot: function.create_sized_stack_slot(slot), pointer, offsets: HashMap::new() }
+    });
+    for (user, values) in uses {
+        let copies = parked.read_before(function, user, values);
+        function.dfg.map_inst_values(user, |value| copies.get(&value).copied().unwrap_or(value));
     }
+    let results: Vec<_> = results.into_iter().collect();
+    let copies = parked.read_before(function, end, results.iter().map(|it| **it).collect());
+    results.into_iter().for_each(|value| *value = copies[value]);
 }
 
 impl Parked {

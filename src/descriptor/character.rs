@@ -2,9 +2,11 @@
 
 use cranelift_codegen::ir::Value;
 
+use super::inquiry::check_contiguous;
+use super::view::require_view;
 use super::{Element, View};
 use crate::call::CValue;
-use crate::clif::Emitter;
+use crate::clif::{Emitter, index::materialize, memory::resolve};
 use crate::error::{Result, ensure};
 use crate::types::{Category, ElementType};
 
@@ -51,12 +53,12 @@ impl Emitter<'_, '_> {
     /// of each. [`copy_in`](Self::copy_in) makes any array contiguous.
     pub fn character_box(&mut self, view: &View) -> Result<CharacterBox> {
         const SCATTERED: &str = "an array that is not contiguous has no character box";
-        self.require_view(view)?;
+        require_view(self, view)?;
         require_character(view.ty())?;
         ensure!(view.constant_contiguity() != Some(false), Shape, "{SCATTERED}; copy it in");
-        self.check_contiguous(view, SCATTERED)?;
+        check_contiguous(self, view, SCATTERED)?;
         let length = self.len(view)?;
-        Ok(CharacterBox::new(view.ty(), self.resolve(view.base), self.materialize(length)))
+        Ok(CharacterBox::new(view.ty(), resolve(self, view.base), materialize(self, length)))
     }
 
     /// The scalar that a character box describes. [`store`](Self::store) makes it a descriptor.

@@ -2,8 +2,13 @@
 
 use cranelift_codegen::ir::{Value, condcodes::IntCC};
 
-use super::{View, element::Contents, view::Extents};
-use crate::clif::{Emitter, Index};
+use super::View;
+use super::element::Contents;
+use super::view::{Extents, require_view};
+use crate::clif::{
+    Emitter, Index,
+    index::{compare, require_index, select, widen},
+};
 use crate::error::{Result, ensure, error};
 
 impl Emitter<'_, '_> {
@@ -12,12 +17,12 @@ impl Emitter<'_, '_> {
     /// Given the size and type information of another object's elements, through
     /// [`Element::derived`](crate::Element::derived), this describes new memory after a `MOLD`.
     pub fn with_type_code(&mut self, view: &View, code: impl Into<Index>) -> Result<View> {
-        self.require_view(view)?;
-        let code = self.require_index("the type code", code.into())?;
+        require_view(self, view)?;
+        let code = require_index(self, "the type code", code.into())?;
         let fits = code.constant().is_none_or(|code| i8::try_from(code).is_ok());
         ensure!(fits, ArgumentValue, "a type code is one signed byte");
         let view = view.unlimited();
-        let contents = Contents { type_code: Some(self.widen(code)), ..view.contents };
+        let contents = Contents { type_code: Some(widen(self, code)), ..view.contents };
         Ok(View { contents, ..view })
     }
 
@@ -25,15 +30,15 @@ impl Emitter<'_, '_> {
     ///
     /// [`embox`](Self::embox) would count an extent of -1 that is not a constant as zero.
     pub fn assume_size_if(&mut self, view: &View, condition: Value) -> Result<View> {
-        self.require_view(view)?;
-        let condition = self.require_index("the condition", condition.into())?;
+        require_view(self, view)?;
+        let condition = require_index(self, "the condition", condition.into())?;
         let mut view = View { extents: Extents::Unchecked, ..view.clone() };
         let last = view
             .dimensions
             .last_mut()
             .ok_or_else(|| error!(Rank, "a scalar has no size to assume"))?;
-        let assumed = self.compare(IntCC::NotEqual, condition, 0);
-        last.extent = self.select(assumed, -1, last.extent);
+        let assumed = compare(self, IntCC::NotEqual, condition, 0);
+        last.extent = select(self, assumed, -1, last.extent);
         Ok(view)
     }
 }

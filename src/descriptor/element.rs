@@ -2,7 +2,12 @@
 
 use cranelift_codegen::ir::Value;
 
-use crate::clif::{Emitter, Index};
+use crate::clif::Index;
+use crate::clif::{
+    Emitter,
+    emitter::require_type,
+    index::{fits, max, multiply, require_index},
+};
 use crate::error::{Result, ensure};
 use crate::types::{Category, ElementType};
 
@@ -68,79 +73,75 @@ pub(crate) struct Contents {
     pub type_info: Option<Index>,
 }
 
-impl Emitter<'_, '_> {
-    /// Checks one of the user's elements. Emits nothing.
-    pub(crate) fn require_element(&self, element: Element) -> Result<Element> {
-        let ty = element.ty;
-        self.codegen.layout().require(ty)?;
-        if ty.kind() == 10 {
-            self.target().layout(&ty.c_type()?)?;
-        }
+/// Checks one of the user's elements. Emits nothing.
+pub(crate) fn require_element(f: &Emitter, element: Element) -> Result<Element> {
+    let ty = element.ty;
+    f.codegen.layout().require(ty)?;
+    if ty.kind() == 10 {
+        f.target().layout(&ty.c_type()?)?;
+    }
+    ensure!(
+        element.length.is_none()
+            || matches!(ty.category(), Category::Character | Category::Derived),
+        ArgumentType,
+        "{ty} has no length parameter"
+    );
+    ensure!(
+        !element.polymorphic || element.has_addendum(),
+        ArgumentType,
+        "{ty} cannot be polymorphic"
+    );
+    if let Some(type_info) = element.type_info {
+        require_type(f, "the type information", type_info, f.pointer)?;
+    }
+    let length = element.length.map(|length| require_index(f, "the length", length)).transpose()?;
+    if let Some(Index::Constant(length)) = length {
         ensure!(
-            element.length.is_none()
-                || matches!(ty.category(), Category::Character | Category::Derived),
-            ArgumentType,
-            "{ty} has no length parameter"
+            length >= 0 || ty != ElementType::DERIVED,
+            ArgumentValue,
+            "a size of {length} bytes is negative"
         );
+        let bytes = length.max(0).checked_mul(ty.kind().max(1).into());
         ensure!(
-            !element.polymorphic || element.has_addendum(),
-            ArgumentType,
-            "{ty} cannot be polymorphic"
+            bytes.is_some_and(|bytes| fits(f, bytes)),
+            Limit,
+            "a length of {length} is too large"
         );
-        if let Some(type_info) = element.type_info {
-            self.require_type("the type information", type_info, self.pointer)?;
-        }
-        let length =
-            element.length.map(|length| self.require_index("the length", length)).transpose()?;
-        if let Some(Index::Constant(length)) = length {
-            ensure!(
-                length >= 0 || ty != ElementType::DERIVED,
-                ArgumentValue,
-                "a size of {length} bytes is negative"
-            );
-            let bytes = length.max(0).checked_mul(ty.kind().max(1).into());
-            ensure!(
-                bytes.is_some_and(|bytes| self.fits(bytes)),
-                Limit,
-                "a length of {length} is too large"
-            );
-        }
-        Ok(Element { length, ..element })
     }
+    Ok(Element { length, ..element })
+}
 
-    /// The same for an element whose size must be known without a descriptor.
-    pub(crate) fn require_complete(&self, element: Element) -> Result<Element> {
-        let element = self.require_element(element)?;
-        let remedy = match (element.ty.category(), element.length) {
-            (Category::Character, None) => "give its length with `Element::character`",
-            (Category::Derived, None) => "give its size with `Element::derived`",
-            (Category::Unlimited, _) => "describe the dynamic type, then use `View::unlimited`",
-            _ => return Ok(element),
-        };
-        Err(crate::error::error!(ArgumentType, "the size of {} is not known: {remedy}", element.ty))
-    }
+/// The same for an element whose size must be known without a descriptor.
+pub(crate) fn require_complete(f: &Emitter, element: Element) -> Result<Element> {
+    let element = require_element(f, element)?;
+    let remedy = match (element.ty.category(), element.length) {
+        (Category::Character, None) => "give its length with `Element::character`",
+        (Category::Derived, None) => "give its size with `Element::derived`",
+        (Category::Unlimited, _) => "describe the dynamic type, then use `View::unlimited`",
+        _ => return Ok(element),
+    };
+    Err(crate::error::error!(ArgumentType, "the size of {} is not known: {remedy}", element.ty))
+}
 
-    /// The size in bytes of an element that has been checked, if that is a constant.
-    pub(crate) fn constant_size(&self, element: &Element) -> Option<i64> {
-        match element.ty.category() {
-            Category::Character | Category::Derived => {
-                Some(element.length?.constant()?.max(0) * i64::from(element.ty.kind().max(1)))
-            }
-            _ => element.ty.size(self.target()).map(Into::into),
+/// The size in bytes of an element that has been checked, if that is a constant.
+pub(crate) fn constant_size(f: &Emitter, element: &Element) -> Option<i64> {
+    match element.ty.category() {
+        Category::Character | Category::Derived => {
+            Some(element.length?.constant()?.max(0) * i64::from(element.ty.kind().max(1)))
         }
+        _ => element.ty.size(f.target()).map(Into::into),
     }
+}
 
-    /// The contents that a complete element stands for.
-    pub(crate) fn contents(&mut self, element: &Element) -> Contents {
-        let bytes = match (self.constant_size(element), element.length) {
-            (None, Some(length)) => {
-                let length = self.max(length, 0);
-                self.multiply(length, i64::from(element.ty.kind().max(1)))
-            }
-            (bytes, _) => bytes.unwrap_or(0).into(),
-        };
-        let type_info =
-            element.has_addendum().then(|| element.type_info.map_or(0.into(), Index::from));
-        Contents { ty: element.ty, bytes, type_code: None, type_info }
-    }
+/// The contents that a complete element stands for.
+pub(crate) fn contents(f: &mut Emitter, element: &Element) -> Contents {
+    let bytes = match (constant_size(f, element), element.length) {
+        (None, Some(length)) => {
+            let length = max(f, length, 0);
+            multiply(f, length, i64::from(element.ty.kind().max(1)))
+        }
+        (bytes, _) => bytes.unwrap_or(0).into(),
+    };
+    let type_info = element.has_addendum().then(|| element.type_info.map_or(0.into(), Index::from));
+    Contents { ty: element.ty, bytes, type_code: None, type_info }
 }

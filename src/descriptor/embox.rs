@@ -4,9 +4,19 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Value};
 use smallvec::SmallVec;
 
+use super::element::{constant_size, require_complete};
+use super::section::triplet_extent;
 use super::view::{Dimensions, Extents, per_dimension};
-use super::{Dimension, Element, View};
-use crate::clif::{Emitter, Flag, Index};
+use super::{Dimension, Element, View, element};
+use crate::call::failure::report;
+use crate::clif::index::{
+    self, and, compare, constant_behind, materialize, max, multiply, or, require_index, select,
+    widen,
+};
+use crate::clif::{
+    Emitter, Flag, Index,
+    emitter::{require_open_block, require_type},
+};
 use crate::error::{Result, ensure, error};
 
 /// The bounds of one dimension. A lone number or value converts to an extent, counted from 1.
@@ -75,12 +85,12 @@ impl Emitter<'_, '_> {
         element: impl Into<Element>,
         shape: impl IntoIterator<Item = impl Into<Bounds>>,
     ) -> Result<View> {
-        self.embox_shape(base, element.into(), per_dimension(shape)?)
+        embox_shape(self, base, element.into(), per_dimension(shape)?)
     }
 
     /// A view of the scalar at `address`.
     pub fn embox_scalar(&mut self, address: Value, element: impl Into<Element>) -> Result<View> {
-        self.embox_shape(address, element.into(), Shape::new())
+        embox_shape(self, address, element.into(), Shape::new())
     }
 
     /// A view of an array with any strides, such as a row-major one. `base` is its first element.
@@ -93,161 +103,158 @@ impl Emitter<'_, '_> {
         let shape =
             per_dimension(dimensions.iter().map(|d| Bounds::with_extent(d.lower_bound, d.extent)))?;
         let strides =
-            dimensions.iter().map(|dimension| self.require_index("a stride", dimension.stride));
+            dimensions.iter().map(|dimension| require_index(self, "a stride", dimension.stride));
         let strides = strides.collect::<Result<Vec<_>>>()?;
-        let mut view = self.embox_shape(base, element.into(), shape)?;
+        let mut view = embox_shape(self, base, element.into(), shape)?;
         for (dimension, stride) in view.dimensions.iter_mut().zip(strides) {
-            dimension.stride = self.widen(stride);
+            dimension.stride = widen(self, stride);
         }
         Ok(View { contiguous: 0, ..view })
     }
+}
 
-    fn embox_shape(&mut self, base: Value, element: Element, shape: Shape) -> Result<View> {
-        self.require_open_block()?;
-        self.require_type("the base address", base, self.pointer)?;
-        let element = self.require_complete(element)?;
-        let shape = self.require_bounds(shape, self.constant_size(&element))?;
-        let known_to_hold_data = self.constant_size(&element).is_some_and(|bytes| bytes > 0)
-            && shape.iter().all(|bounds| bounds.constant_extent().is_some_and(|extent| extent > 0));
-        ensure!(
-            !(self.codegen.checks && known_to_hold_data && self.constant_behind(base) == Some(0)),
-            ArgumentValue,
-            "the base address is null"
-        );
+fn embox_shape(f: &mut Emitter, base: Value, element: Element, shape: Shape) -> Result<View> {
+    require_open_block(f)?;
+    require_type(f, "the base address", base, f.pointer)?;
+    let element = require_complete(f, element)?;
+    let shape = require_bounds(f, shape, constant_size(f, &element))?;
+    let known_to_hold_data = constant_size(f, &element).is_some_and(|bytes| bytes > 0)
+        && shape.iter().all(|bounds| bounds.constant_extent().is_some_and(|extent| extent > 0));
+    ensure!(
+        !(f.codegen.checks && known_to_hold_data && constant_behind(f, base) == Some(0)),
+        ArgumentValue,
+        "the base address is null"
+    );
 
-        let contents = self.contents(&element);
-        if self.codegen.checks && contents.bytes.constant().is_none() {
-            let length = element.length.map_or(0.into(), |length| self.max(length, 0));
-            let overflows = self.overflows(length, i64::from(element.ty.kind().max(1)).into());
-            self.report(overflows, "a length of {} overflows the address space", &[length])?;
-        }
-        let (dimensions, extents) = self.lay_out(&shape, contents.bytes)?;
-        let view =
-            View { base: base.into(), contents, contiguous: dimensions.len(), dimensions, extents };
-        self.check_base(&view, "the base address of an array or scalar is null")?;
-        Ok(view)
+    let contents = element::contents(f, &element);
+    if f.codegen.checks && contents.bytes.constant().is_none() {
+        let length = element.length.map_or(0.into(), |length| max(f, length, 0));
+        let overflows = overflows(f, length, i64::from(element.ty.kind().max(1)).into());
+        report(f, overflows, "a length of {} overflows the address space", &[length])?;
     }
+    let (dimensions, extents) = lay_out(f, &shape, contents.bytes)?;
+    let view =
+        View { base: base.into(), contents, contiguous: dimensions.len(), dimensions, extents };
+    check_base(f, &view, "the base address of an array or scalar is null")?;
+    Ok(view)
+}
 
-    /// Checks the user's bounds, for elements of `bytes` each. Emits nothing.
-    pub(crate) fn require_bounds(&self, mut shape: Shape, bytes: Option<i64>) -> Result<Shape> {
-        let rank = shape.len();
-        for (position, bounds) in shape.iter_mut().enumerate() {
-            bounds.lower = self.require_index("a lower bound", bounds.lower)?;
-            match &mut bounds.end {
-                End::Extent(extent) => *extent = self.require_index("an extent", *extent)?,
-                End::Upper(upper) => *upper = self.require_index("an upper bound", *upper)?,
-                End::Assumed => ensure!(
-                    position + 1 == rank,
-                    Shape,
-                    "only the last dimension can have an assumed size"
-                ),
-            }
-        }
-        let extents = || shape.iter().map(Bounds::constant_extent);
-        let fits = |number: i128| i64::try_from(number).is_ok_and(|number| self.fits(number));
-        let size = (extents().chain([bytes.map(|bytes| bytes.max(1).into())]))
-            .try_fold(1_i128, |size, extent| Some(size.saturating_mul(extent?)));
-        match extents().chain([size]).flatten().all(fits) {
-            true => Ok(shape),
-            false => Err(error!(
-                Limit,
-                "the array's size overflows the address space of {}",
-                self.target()
-            )),
+/// Checks the user's bounds, for elements of `bytes` each. Emits nothing.
+pub(crate) fn require_bounds(f: &Emitter, mut shape: Shape, bytes: Option<i64>) -> Result<Shape> {
+    let rank = shape.len();
+    for (position, bounds) in shape.iter_mut().enumerate() {
+        bounds.lower = require_index(f, "a lower bound", bounds.lower)?;
+        match &mut bounds.end {
+            End::Extent(extent) => *extent = require_index(f, "an extent", *extent)?,
+            End::Upper(upper) => *upper = require_index(f, "an upper bound", *upper)?,
+            End::Assumed => ensure!(
+                position + 1 == rank,
+                Shape,
+                "only the last dimension can have an assumed size"
+            ),
         }
     }
-
-    /// Column-major dimensions for bounds that have been checked, from the first one's stride.
-    pub(crate) fn lay_out(
-        &mut self,
-        shape: &[Bounds],
-        first_stride: Index,
-    ) -> Result<(Dimensions, Extents)> {
-        let dimensions = self.column_major(shape, first_stride);
-        let assumed = shape.last().is_some_and(Bounds::is_assumed_size);
-        if self.codegen.checks {
-            let overflows = self.size_overflows(&dimensions[..shape.len() - usize::from(assumed)]);
-            self.report(overflows, "the size of an array overflows the address space", &[])?;
+    let extents = || shape.iter().map(Bounds::constant_extent);
+    let fits = |number: i128| i64::try_from(number).is_ok_and(|number| index::fits(f, number));
+    let size = (extents().chain([bytes.map(|bytes| bytes.max(1).into())]))
+        .try_fold(1_i128, |size, extent| Some(size.saturating_mul(extent?)));
+    match extents().chain([size]).flatten().all(fits) {
+        true => Ok(shape),
+        false => {
+            Err(error!(Limit, "the array's size overflows the address space of {}", f.target()))
         }
-        Ok((dimensions, if assumed { Extents::AssumedSize } else { Extents::NotNegative }))
     }
+}
 
-    /// The same with no check.
-    pub(crate) fn column_major(&mut self, shape: &[Bounds], first_stride: Index) -> Dimensions {
-        let mut dimensions = Dimensions::new();
-        for bounds in shape {
-            let stride = dimensions
-                .last()
-                .map_or(first_stride, |last| self.multiply(last.stride, last.extent));
-            let lower = self.widen(bounds.lower);
-            let extent = match bounds.end {
-                End::Extent(extent) => self.max(extent, 0),
-                End::Upper(upper) => self.triplet_extent(lower, upper, 1.into()),
-                End::Assumed => (-1).into(),
-            };
-            dimensions.push(Dimension { lower_bound: lower, extent, stride });
-        }
-        dimensions
+/// Column-major dimensions for bounds that have been checked, from the first one's stride.
+pub(crate) fn lay_out(
+    f: &mut Emitter,
+    shape: &[Bounds],
+    first_stride: Index,
+) -> Result<(Dimensions, Extents)> {
+    let dimensions = column_major(f, shape, first_stride);
+    let assumed = shape.last().is_some_and(Bounds::is_assumed_size);
+    if f.codegen.checks {
+        let overflows = size_overflows(f, &dimensions[..shape.len() - usize::from(assumed)]);
+        report(f, overflows, "the size of an array overflows the address space", &[])?;
     }
+    Ok((dimensions, if assumed { Extents::AssumedSize } else { Extents::NotNegative }))
+}
 
-    /// Whether some bounds span every integer, so that their extent wraps to zero.
-    pub(crate) fn wraps_to_empty(&mut self, shape: &[Bounds]) -> Flag {
-        let least = i64::MIN >> (64 - self.pointer.bits());
-        shape.iter().fold(Flag::Known(false), |wraps, bounds| {
-            let End::Upper(upper) = bounds.end else { return wraps };
-            let from_least = self.compare(IntCC::Equal, bounds.lower, least);
-            let to_most = self.compare(IntCC::Equal, upper, !least);
-            let here = self.and(from_least, to_most);
-            self.or(wraps, here)
-        })
+/// The same with no check.
+pub(crate) fn column_major(f: &mut Emitter, shape: &[Bounds], first_stride: Index) -> Dimensions {
+    let mut dimensions = Dimensions::new();
+    for bounds in shape {
+        let stride =
+            dimensions.last().map_or(first_stride, |last| multiply(f, last.stride, last.extent));
+        let lower = widen(f, bounds.lower);
+        let extent = match bounds.end {
+            End::Extent(extent) => max(f, extent, 0),
+            End::Upper(upper) => triplet_extent(f, lower, upper, 1.into()),
+            End::Assumed => (-1).into(),
+        };
+        dimensions.push(Dimension { lower_bound: lower, extent, stride });
     }
+    dimensions
+}
 
-    /// `LBOUND` is 1 for an empty dimension (F2018 16.9.109), and descriptors hold it so.
-    pub(crate) fn lower_bound_for(&mut self, lower: Index, extent: Index) -> Index {
-        if lower == 1.into() {
-            return lower;
-        }
-        let empty = self.compare(IntCC::Equal, extent, 0);
-        self.select(empty, 1, lower)
-    }
+/// Whether some bounds span every integer, so that their extent wraps to zero.
+pub(crate) fn wraps_to_empty(f: &mut Emitter, shape: &[Bounds]) -> Flag {
+    let least = i64::MIN >> (64 - f.pointer.bits());
+    shape.iter().fold(Flag::Known(false), |wraps, bounds| {
+        let End::Upper(upper) = bounds.end else { return wraps };
+        let from_least = compare(f, IntCC::Equal, bounds.lower, least);
+        let to_most = compare(f, IntCC::Equal, upper, !least);
+        let here = and(f, from_least, to_most);
+        or(f, wraps, here)
+    })
+}
 
-    /// Whether column-major dimensions, none of them empty, span more bytes than there are.
-    pub(crate) fn size_overflows(&mut self, dimensions: &[Dimension]) -> Flag {
-        let (mut overflows, mut populated) = (Flag::Known(false), Flag::Known(true));
-        for dimension in dimensions {
-            // Bounds so far apart that their difference wraps give a negative extent.
-            let wrapped = self.compare(IntCC::SignedLessThan, dimension.extent, 0);
-            let here = self.overflows(dimension.stride, dimension.extent);
-            let here = self.or(here, wrapped);
-            overflows = self.or(overflows, here);
-            let has_elements = self.compare(IntCC::NotEqual, dimension.extent, 0);
-            populated = self.and(populated, has_elements);
-        }
-        self.and(overflows, populated)
+/// `LBOUND` is 1 for an empty dimension (F2018 16.9.109), and descriptors hold it so.
+pub(crate) fn lower_bound_for(f: &mut Emitter, lower: Index, extent: Index) -> Index {
+    if lower == 1.into() {
+        return lower;
     }
+    let empty = compare(f, IntCC::Equal, extent, 0);
+    select(f, empty, 1, lower)
+}
 
-    pub(crate) fn overflows(&mut self, a: Index, b: Index) -> Flag {
-        if let (Some(a), Some(b)) = (a.constant(), b.constant()) {
-            return Flag::Known(!a.checked_mul(b).is_some_and(|product| self.fits(product)));
-        }
-        // Not `smul_overflow`, which some back ends lack.
-        let (a, b) = (self.materialize(a), self.materialize(b));
-        let (high, low) = (self.ins().smulhi(a, b), self.ins().imul(a, b));
-        let bits = i64::from(self.pointer.bits());
-        let sign = self.ins().sshr_imm_u(low, bits - 1);
-        self.compare(IntCC::NotEqual, high, sign)
+/// Whether column-major dimensions, none of them empty, span more bytes than there are.
+pub(crate) fn size_overflows(f: &mut Emitter, dimensions: &[Dimension]) -> Flag {
+    let (mut overflows, mut populated) = (Flag::Known(false), Flag::Known(true));
+    for dimension in dimensions {
+        // Bounds so far apart that their difference wraps give a negative extent.
+        let wrapped = compare(f, IntCC::SignedLessThan, dimension.extent, 0);
+        let here = self::overflows(f, dimension.stride, dimension.extent);
+        let here = or(f, here, wrapped);
+        overflows = or(f, overflows, here);
+        let has_elements = compare(f, IntCC::NotEqual, dimension.extent, 0);
+        populated = and(f, populated, has_elements);
     }
+    and(f, overflows, populated)
+}
 
-    /// With checks on, reports a null base, unless the object has no bytes.
-    pub(crate) fn check_base(&mut self, view: &View, message: &str) -> Result<()> {
-        if !self.codegen.checks {
-            return Ok(());
-        }
-        let mut failed = self.compare(IntCC::Equal, view.base.base, 0);
-        for number in view.shape().chain([view.contents.bytes]) {
-            let positive = self.compare(IntCC::NotEqual, number, 0);
-            failed = self.and(failed, positive);
-        }
-        self.report(failed, message, &[])
+pub(crate) fn overflows(f: &mut Emitter, a: Index, b: Index) -> Flag {
+    if let (Some(a), Some(b)) = (a.constant(), b.constant()) {
+        return Flag::Known(!a.checked_mul(b).is_some_and(|product| index::fits(f, product)));
     }
+    // Not `smul_overflow`, which some back ends lack.
+    let (a, b) = (materialize(f, a), materialize(f, b));
+    let (high, low) = (f.ins().smulhi(a, b), f.ins().imul(a, b));
+    let bits = i64::from(f.pointer.bits());
+    let sign = f.ins().sshr_imm_u(low, bits - 1);
+    compare(f, IntCC::NotEqual, high, sign)
+}
+
+/// With checks on, reports a null base, unless the object has no bytes.
+pub(crate) fn check_base(f: &mut Emitter, view: &View, message: &str) -> Result<()> {
+    if !f.codegen.checks {
+        return Ok(());
+    }
+    let mut failed = compare(f, IntCC::Equal, view.base.base, 0);
+    for number in view.shape().chain([view.contents.bytes]) {
+        let positive = compare(f, IntCC::NotEqual, number, 0);
+        failed = and(f, failed, positive);
+    }
+    report(f, failed, message, &[])
 }

@@ -3,105 +3,109 @@
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::condcodes::IntCC;
 
+use super::embox::lower_bound_for;
+use super::view::require_view;
 use super::{Dimension, View};
-use crate::clif::{Emitter, Flag, Index};
+use crate::call::failure::report;
+use crate::clif::index::{add, and, compare, divide, multiply, not, or, subtract, truth};
+use crate::clif::{Emitter, Flag, Index, memory::resolve};
 use crate::error::{Result, ensure, error};
 use crate::types::Category;
 
 impl Emitter<'_, '_> {
     /// The address of the first element, as `C_LOC` gives it.
     pub fn address(&mut self, view: &View) -> Result<Value> {
-        self.require_view(view)?;
-        Ok(self.resolve(view.base))
+        require_view(self, view)?;
+        Ok(resolve(self, view.base))
     }
 
     /// `SIZE`.
     pub fn size(&mut self, view: &View) -> Result<Index> {
-        self.require_view(view)?;
+        require_view(self, view)?;
         view.require_shape("SIZE")?;
-        Ok(self.element_count(view))
+        Ok(element_count(self, view))
     }
 
     /// `LEN`, in characters.
     pub fn len(&mut self, view: &View) -> Result<Index> {
-        self.require_view(view)?;
+        require_view(self, view)?;
         ensure!(
             view.category() == Category::Character,
             ArgumentType,
             "LEN: {} has no length",
             view.ty()
         );
-        Ok(self.divide(view.element_size(), i64::from(view.ty().kind())))
+        Ok(divide(self, view.element_size(), i64::from(view.ty().kind())))
     }
 
     /// `LBOUND(view, dim)`, where `dim` counts from 1.
     pub fn lower_bound(&mut self, view: &View, dim: usize) -> Result<Index> {
-        self.require_view(view)?;
+        require_view(self, view)?;
         let dimension = view.dimension("LBOUND", dim)?;
-        Ok(self.lower_bound_for(dimension.lower_bound, dimension.extent))
+        Ok(lower_bound_for(self, dimension.lower_bound, dimension.extent))
     }
 
     /// `UBOUND(view, dim)`, where `dim` counts from 1.
     pub fn upper_bound(&mut self, view: &View, dim: usize) -> Result<Index> {
-        self.require_view(view)?;
+        require_view(self, view)?;
         let dimension = view.dimension("UBOUND", dim)?;
         if dim == view.rank() {
             view.require_shape("UBOUND")?;
         }
-        let lower_bound = self.lower_bound_for(dimension.lower_bound, dimension.extent);
-        Ok(self.upper_bound_of(&Dimension { lower_bound, ..dimension }))
+        let lower_bound = lower_bound_for(self, dimension.lower_bound, dimension.extent);
+        Ok(upper_bound_of(self, &Dimension { lower_bound, ..dimension }))
     }
 
     /// `IS_CONTIGUOUS`, as an `i8` that is 0 or 1.
     pub fn is_contiguous(&mut self, view: &View) -> Result<Value> {
-        self.require_view(view)?;
-        let contiguous = self.contiguity(view);
-        Ok(self.truth(contiguous))
+        require_view(self, view)?;
+        let contiguous = contiguity(self, view);
+        Ok(truth(self, contiguous))
     }
+}
 
-    pub(crate) fn element_count(&mut self, view: &View) -> Index {
-        view.shape().fold(1.into(), |size, extent| self.multiply(size, extent))
+pub(crate) fn element_count(f: &mut Emitter, view: &View) -> Index {
+    view.shape().fold(1.into(), |size, extent| multiply(f, size, extent))
+}
+
+pub(crate) fn upper_bound_of(f: &mut Emitter, dimension: &Dimension) -> Index {
+    let before = subtract(f, dimension.lower_bound, 1);
+    add(f, before, dimension.extent)
+}
+
+/// A dimension of one element is contiguous whatever its stride, and so is an object of no bytes.
+pub(crate) fn contiguity(f: &mut Emitter, view: &View) -> Flag {
+    if let Some(known) = view.constant_contiguity() {
+        return Flag::Known(known);
     }
-
-    pub(crate) fn upper_bound_of(&mut self, dimension: &Dimension) -> Index {
-        let before = self.subtract(dimension.lower_bound, 1);
-        self.add(before, dimension.extent)
-    }
-
-    /// A dimension of one element is contiguous whatever its stride, and so is an object of no bytes.
-    pub(crate) fn contiguity(&mut self, view: &View) -> Flag {
-        if let Some(known) = view.constant_contiguity() {
-            return Flag::Known(known);
+    let (known, mut expected) = (view.contiguous_dimensions(), view.element_size());
+    let mut adjacent = Flag::Known(true);
+    for (position, dimension) in view.dimensions.iter().enumerate() {
+        if position >= known {
+            let here = is_adjacent(f, dimension, expected);
+            adjacent = and(f, adjacent, here);
         }
-        let (known, mut expected) = (view.contiguous_dimensions(), view.element_size());
-        let mut adjacent = Flag::Known(true);
-        for (position, dimension) in view.dimensions.iter().enumerate() {
-            if position >= known {
-                let here = self.is_adjacent(dimension, expected);
-                adjacent = self.and(adjacent, here);
-            }
-            expected = self.multiply(expected, dimension.extent);
-        }
-        let empty = self.compare(IntCC::Equal, expected, 0);
-        self.or(adjacent, empty)
+        expected = multiply(f, expected, dimension.extent);
     }
+    let empty = compare(f, IntCC::Equal, expected, 0);
+    or(f, adjacent, empty)
+}
 
-    /// Whether a dimension leaves no gap after the `bytes` that the earlier ones span.
-    pub(crate) fn is_adjacent(&mut self, dimension: &Dimension, bytes: Index) -> Flag {
-        let in_step = self.compare(IntCC::Equal, dimension.stride, bytes);
-        let single = self.compare(IntCC::Equal, dimension.extent, 1);
-        self.or(in_step, single)
-    }
+/// Whether a dimension leaves no gap after the `bytes` that the earlier ones span.
+pub(crate) fn is_adjacent(f: &mut Emitter, dimension: &Dimension, bytes: Index) -> Flag {
+    let in_step = compare(f, IntCC::Equal, dimension.stride, bytes);
+    let single = compare(f, IntCC::Equal, dimension.extent, 1);
+    or(f, in_step, single)
+}
 
-    /// With checks on, reports a view that is not contiguous.
-    pub(crate) fn check_contiguous(&mut self, view: &View, message: &str) -> Result<()> {
-        if !self.codegen.checks {
-            return Ok(());
-        }
-        let contiguous = self.contiguity(view);
-        let scattered = self.not(contiguous);
-        self.report(scattered, message, &[])
+/// With checks on, reports a view that is not contiguous.
+pub(crate) fn check_contiguous(f: &mut Emitter, view: &View, message: &str) -> Result<()> {
+    if !f.codegen.checks {
+        return Ok(());
     }
+    let contiguous = contiguity(f, view);
+    let scattered = not(f, contiguous);
+    report(f, scattered, message, &[])
 }
 
 impl View {

@@ -4,7 +4,7 @@ use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 
 use super::{Actual, Scalar};
-use crate::clif::{Emitter, integer_type};
+use crate::clif::{Emitter, index::integer, integer_type};
 use crate::error::{Result, ensure};
 use crate::types::{Category, ElementType};
 
@@ -42,13 +42,11 @@ impl Actual<'_> {
     }
 }
 
-impl Emitter<'_, '_> {
-    pub(crate) fn emit_literal(&mut self, Literal { ty, bits }: Literal) -> Scalar {
-        let value = match ty {
-            ElementType::REAL4 => self.ins().f32const(Ieee32::with_bits(bits as u32)),
-            ElementType::REAL8 => self.ins().f64const(Ieee64::with_bits(bits.cast_unsigned())),
-            _ => self.integer(bits.into(), integer_type(ty.kind().into())),
-        };
-        Scalar::new(ty, value)
-    }
+pub(crate) fn emit_literal(f: &mut Emitter, Literal { ty, bits }: Literal) -> Scalar {
+    let value = match ty {
+        ElementType::REAL4 => f.ins().f32const(Ieee32::with_bits(bits as u32)),
+        ElementType::REAL8 => f.ins().f64const(Ieee64::with_bits(bits.cast_unsigned())),
+        _ => integer(f, bits.into(), integer_type(ty.kind().into())),
+    };
+    Scalar::new(ty, value)
 }

@@ -1,26 +1,26 @@
 //! Descriptors as IR: views that exist only while emitting, and descriptors in memory.
 
 mod actual;
-mod any_rank;
+pub(crate) mod any_rank;
 mod character;
-mod compatible;
+pub(crate) mod compatible;
 mod dynamic;
-mod element;
-mod embox;
-mod inquiry;
-mod literal;
+pub(crate) mod element;
+pub(crate) mod embox;
+pub(crate) mod inquiry;
+pub(crate) mod literal;
 mod notation;
 mod packed;
-mod pointer;
+pub(crate) mod pointer;
 mod procedure;
 mod rebox;
-mod scalar;
+pub(crate) mod scalar;
 mod section;
-mod stored;
+pub(crate) mod stored;
 mod stub;
-mod temporary;
+pub(crate) mod temporary;
 mod trampoline;
-mod view;
+pub(crate) mod view;
 
 pub use actual::Actual;
 pub use any_rank::{Header, LowerBounds};

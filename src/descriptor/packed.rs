@@ -9,9 +9,25 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Type, Value, types};
 use cranelift_module::FuncId;
 
-use super::view::Extents;
-use super::{Descriptor, Element, View};
-use crate::clif::{Emitter, Index, integer_type};
+use super::any_rank::stored_contiguity;
+use super::any_rank::{fold_dimensions, read_dimension, read_header, skip_dimensions};
+use super::element::constant_size;
+use super::inquiry::contiguity;
+use super::stored::{
+    descriptor_slot, read_field, require_descriptor, write_descriptor, write_field,
+};
+use super::view::{Extents, require_view};
+use super::{Descriptor, Element, View, embox};
+use crate::call::failure::report;
+use crate::clif::emitter::{
+    branch, continue_in, counted_loop, jump, require_open_block, require_value, when,
+};
+use crate::clif::index::{add, compare, materialize, min, multiply, or, select, subtract, truth};
+use crate::clif::symbols::{self, call_function, call_libc, helper, require_machine};
+use crate::clif::{
+    Emitter, Index, integer_type,
+    memory::{read, resolve, write},
+};
 use crate::error::{Result, ensure};
 use crate::layout::{Attribute, Field, MAX_RANK};
 use crate::types::ElementType;
@@ -75,41 +91,30 @@ impl Emitter<'_, '_> {
     /// A contiguous view with the same bounds. It copies, to memory from `malloc`, only if the
     /// array is not contiguous at run time. The copy is shallow, as Flang's is.
     pub fn copy_in(&mut self, view: &View, intent: Intent) -> Result<Packed> {
-        self.require_view(view)?;
+        require_view(self, view)?;
         if view.constant_contiguity() == Some(true) {
-            let data = self.resolve(view.base);
-            return Ok(Packed { contiguous: self.packed_at(view, data), data, copy: None });
+            let data = resolve(self, view.base);
+            return Ok(Packed { contiguous: packed_at(self, view, data), data, copy: None });
         }
         ensure!(
             view.extents != Extents::AssumedSize,
             Shape,
             "an assumed-size array that may not be contiguous cannot be copied"
         );
-        self.require_machine(self.target())?;
+        require_machine(self, self.target())?;
 
-        let (original, unit) = (self.descriptor_slot(view.rank()), unit(view.element_size()));
-        let contiguous = self.contiguity(view);
-        let null = |f: &mut Self| Ok(vec![f.materialize(0.into())]);
-        let buffer = self.branch(contiguous, &[self.pointer], null, |f| {
-            f.write_descriptor(view, Attribute::Other, original);
-            Ok(vec![f.pack_into(original, unit, intent, view.ty())?])
+        let (original, unit) = (descriptor_slot(self, view.rank()), unit(view.element_size()));
+        let contiguous = contiguity(self, view);
+        let null = |f: &mut Emitter| Ok(vec![materialize(f, 0.into())]);
+        let buffer = branch(self, contiguous, &[self.pointer], null, |f| {
+            write_descriptor(f, view, Attribute::Other, original);
+            Ok(vec![pack_into(f, original, unit, intent, view.ty())?])
         })?[0];
-        let base = self.resolve(view.base);
-        let data = self.select(contiguous, base, buffer);
-        let data = self.materialize(data);
+        let base = resolve(self, view.base);
+        let data = select(self, contiguous, base, buffer);
+        let data = materialize(self, data);
         let copy = Some(Duplicate { buffer, original, unit, intent });
-        Ok(Packed { contiguous: self.packed_at(view, data), data, copy })
-    }
-
-    /// Even a contiguous view may have any stride in a dimension of one element.
-    fn packed_at(&mut self, view: &View, data: Value) -> View {
-        let mut packed = View { base: data.into(), contiguous: view.rank(), ..view.clone() };
-        let mut stride = view.element_size();
-        for dimension in &mut packed.dimensions {
-            dimension.stride = stride;
-            stride = self.multiply(stride, dimension.extent);
-        }
-        packed
+        Ok(Packed { contiguous: packed_at(self, view, data), data, copy })
     }
 
     /// [`copy_in`](Self::copy_in) for a descriptor of any rank, which may be absent.
@@ -121,24 +126,24 @@ impl Emitter<'_, '_> {
         source: &Descriptor,
         intent: Intent,
     ) -> Result<Packed<Descriptor>> {
-        let source = self.require_descriptor(source)?;
-        self.require_machine(self.target())?;
-        let size = self.constant_size(&source.element).filter(|_| !source.element.polymorphic);
+        let source = require_descriptor(self, source)?;
+        require_machine(self, self.target())?;
+        let size = constant_size(self, &source.element).filter(|_| !source.element.polymorphic);
         let unit = size.and_then(|bytes| unit(bytes.into()));
-        let original = self.descriptor_slot(source.rank.unwrap_or(MAX_RANK));
-        let (word, null) = (self.pointer, self.materialize(0.into()));
+        let original = descriptor_slot(self, source.rank.unwrap_or(MAX_RANK));
+        let (word, null) = (self.pointer, materialize(self, 0.into()));
         // Each arm gives the descriptor, the data and the buffer.
-        let unchanged = |data| move |_: &mut Self| Ok(vec![source.address, data, null]);
-        let absent = self.compare(IntCC::Equal, source.address, 0);
-        let chosen = self.branch(absent, &[word; 3], unchanged(null), |f| {
-            let base = f.read_field(source.address, Field::Base);
-            let unallocated = f.compare(IntCC::Equal, base, 0);
-            let contiguous = f.stored_contiguity(&source)?;
-            let ready = f.or(unallocated, contiguous);
-            f.branch(ready, &[word; 3], unchanged(base), |f| {
+        let unchanged = |data| move |_: &mut Emitter| Ok(vec![source.address, data, null]);
+        let absent = compare(self, IntCC::Equal, source.address, 0);
+        let chosen = branch(self, absent, &[word; 3], unchanged(null), |f| {
+            let base = read_field(f, source.address, Field::Base);
+            let unallocated = compare(f, IntCC::Equal, base, 0);
+            let contiguous = stored_contiguity(f, &source)?;
+            let ready = or(f, unallocated, contiguous);
+            branch(f, ready, &[word; 3], unchanged(base), |f| {
                 f.copy_descriptor(&source, original)?;
-                let buffer = f.pack_into(original, unit, intent, source.element.ty)?;
-                Ok(vec![f.describe_buffer(&source, buffer)?, buffer, buffer])
+                let buffer = pack_into(f, original, unit, intent, source.element.ty)?;
+                Ok(vec![describe_buffer(f, &source, buffer)?, buffer, buffer])
             })
         })?;
         Ok(Packed {
@@ -151,153 +156,162 @@ impl Emitter<'_, '_> {
     /// If there was a copy, writes it back unless the intent is `In`, and frees it. Where control
     /// flow forks, pass a clone on each path.
     pub fn copy_out<T>(&mut self, packed: Packed<T>) -> Result<()> {
-        self.require_open_block()?;
+        require_open_block(self)?;
         let Some(Duplicate { buffer, original, unit, intent }) = packed.copy else { return Ok(()) };
-        let ours = |value| self.require_value(value).is_ok_and(|ty| ty == self.pointer);
+        let ours = |value| require_value(self, value).is_ok_and(|ty| ty == self.pointer);
         ensure!(ours(buffer) && ours(original), Builder, "the copy was made in another function");
-        self.require_machine(self.target())?;
-        let copied = self.compare(IntCC::NotEqual, buffer, 0);
-        self.when(copied, |f| {
+        require_machine(self, self.target())?;
+        let copied = compare(self, IntCC::NotEqual, buffer, 0);
+        when(self, copied, |f| {
             if intent != Intent::In {
-                let mover = f.mover(Direction::Out, unit)?;
-                f.call_function(mover, &[original, buffer]);
+                let mover = mover(f, Direction::Out, unit)?;
+                call_function(f, mover, &[original, buffer]);
             }
-            f.call_libc("free", &[buffer], 0).map(drop)
+            call_libc(f, "free", &[buffer], 0).map(drop)
         })
     }
+}
 
-    /// A new buffer for the array, which has elements and is not contiguous.
-    fn pack_into(
-        &mut self,
-        original: Value,
-        unit: Option<Type>,
-        intent: Intent,
-        ty: ElementType,
-    ) -> Result<Value> {
-        let signature = self.signature(&[self.pointer], &[self.pointer]);
-        let allocator = self.helper("fortlift.copy.allocate", &signature, |f, parameters| {
-            let start = [f.read_field(parameters[0], Field::ElementLength).into()];
-            let [bytes] = f.fold_dimensions(&any(parameters[0]), start, |f, _, d, [bytes]| {
-                // A size that overflows, like an assumed one, stays at -1, which `malloc` refuses.
-                let (least, overflows) = (f.min(bytes, d.extent), f.overflows(bytes, d.extent));
-                let negative = f.compare(IntCC::SignedLessThan, least, 0);
-                let (failed, product) = (f.or(negative, overflows), f.multiply(bytes, d.extent));
-                [f.select(failed, -1, product)]
+/// Even a contiguous view may have any stride in a dimension of one element.
+fn packed_at(f: &mut Emitter, view: &View, data: Value) -> View {
+    let mut packed = View { base: data.into(), contiguous: view.rank(), ..view.clone() };
+    let mut stride = view.element_size();
+    for dimension in &mut packed.dimensions {
+        dimension.stride = stride;
+        stride = multiply(f, stride, dimension.extent);
+    }
+    packed
+}
+
+/// A new buffer for the array, which has elements and is not contiguous.
+fn pack_into(
+    f: &mut Emitter,
+    original: Value,
+    unit: Option<Type>,
+    intent: Intent,
+    ty: ElementType,
+) -> Result<Value> {
+    let signature = symbols::signature(f, &[f.pointer], &[f.pointer]);
+    let allocator = helper(f, "fortlift.copy.allocate", &signature, |f, parameters| {
+        let start = [read_field(f, parameters[0], Field::ElementLength).into()];
+        let [bytes] = fold_dimensions(f, &any(parameters[0]), start, |f, _, d, [bytes]| {
+            // A size that overflows, like an assumed one, stays at -1, which `malloc` refuses.
+            let (least, overflows) =
+                (min(f, bytes, d.extent), embox::overflows(f, bytes, d.extent));
+            let negative = compare(f, IntCC::SignedLessThan, least, 0);
+            let (failed, product) = (or(f, negative, overflows), multiply(f, bytes, d.extent));
+            [select(f, failed, -1, product)]
+        })?;
+        let bytes = materialize(f, bytes);
+        call_libc(f, "malloc", &[bytes], 1)
+    })?;
+    let buffer = call_function(f, allocator, &[original])[0];
+    let failed = compare(f, IntCC::Equal, buffer, 0);
+    report(f, failed, "there is no memory for a contiguous copy of an array", &[])?;
+    // On entry, a callee finalises and deallocates the components of an INTENT(OUT) argument.
+    if intent != Intent::Out || Element::from(ty).has_addendum() {
+        let mover = mover(f, Direction::In, unit)?;
+        call_function(f, mover, &[original, buffer]);
+    }
+    Ok(buffer)
+}
+
+fn describe_buffer(f: &mut Emitter, source: &Descriptor, buffer: Value) -> Result<Value> {
+    let address = descriptor_slot(f, source.rank.unwrap_or(MAX_RANK));
+    f.copy_descriptor(source, address)?;
+    write_field(f, address, Field::Base, buffer);
+    let start = [read_field(f, address, Field::ElementLength).into()];
+    fold_dimensions(f, source, start, |f, position, dimension, [stride]| {
+        let (place, position) = skip_dimensions(f, address, position);
+        write_field(f, place, Field::Stride(position), stride);
+        [multiply(f, stride, dimension.extent)]
+    })?;
+    Ok(address)
+}
+
+/// The helper `(descriptor, buffer)`. The array has elements and a rank of at least 1.
+fn mover(f: &mut Emitter, direction: Direction, unit: Option<Type>) -> Result<FuncId> {
+    let name = format!("fortlift.copy.{direction:?}.{}", unit.map_or(0, Type::bytes));
+    helper(f, &name, &symbols::signature(f, &[f.pointer; 2], &[]), |f, parameters| {
+        let (array, buffer, word) = (any(parameters[0]), parameters[1], f.pointer);
+        let (header, inner) = (read_header(f, &array), read_dimension(f, array.address, 0.into()));
+        // The subscripts of the current column, from 0, in the shape of a descriptor.
+        let counters = descriptor_slot(f, MAX_RANK);
+        let [columns] = fold_dimensions(f, &array, [1.into()], |f, position, d, [columns]| {
+            let (place, at) = skip_dimensions(f, counters, position);
+            write_field(f, place, Field::Extent(at), 0);
+            let first = compare(f, IntCC::Equal, position, 0);
+            let extent = select(f, first, 1, d.extent);
+            [multiply(f, columns, extent)]
+        })?;
+        let column_bytes = multiply(f, inner.extent, header.element_size);
+        let adjacent = compare(f, IntCC::Equal, inner.stride, header.element_size);
+        counted_loop(f, columns, &[header.base, buffer], |f, column, state| {
+            let later = compare(f, IntCC::NotEqual, column, 0);
+            let stay = |_: &mut Emitter| Ok(vec![state[0]]);
+            let advance = |f: &mut Emitter| next_column(f, array.address, counters, state[0]);
+            let place = branch(f, later, &[word], advance, stay)?[0];
+            let whole = |f: &mut Emitter| {
+                move_bytes(f, direction, None, [place, state[1]], column_bytes).map(|()| vec![])
+            };
+            branch(f, adjacent, &[], whole, |f| {
+                counted_loop(f, inner.extent, &[place, state[1]], |f, _, at| {
+                    move_bytes(f, direction, unit, [at[0], at[1]], header.element_size)?;
+                    let next = [add(f, at[0], inner.stride), add(f, at[1], header.element_size)];
+                    Ok(next.map(|address| materialize(f, address)).into())
+                })
+                .map(|_| Vec::new())
             })?;
-            let bytes = f.materialize(bytes);
-            f.call_libc("malloc", &[bytes], 1)
-        })?;
-        let buffer = self.call_function(allocator, &[original])[0];
-        let failed = self.compare(IntCC::Equal, buffer, 0);
-        self.report(failed, "there is no memory for a contiguous copy of an array", &[])?;
-        // On entry, a callee finalises and deallocates the components of an INTENT(OUT) argument.
-        if intent != Intent::Out || Element::from(ty).has_addendum() {
-            let mover = self.mover(Direction::In, unit)?;
-            self.call_function(mover, &[original, buffer]);
-        }
-        Ok(buffer)
-    }
-
-    fn describe_buffer(&mut self, source: &Descriptor, buffer: Value) -> Result<Value> {
-        let address = self.descriptor_slot(source.rank.unwrap_or(MAX_RANK));
-        self.copy_descriptor(source, address)?;
-        self.write_field(address, Field::Base, buffer);
-        let start = [self.read_field(address, Field::ElementLength).into()];
-        self.fold_dimensions(source, start, |f, position, dimension, [stride]| {
-            let (place, position) = f.skip_dimensions(address, position);
-            f.write_field(place, Field::Stride(position), stride);
-            [f.multiply(stride, dimension.extent)]
-        })?;
-        Ok(address)
-    }
-
-    /// The helper `(descriptor, buffer)`. The array has elements and a rank of at least 1.
-    fn mover(&mut self, direction: Direction, unit: Option<Type>) -> Result<FuncId> {
-        let name = format!("fortlift.copy.{direction:?}.{}", unit.map_or(0, Type::bytes));
-        self.helper(&name, &self.signature(&[self.pointer; 2], &[]), |f, parameters| {
-            let (array, buffer, word) = (any(parameters[0]), parameters[1], f.pointer);
-            let (header, inner) =
-                (f.read_header(&array), f.read_dimension(array.address, 0.into()));
-            // The subscripts of the current column, from 0, in the shape of a descriptor.
-            let counters = f.descriptor_slot(MAX_RANK);
-            let [columns] =
-                f.fold_dimensions(&array, [1.into()], |f, position, d, [columns]| {
-                    let (place, at) = f.skip_dimensions(counters, position);
-                    f.write_field(place, Field::Extent(at), 0);
-                    let first = f.compare(IntCC::Equal, position, 0);
-                    let extent = f.select(first, 1, d.extent);
-                    [f.multiply(columns, extent)]
-                })?;
-            let column_bytes = f.multiply(inner.extent, header.element_size);
-            let adjacent = f.compare(IntCC::Equal, inner.stride, header.element_size);
-            f.counted_loop(columns, &[header.base, buffer], |f, column, state| {
-                let later = f.compare(IntCC::NotEqual, column, 0);
-                let stay = |_: &mut Emitter| Ok(vec![state[0]]);
-                let advance = |f: &mut Emitter| f.next_column(array.address, counters, state[0]);
-                let place = f.branch(later, &[word], advance, stay)?[0];
-                let whole = |f: &mut Emitter| {
-                    f.move_bytes(direction, None, [place, state[1]], column_bytes).map(|()| vec![])
-                };
-                f.branch(adjacent, &[], whole, |f| {
-                    f.counted_loop(inner.extent, &[place, state[1]], |f, _, at| {
-                        f.move_bytes(direction, unit, [at[0], at[1]], header.element_size)?;
-                        let next = [f.add(at[0], inner.stride), f.add(at[1], header.element_size)];
-                        Ok(next.map(|address| f.materialize(address)).into())
-                    })
-                    .map(|_| Vec::new())
-                })?;
-                let next = f.add(state[1], column_bytes);
-                Ok(vec![place, f.materialize(next)])
-            })
-            .map(|_| Vec::new())
+            let next = add(f, state[1], column_bytes);
+            Ok(vec![place, materialize(f, next)])
         })
-    }
+        .map(|_| Vec::new())
+    })
+}
 
-    /// Counts on from the column at `place`, which is not the last, carrying as an odometer does.
-    fn next_column(&mut self, array: Value, counters: Value, place: Value) -> Result<Vec<Value>> {
-        let [carry, done] = [(); 2].map(|()| self.builder.create_block());
-        let [position, from] =
-            [(); 2].map(|()| self.builder.append_block_param(carry, self.pointer));
-        let second = self.materialize(1.into());
-        self.jump(carry, &[second, place]);
-        self.builder.switch_to_block(carry);
-        let dimension = self.read_dimension(array, position.into());
-        let (counter, at) = self.skip_dimensions(counters, position.into());
-        let before = self.read_field(counter, Field::Extent(at));
-        let after = self.add(before, 1);
-        let wraps = self.compare(IntCC::Equal, after, dimension.extent);
-        let after = self.select(wraps, 0, after);
-        self.write_field(counter, Field::Extent(at), after);
-        let steps = self.subtract(after, before);
-        let bytes = self.multiply(steps, dimension.stride);
-        let next = [self.add(position, 1), self.add(from, bytes)].map(|it| self.materialize(it));
-        let wraps = self.truth(wraps);
-        self.ins().brif(wraps, carry, &next.map(Into::into), done, &[]);
-        self.builder.seal_block(carry);
-        self.continue_in(done);
-        Ok(vec![next[1]])
-    }
+/// Counts on from the column at `place`, which is not the last, carrying as an odometer does.
+fn next_column(f: &mut Emitter, array: Value, counters: Value, place: Value) -> Result<Vec<Value>> {
+    let [carry, done] = [(); 2].map(|()| f.builder.create_block());
+    let [position, from] = [(); 2].map(|()| f.builder.append_block_param(carry, f.pointer));
+    let second = materialize(f, 1.into());
+    jump(f, carry, &[second, place]);
+    f.builder.switch_to_block(carry);
+    let dimension = read_dimension(f, array, position.into());
+    let (counter, at) = skip_dimensions(f, counters, position.into());
+    let before = read_field(f, counter, Field::Extent(at));
+    let after = add(f, before, 1);
+    let wraps = compare(f, IntCC::Equal, after, dimension.extent);
+    let after = select(f, wraps, 0, after);
+    write_field(f, counter, Field::Extent(at), after);
+    let steps = subtract(f, after, before);
+    let bytes = multiply(f, steps, dimension.stride);
+    let next = [add(f, position, 1), add(f, from, bytes)].map(|it| materialize(f, it));
+    let wraps = truth(f, wraps);
+    f.ins().brif(wraps, carry, &next.map(Into::into), done, &[]);
+    f.builder.seal_block(carry);
+    continue_in(f, done);
+    Ok(vec![next[1]])
+}
 
-    fn move_bytes(
-        &mut self,
-        direction: Direction,
-        unit: Option<Type>,
-        [array, buffer]: [Value; 2],
-        bytes: Index,
-    ) -> Result<()> {
-        let (to, from) = if direction == Direction::In { (buffer, array) } else { (array, buffer) };
-        match unit {
-            Some(unit) => {
-                let value = self.read(unit, from);
-                self.write(value, to);
-            }
-            None => {
-                let bytes = self.materialize(bytes);
-                self.call_libc("memcpy", &[to, from, bytes], 1)?;
-            }
+fn move_bytes(
+    f: &mut Emitter,
+    direction: Direction,
+    unit: Option<Type>,
+    [array, buffer]: [Value; 2],
+    bytes: Index,
+) -> Result<()> {
+    let (to, from) = if direction == Direction::In { (buffer, array) } else { (array, buffer) };
+    match unit {
+        Some(unit) => {
+            let value = read(f, unit, from);
+            write(f, value, to);
         }
-        Ok(())
+        None => {
+            let bytes = materialize(f, bytes);
+            call_libc(f, "memcpy", &[to, from, bytes], 1)?;
+        }
     }
+    Ok(())
 }
 
 /// The type that moves a whole element in one load, if there is one.

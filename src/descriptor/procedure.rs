@@ -2,9 +2,18 @@
 
 use cranelift_codegen::ir::Value;
 
+use super::trampoline::{release_trampolines, trampoline};
 use crate::abi::{CType, CallPlan, Prototype};
-use crate::call::{CValue, Callee};
-use crate::clif::Emitter;
+use crate::call::{CValue, Callee, caller::callee_address};
+use crate::clif::{
+    Emitter,
+    memory::{stack, write},
+    symbols::require_machine,
+};
+use crate::clif::{
+    emitter::{require_open_block, require_type},
+    index::materialize,
+};
 use crate::error::{Result, ensure};
 
 /// A procedure as a value. [`Emitter::embox_procedure`] makes one.
@@ -61,9 +70,9 @@ impl Emitter<'_, '_> {
         callee: impl Into<Callee<'s>>,
         plan: &CallPlan,
     ) -> Result<ProcedureBox> {
-        self.require_open_block()?;
-        self.require_machine(plan.target())?;
-        let code = self.callee_address(callee.into(), plan)?;
+        require_open_block(self)?;
+        require_machine(self, plan.target())?;
+        let code = callee_address(self, callee.into(), plan)?;
         Ok(ProcedureBox { code, plan: plan.clone(), host: None, length: None })
     }
 
@@ -73,7 +82,7 @@ impl Emitter<'_, '_> {
         procedure: &ProcedureBox,
         arguments: &[CValue],
     ) -> Result<Option<CValue>> {
-        self.require_procedure(procedure)?;
+        require_procedure(self, procedure)?;
         let link = procedure.link().map(CValue::from);
         self.call(procedure.code, &procedure.plan, &[arguments, link.as_slice()].concat())
     }
@@ -84,7 +93,7 @@ impl Emitter<'_, '_> {
     /// With a host link, the address is that of a trampoline. Any thread may call it until
     /// [`leave_host`](Self::leave_host). That needs Linux, but no executable stack.
     pub fn procedure_argument(&mut self, procedure: &ProcedureBox) -> Result<CValue> {
-        self.require_procedure(procedure)?;
+        require_procedure(self, procedure)?;
         let ProcedureBox { code, plan, host, length } = procedure;
         let address = match *host {
             Some((link, scope)) => {
@@ -92,7 +101,7 @@ impl Emitter<'_, '_> {
                 let visible = Prototype::new(prototype.parameters()[..count - 1].iter().cloned())
                     .returning(prototype.result().cloned());
                 let visible = CallPlan::new(plan.target(), plan.convention(), &visible)?;
-                self.trampoline(&visible, plan, [scope.cell, *code, link])?
+                trampoline(self, &visible, plan, [scope.cell, *code, link])?
             }
             None => *code,
         };
@@ -101,35 +110,35 @@ impl Emitter<'_, '_> {
 
     /// Begins a host's scope. Call it once, where it dominates every use, such as on entry.
     pub fn enter_host(&mut self) -> Result<HostScope> {
-        self.require_open_block()?;
-        let cell = self.stack(self.pointer.bytes(), self.pointer.bytes());
-        let null = self.materialize(0.into());
-        self.write(null, cell);
+        require_open_block(self)?;
+        let cell = stack(self, self.pointer.bytes(), self.pointer.bytes());
+        let null = materialize(self, 0.into());
+        write(self, null, cell);
         Ok(HostScope { cell })
     }
 
     /// Gives up the scope's trampolines for reuse. Call it before each return.
     pub fn leave_host(&mut self, scope: HostScope) -> Result<()> {
-        self.require_open_block()?;
-        self.require_type("the host's scope", scope.cell, self.pointer)?;
-        self.release_trampolines(scope.cell)
+        require_open_block(self)?;
+        require_type(self, "the host's scope", scope.cell, self.pointer)?;
+        release_trampolines(self, scope.cell)
     }
+}
 
-    fn require_procedure(&self, procedure: &ProcedureBox) -> Result<()> {
-        self.require_open_block()?;
-        self.require_machine(procedure.plan.target())?;
-        self.require_type("the procedure's address", procedure.code, self.pointer)?;
-        if let Some(length) = procedure.length {
-            self.require_type("the length of the result", length, self.pointer)?;
-        }
-        let Some((link, scope)) = procedure.host else { return Ok(()) };
-        let prototype = procedure.plan.prototype();
-        ensure!(
-            prototype.parameters().last() == Some(&CType::Pointer),
-            ArgumentType,
-            "{prototype} cannot take a host link: its last parameter must be a pointer"
-        );
-        self.require_type("the host link", link, self.pointer)?;
-        self.require_type("the host's scope", scope.cell, self.pointer)
+fn require_procedure(f: &Emitter, procedure: &ProcedureBox) -> Result<()> {
+    require_open_block(f)?;
+    require_machine(f, procedure.plan.target())?;
+    require_type(f, "the procedure's address", procedure.code, f.pointer)?;
+    if let Some(length) = procedure.length {
+        require_type(f, "the length of the result", length, f.pointer)?;
     }
+    let Some((link, scope)) = procedure.host else { return Ok(()) };
+    let prototype = procedure.plan.prototype();
+    ensure!(
+        prototype.parameters().last() == Some(&CType::Pointer),
+        ArgumentType,
+        "{prototype} cannot take a host link: its last parameter must be a pointer"
+    );
+    require_type(f, "the host link", link, f.pointer)?;
+    require_type(f, "the host's scope", scope.cell, f.pointer)
 }

@@ -2,10 +2,16 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use super::element::Contents;
-use super::view::{Extents, per_dimension};
-use super::{Bounds, Element, View};
-use crate::clif::{Emitter, Flag, Index};
+use super::element::{Contents, constant_size, require_complete, require_element};
+use super::embox::{lay_out, require_bounds};
+use super::inquiry::{check_contiguous, element_count};
+use super::section::triplet_extent;
+use super::stored::{check_type_code, refine};
+use super::view::{Extents, per_dimension, require_view};
+use super::{Bounds, Element, View, element};
+use crate::call::failure::report;
+use crate::clif::index::{add, and, compare, divide, multiply, or, require_index, subtract, widen};
+use crate::clif::{Emitter, Flag, Index, memory::advance};
 use crate::error::{Result, ensure, error};
 use crate::types::Category;
 
@@ -18,7 +24,7 @@ impl Emitter<'_, '_> {
         view: &View,
         lower_bounds: impl IntoIterator<Item = impl Into<Index>>,
     ) -> Result<View> {
-        self.require_view(view)?;
+        require_view(self, view)?;
         let mut lower_bounds = per_dimension::<Index>(lower_bounds)?;
         let (given, rank) = (lower_bounds.len(), view.rank());
         ensure!(
@@ -27,11 +33,11 @@ impl Emitter<'_, '_> {
             "{given} lower bounds were given for an array of rank {rank}"
         );
         for lower in &mut lower_bounds {
-            *lower = self.require_index("a lower bound", *lower)?;
+            *lower = require_index(self, "a lower bound", *lower)?;
         }
         let mut view = view.clone();
         for (dimension, lower) in view.dimensions.iter_mut().zip(lower_bounds) {
-            dimension.lower_bound = self.widen(lower);
+            dimension.lower_bound = widen(self, lower);
         }
         Ok(view)
     }
@@ -46,8 +52,8 @@ impl Emitter<'_, '_> {
     ) -> Result<View> {
         const SCATTERED: &str =
             "the target of a rank remapping has a rank above 1 and is not contiguous";
-        self.require_view(view)?;
-        let shape = self.require_bounds(per_dimension(shape)?, view.element_size().constant())?;
+        require_view(self, view)?;
+        let shape = require_bounds(self, per_dimension(shape)?, view.element_size().constant())?;
         let needed = shape
             .iter()
             .try_fold(1_i128, |size, bounds| Some(size.saturating_mul(bounds.constant_extent()?)));
@@ -68,18 +74,19 @@ impl Emitter<'_, '_> {
             [only] => only.stride,
             _ => view.element_size(),
         };
-        let (dimensions, extents) = self.lay_out(&shape, first_stride)?;
+        let (dimensions, extents) = lay_out(self, &shape, first_stride)?;
         let adjacent = view.rank() != 1 || view.is_known_contiguous();
         let contiguous = if adjacent { dimensions.len() } else { 0 };
         let remapped = View { dimensions, contiguous, extents, ..view.clone() };
         if view.rank() > 1 {
-            self.check_contiguous(view, SCATTERED)?;
+            check_contiguous(self, view, SCATTERED)?;
         }
         if self.codegen.checks && extents != Extents::AssumedSize {
             // Unsigned, an assumed size is negative and so sets no limit.
-            let (needed, held) = (self.element_count(&remapped), self.element_count(view));
-            let short = self.compare(IntCC::UnsignedGreaterThan, needed, held);
-            self.report(
+            let (needed, held) = (element_count(self, &remapped), element_count(self, view));
+            let short = compare(self, IntCC::UnsignedGreaterThan, needed, held);
+            report(
+                self,
                 short,
                 "a rank remapping needs {} elements, but its target has {}",
                 &[needed, held],
@@ -98,16 +105,16 @@ impl Emitter<'_, '_> {
         offset: impl Into<Index>,
         element: impl Into<Element>,
     ) -> Result<View> {
-        self.require_view(view)?;
+        require_view(self, view)?;
         ensure!(
             view.category() == Category::Derived,
             ArgumentType,
             "{} has no components",
             view.ty()
         );
-        let offset = self.require_index("the offset", offset.into())?;
-        let element = self.require_complete(element.into())?;
-        let (size, whole) = (self.constant_size(&element), view.element_size());
+        let offset = require_index(self, "the offset", offset.into())?;
+        let element = require_complete(self, element.into())?;
+        let (size, whole) = (constant_size(self, &element), view.element_size());
         if let Some(offset) = offset.constant() {
             let end = offset.saturating_add(size.unwrap_or(0));
             ensure!(
@@ -116,17 +123,18 @@ impl Emitter<'_, '_> {
                 "a component at bytes {offset} to {end} lies outside its derived type"
             );
         }
-        let contents = self.contents(&element);
+        let contents = element::contents(self, &element);
         if self.codegen.checks {
-            let end = self.add(offset, contents.bytes);
-            let outside = self.outside(offset, end, 0.into(), whole);
-            self.report(
+            let end = add(self, offset, contents.bytes);
+            let outside = outside(self, offset, end, 0.into(), whole);
+            report(
+                self,
                 outside,
                 "a component at bytes {} to {} lies outside its derived type of {} bytes",
                 &[offset, end, whole],
             )?;
         }
-        Ok(self.part(view, offset, contents))
+        Ok(part(self, view, offset, contents))
     }
 
     /// The substring `(first:last)` of each element.
@@ -136,15 +144,15 @@ impl Emitter<'_, '_> {
         first: impl Into<Index>,
         last: impl Into<Index>,
     ) -> Result<View> {
-        self.require_view(view)?;
+        require_view(self, view)?;
         ensure!(
             view.category() == Category::Character,
             ArgumentType,
             "{} has no substrings",
             view.ty()
         );
-        let first = self.require_index("the start of a substring", first.into())?;
-        let last = self.require_index("the end of a substring", last.into())?;
+        let first = require_index(self, "the start of a substring", first.into())?;
+        let last = require_index(self, "the end of a substring", last.into())?;
         let kind = i64::from(view.ty().kind());
         if let Some((first, last)) =
             first.constant().zip(last.constant()).filter(|(first, last)| first <= last)
@@ -157,28 +165,28 @@ impl Emitter<'_, '_> {
                 length.map_or("LEN".into(), |length| length.to_string())
             );
         }
-        let first = self.widen(first);
+        let first = widen(self, first);
         if self.codegen.checks {
-            let length = self.divide(view.element_size(), kind);
-            let outside = self.outside(first, last, 1.into(), length);
-            let populated = self.compare(IntCC::SignedLessThanOrEqual, first, last);
-            let failed = self.and(outside, populated);
-            self.report(failed, "substring {}:{} lies outside 1:{}", &[first, last, length])?;
+            let length = divide(self, view.element_size(), kind);
+            let outside = outside(self, first, last, 1.into(), length);
+            let populated = compare(self, IntCC::SignedLessThanOrEqual, first, last);
+            let failed = and(self, outside, populated);
+            report(self, failed, "substring {}:{} lies outside 1:{}", &[first, last, length])?;
         }
         let (skipped, length) =
-            (self.subtract(first, 1), self.triplet_extent(first, last, 1.into()));
-        let (offset, bytes) = (self.multiply(skipped, kind), self.multiply(length, kind));
-        Ok(self.part(view, offset, Contents { bytes, ..view.contents }))
+            (subtract(self, first, 1), triplet_extent(self, first, last, 1.into()));
+        let (offset, bytes) = (multiply(self, skipped, kind), multiply(self, length, kind));
+        Ok(part(self, view, offset, Contents { bytes, ..view.contents }))
     }
 
     /// `%re` of each element.
     pub fn real_part(&mut self, view: &View) -> Result<View> {
-        self.complex_part(view, 0)
+        complex_part(self, view, 0)
     }
 
     /// `%im` of each element.
     pub fn imaginary_part(&mut self, view: &View) -> Result<View> {
-        self.complex_part(view, 1)
+        complex_part(self, view, 1)
     }
 
     /// A polymorphic object as its dynamic type, as in a `TYPE IS` or `CLASS IS` block, or as a
@@ -186,8 +194,8 @@ impl Emitter<'_, '_> {
     ///
     /// Whatever `element` leaves open, such as a character's length, comes from the view.
     pub fn narrow(&mut self, view: &View, element: impl Into<Element>) -> Result<View> {
-        self.require_view(view)?;
-        let element = self.require_element(element.into())?;
+        require_view(self, view)?;
+        let element = require_element(self, element.into())?;
         let (from, to) = (view.ty(), element.ty);
         ensure!(
             from == to || from.category() == Category::Unlimited,
@@ -202,51 +210,51 @@ impl Emitter<'_, '_> {
             ensure!(matches, ArgumentType, "the dynamic type, of code {code}, is not {to}");
         }
         let whole = view.element_size();
-        if let Some((size, whole)) = self.constant_size(&element).zip(whole.constant()) {
+        if let Some((size, whole)) = constant_size(self, &element).zip(whole.constant()) {
             ensure!(
                 size <= whole,
                 OutOfBounds,
                 "a type of {size} bytes is larger than the dynamic type, of {whole}"
             );
         }
-        let contents = self.refine(&element, |_| whole, |_| view.type_info());
+        let contents = refine(self, &element, |_| whole, |_| view.type_info());
         // Only a type that has a length can be smaller than the object.
         let shrinks = element.length.is_some() && contents.bytes != whole;
         if self.codegen.checks {
-            self.check_type_code(view.type_code(), to)?;
+            check_type_code(self, view.type_code(), to)?;
         }
         if self.codegen.checks && shrinks {
-            let larger = self.compare(IntCC::SignedGreaterThan, contents.bytes, whole);
+            let larger = compare(self, IntCC::SignedGreaterThan, contents.bytes, whole);
             let message = "a type of {} bytes is larger than the dynamic type, of {}";
-            self.report(larger, message, &[contents.bytes, whole])?;
+            report(self, larger, message, &[contents.bytes, whole])?;
         }
         Ok(View { contents, contiguous: if shrinks { 0 } else { view.contiguous }, ..view.clone() })
     }
+}
 
-    fn complex_part(&mut self, view: &View, position: i64) -> Result<View> {
-        self.require_view(view)?;
-        let ty = view
-            .ty()
-            .real_part()
-            .ok_or_else(|| error!(ArgumentType, "{} is not complex", view.ty()))?;
-        let contents = self.contents(&ty.into());
-        let offset = self.multiply(contents.bytes, position);
-        Ok(self.part(view, offset, contents))
-    }
+fn complex_part(f: &mut Emitter, view: &View, position: i64) -> Result<View> {
+    require_view(f, view)?;
+    let ty = view
+        .ty()
+        .real_part()
+        .ok_or_else(|| error!(ArgumentType, "{} is not complex", view.ty()))?;
+    let contents = element::contents(f, &ty.into());
+    let offset = multiply(f, contents.bytes, position);
+    Ok(part(f, view, offset, contents))
+}
 
-    /// The base moves and the element shrinks, but the strides stay. A part is not a whole array,
-    /// so its lower bounds are 1 (F2018 16.9.109).
-    fn part(&mut self, view: &View, offset: Index, contents: Contents) -> View {
-        let contiguous = if contents.bytes == view.element_size() { view.contiguous } else { 0 };
-        let mut part =
-            View { base: self.advance(view.base, offset), contents, contiguous, ..view.clone() };
-        part.dimensions.iter_mut().for_each(|dimension| dimension.lower_bound = 1.into());
-        part
-    }
+/// The base moves and the element shrinks, but the strides stay. A part is not a whole array,
+/// so its lower bounds are 1 (F2018 16.9.109).
+fn part(f: &mut Emitter, view: &View, offset: Index, contents: Contents) -> View {
+    let contiguous = if contents.bytes == view.element_size() { view.contiguous } else { 0 };
+    let mut part =
+        View { base: advance(f, view.base, offset), contents, contiguous, ..view.clone() };
+    part.dimensions.iter_mut().for_each(|dimension| dimension.lower_bound = 1.into());
+    part
+}
 
-    fn outside(&mut self, start: Index, end: Index, least: Index, most: Index) -> Flag {
-        let below = self.compare(IntCC::SignedLessThan, start, least);
-        let above = self.compare(IntCC::SignedGreaterThan, end, most);
-        self.or(below, above)
-    }
+fn outside(f: &mut Emitter, start: Index, end: Index, least: Index, most: Index) -> Flag {
+    let below = compare(f, IntCC::SignedLessThan, start, least);
+    let above = compare(f, IntCC::SignedGreaterThan, end, most);
+    or(f, below, above)
 }

@@ -2,9 +2,15 @@
 
 use cranelift_codegen::ir::Value;
 
-use super::View;
-use crate::call::CValue;
-use crate::clif::Emitter;
+use super::temporary::contiguous_view;
+use super::view::require_view;
+use super::{View, element};
+use crate::call::{
+    CValue,
+    pieces::{read_c_value, write_c_value},
+    value::require_c_value,
+};
+use crate::clif::{Emitter, emitter::require_open_block, memory::stack};
 use crate::error::{Result, ensure};
 use crate::types::ElementType;
 
@@ -68,14 +74,14 @@ impl From<Scalar> for CValue {
 impl Emitter<'_, '_> {
     /// Reads the number or logical value that a view of rank 0 describes.
     pub fn get(&mut self, view: &View) -> Result<Scalar> {
-        self.require_scalar_view(view)?;
+        require_scalar_view(self, view)?;
         let parts = self.target().part_types(&view.ty().c_type()?)?;
-        Scalar::from_c(view.ty(), self.read_c_value(&parts, view.base))
+        Scalar::from_c(view.ty(), read_c_value(self, &parts, view.base))
     }
 
     /// Writes to the number or logical value that a view of rank 0 describes.
     pub fn set(&mut self, view: &View, value: Scalar) -> Result<()> {
-        self.require_scalar_view(view)?;
+        require_scalar_view(self, view)?;
         ensure!(
             view.ty() == value.ty,
             ArgumentType,
@@ -83,35 +89,35 @@ impl Emitter<'_, '_> {
             value.ty,
             view.ty()
         );
-        self.require_scalar(value)?;
-        self.write_c_value(value.into(), 0, view.base)
+        require_scalar(self, value)?;
+        write_c_value(self, value.into(), 0, view.base)
     }
 
     /// A view of a copy of the value, in a new stack slot.
     pub fn spill(&mut self, value: Scalar) -> Result<View> {
-        self.require_scalar(value)?;
-        let contents = self.contents(&value.ty.into());
-        let place = self.stack(value.ty.size(self.target()).unwrap_or(0), 16);
-        self.write_c_value(value.into(), 0, place)?;
-        Ok(self.contiguous_view(place, contents, &[]))
+        require_scalar(self, value)?;
+        let contents = element::contents(self, &value.ty.into());
+        let place = stack(self, value.ty.size(self.target()).unwrap_or(0), 16);
+        write_c_value(self, value.into(), 0, place)?;
+        Ok(contiguous_view(self, place, contents, &[]))
     }
+}
 
-    /// Checks that one of the user's scalars has the values that its type calls for. Emits nothing.
-    pub(crate) fn require_scalar(&self, scalar: Scalar) -> Result<()> {
-        self.require_open_block()?;
-        self.codegen.layout().require(scalar.ty)?;
-        self.require_c_value(self.target(), &scalar.ty.c_type()?, scalar.into())
-            .map_err(|error| error.within(scalar.ty))
-    }
+/// Checks that one of the user's scalars has the values that its type calls for. Emits nothing.
+pub(crate) fn require_scalar(f: &Emitter, scalar: Scalar) -> Result<()> {
+    require_open_block(f)?;
+    f.codegen.layout().require(scalar.ty)?;
+    require_c_value(f, f.target(), &scalar.ty.c_type()?, scalar.into())
+        .map_err(|error| error.within(scalar.ty))
+}
 
-    fn require_scalar_view(&self, view: &View) -> Result<()> {
-        self.require_view(view)?;
-        ensure!(
-            view.rank() == 0,
-            Rank,
-            "an array of rank {} stands where a scalar is needed",
-            view.rank()
-        );
-        Ok(())
-    }
+fn require_scalar_view(f: &Emitter, view: &View) -> Result<()> {
+    require_view(f, view)?;
+    ensure!(
+        view.rank() == 0,
+        Rank,
+        "an array of rank {} stands where a scalar is needed",
+        view.rank()
+    );
+    Ok(())
 }

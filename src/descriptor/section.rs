@@ -4,9 +4,17 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Value};
 use smallvec::SmallVec;
 
-use super::view::{Dimensions, Extents, per_dimension};
+use super::inquiry::upper_bound_of;
+use super::view::{Dimensions, Extents, per_dimension, require_view};
 use super::{Dimension, View};
-use crate::clif::{Emitter, Flag, Index};
+use crate::call::failure::report;
+use crate::clif::index::{
+    add, and, compare, divide, max, multiply, or, require_index, select, subtract, widen,
+};
+use crate::clif::{
+    Emitter, Flag, Index,
+    memory::{advance, resolve},
+};
 use crate::error::{Result, ensure};
 
 /// One subscript of a section, in terms of the view's own bounds.
@@ -66,7 +74,7 @@ impl Emitter<'_, '_> {
         view: &View,
         subscripts: impl IntoIterator<Item = impl Into<Subscript>>,
     ) -> Result<View> {
-        self.section_of(view, per_dimension(subscripts)?)
+        section_of(self, view, per_dimension(subscripts)?)
     }
 
     /// The address of `view(subscripts...)`.
@@ -76,168 +84,164 @@ impl Emitter<'_, '_> {
         subscripts: impl IntoIterator<Item = impl Into<Index>>,
     ) -> Result<Value> {
         let element = self.section(view, subscripts.into_iter().map(Subscript::index))?;
-        Ok(self.resolve(element.base))
+        Ok(resolve(self, element.base))
+    }
+}
+
+fn section_of(
+    f: &mut Emitter,
+    view: &View,
+    mut subscripts: SmallVec<[Subscript; 4]>,
+) -> Result<View> {
+    require_view(f, view)?;
+    let (given, rank) = (subscripts.len(), view.rank());
+    ensure!(
+        given == rank,
+        SubscriptCount,
+        "{given} subscript{} given for an array of rank {rank}",
+        if given == 1 { " was" } else { "s were" }
+    );
+    for (position, Subscript(form)) in subscripts.iter_mut().enumerate() {
+        *form = require_subscript(f, view, position, *form)?;
     }
 
-    fn section_of(
-        &mut self,
-        view: &View,
-        mut subscripts: SmallVec<[Subscript; 4]>,
-    ) -> Result<View> {
-        self.require_view(view)?;
-        let (given, rank) = (subscripts.len(), view.rank());
-        ensure!(
-            given == rank,
-            SubscriptCount,
-            "{given} subscript{} given for an array of rank {rank}",
-            if given == 1 { " was" } else { "s were" }
-        );
-        for (position, Subscript(form)) in subscripts.iter_mut().enumerate() {
-            *form = self.require_subscript(view, position, *form)?;
-        }
-
-        let (mut base, mut dimensions, mut contiguous) = (view.base, Dimensions::new(), 0);
-        let (adjacent, mut all_whole) = (view.contiguous_dimensions(), true);
-        for (position, (Subscript(form), source)) in
-            subscripts.iter().zip(&view.dimensions).enumerate()
-        {
-            let (first, kept) = match *form {
-                Form::All => (source.lower_bound, Some((source.extent, 1.into()))),
-                Form::Scalar(index) => (self.widen(index), None),
-                Form::Triplet { first, last, step } => {
-                    // Not LBOUND and UBOUND, which are 1 and 0 for an empty dimension.
-                    let last = last.unwrap_or_else(|| self.upper_bound_of(source));
-                    let first = first.unwrap_or(source.lower_bound);
-                    let (first, step) = (self.widen(first), self.widen(step));
-                    let zero = self.compare(IntCC::Equal, step, 0);
-                    self.report(
-                        zero,
-                        &format!("the step in dimension {} of a section is zero", position + 1),
-                        &[],
-                    )?;
-                    (first, Some((self.triplet_extent(first, last, step), step)))
-                }
-            };
-            if self.codegen.checks && *form != Form::All {
-                self.check_subscript(source, position, first, kept)?;
-            }
-            let skipped = self.subtract(first, source.lower_bound);
-            let bytes = self.multiply(skipped, source.stride);
-            base = self.advance(base, bytes);
-            if let Some((extent, step)) = kept {
-                let stride = self.multiply(source.stride, step);
-                dimensions.push(Dimension { lower_bound: 1.into(), extent, stride });
-                contiguous += usize::from(all_whole && position < adjacent && step == 1.into());
-            }
-            all_whole &= kept == Some((source.extent, 1.into()));
-        }
-        let inherits = view.extents == Extents::Unchecked && subscripts.contains(&Subscript::ALL);
-        let extents = if inherits { Extents::Unchecked } else { Extents::NotNegative };
-        Ok(View { base, contents: view.contents, dimensions, contiguous, extents })
-    }
-
-    fn require_subscript(&self, view: &View, position: usize, form: Form) -> Result<Form> {
-        let (source, number) = (view.dimensions[position], position + 1);
-        let assumed = view.extents == Extents::AssumedSize && number == view.rank();
-        let require = |index| self.require_index("a subscript", index);
-        let wide = |index: Index| index.constant().map(i128::from);
-        ensure!(
-            !(assumed && matches!(form, Form::All | Form::Triplet { last: None, .. })),
-            Shape,
-            "the last dimension of an assumed-size array needs an upper bound"
-        );
-        let (lower, extent) = (wide(source.lower_bound), wide(source.extent).filter(|_| !assumed));
-        let upper = lower.zip(extent).map(|(lower, extent)| lower + extent - 1);
-        let (form, reached) = match form {
-            Form::All => (form, [None, None]),
-            Form::Scalar(index) => {
-                let index = require(index)?;
-                (Form::Scalar(index), [wide(index), None])
-            }
+    let (mut base, mut dimensions, mut contiguous) = (view.base, Dimensions::new(), 0);
+    let (adjacent, mut all_whole) = (view.contiguous_dimensions(), true);
+    for (position, (Subscript(form), source)) in subscripts.iter().zip(&view.dimensions).enumerate()
+    {
+        let (first, kept) = match *form {
+            Form::All => (source.lower_bound, Some((source.extent, 1.into()))),
+            Form::Scalar(index) => (widen(f, index), None),
             Form::Triplet { first, last, step } => {
-                let (first, last) =
-                    (first.map(require).transpose()?, last.map(require).transpose()?);
-                let step = require(step)?;
-                ensure!(
-                    step != 0.into(),
-                    ZeroStep,
-                    "the step in dimension {number} of a section is zero"
-                );
-                let reached =
-                    match (first.map_or(lower, wide), last.map_or(upper, wide), wide(step)) {
-                        (Some(first), Some(last), Some(step))
-                            if (last - first) * step.signum() >= 0 =>
-                        {
-                            [Some(first), Some(last - (last - first) % step)]
-                        }
-                        _ => [None, None],
-                    };
-                (Form::Triplet { first, last, step }, reached)
+                // Not LBOUND and UBOUND, which are 1 and 0 for an empty dimension.
+                let last = last.unwrap_or_else(|| upper_bound_of(f, source));
+                let first = first.unwrap_or(source.lower_bound);
+                let (first, step) = (widen(f, first), widen(f, step));
+                let zero = compare(f, IntCC::Equal, step, 0);
+                report(
+                    f,
+                    zero,
+                    &format!("the step in dimension {} of a section is zero", position + 1),
+                    &[],
+                )?;
+                (first, Some((triplet_extent(f, first, last, step), step)))
             }
         };
-        let Some(lower) = lower else { return Ok(form) };
-        for subscript in reached.into_iter().flatten() {
-            ensure!(
-                subscript >= lower && upper.is_none_or(|upper| subscript <= upper),
-                OutOfBounds,
-                "subscript {subscript} is outside the bounds {lower}:{} of dimension {number}",
-                upper.map_or("*".into(), |upper| upper.to_string())
-            );
+        if f.codegen.checks && *form != Form::All {
+            check_subscript(f, source, position, first, kept)?;
         }
-        Ok(form)
-    }
-
-    /// The length of the sequence `first:last:step`. Unlike `(last - first + step) / step`, this
-    /// neither overflows nor traps, whatever the step is but zero.
-    pub(crate) fn triplet_extent(&mut self, first: Index, last: Index, step: Index) -> Index {
-        if (first, step) == (1.into(), 1.into()) {
-            return self.max(last, 0);
-        }
-        let (last, forward) = (self.widen(last), self.compare(IntCC::SignedGreaterThan, step, 0));
-        let (low, high) = (self.select(forward, first, last), self.select(forward, last, first));
-        let magnitude: Index = match step {
-            Index::Constant(step) => step.wrapping_abs().into(),
-            Index::Value(step) => self.ins().iabs(step).into(),
-        };
-        let distance = self.subtract(high, low);
-        let mut steps = self.divide(distance, magnitude);
-        if self.codegen.checks {
-            // The whole range of integers would wrap to a count of 0, and so pass every check.
-            let everything = self.compare(IntCC::Equal, steps, -1);
-            steps = self.select(everything, -2, steps);
-        }
-        let (count, empty) = (self.add(steps, 1), self.compare(IntCC::SignedLessThan, high, low));
-        self.select(empty, 0, count)
-    }
-
-    fn check_subscript(
-        &mut self,
-        source: &Dimension,
-        position: usize,
-        first: Index,
-        kept: Option<(Index, Index)>,
-    ) -> Result<()> {
-        let mut reached = vec![first];
-        let mut populated = Flag::Known(true);
+        let skipped = subtract(f, first, source.lower_bound);
+        let bytes = multiply(f, skipped, source.stride);
+        base = advance(f, base, bytes);
         if let Some((extent, step)) = kept {
-            populated = self.compare(IntCC::NotEqual, extent, 0);
-            let steps = self.subtract(extent, 1);
-            let distance = self.multiply(steps, step);
-            reached.push(self.add(first, distance));
+            let stride = multiply(f, source.stride, step);
+            dimensions.push(Dimension { lower_bound: 1.into(), extent, stride });
+            contiguous += usize::from(all_whole && position < adjacent && step == 1.into());
         }
-        let upper = self.upper_bound_of(source);
-        let bounds = if source.extent == (-1).into() { "{}:*" } else { "{}:{}" };
-        let message =
-            format!("subscript {{}} is outside the bounds {bounds} of dimension {}", position + 1);
-        for subscript in reached {
-            // Unsigned, an assumed size of -1 sets no limit.
-            let skipped = self.subtract(subscript, source.lower_bound);
-            let above = self.compare(IntCC::UnsignedGreaterThanOrEqual, skipped, source.extent);
-            let below = self.compare(IntCC::SignedLessThan, subscript, source.lower_bound);
-            let outside = self.or(above, below);
-            let failed = self.and(outside, populated);
-            self.report(failed, &message, &[subscript, source.lower_bound, upper])?;
-        }
-        Ok(())
+        all_whole &= kept == Some((source.extent, 1.into()));
     }
+    let inherits = view.extents == Extents::Unchecked && subscripts.contains(&Subscript::ALL);
+    let extents = if inherits { Extents::Unchecked } else { Extents::NotNegative };
+    Ok(View { base, contents: view.contents, dimensions, contiguous, extents })
+}
+
+fn require_subscript(f: &Emitter, view: &View, position: usize, form: Form) -> Result<Form> {
+    let (source, number) = (view.dimensions[position], position + 1);
+    let assumed = view.extents == Extents::AssumedSize && number == view.rank();
+    let require = |index| require_index(f, "a subscript", index);
+    let wide = |index: Index| index.constant().map(i128::from);
+    ensure!(
+        !(assumed && matches!(form, Form::All | Form::Triplet { last: None, .. })),
+        Shape,
+        "the last dimension of an assumed-size array needs an upper bound"
+    );
+    let (lower, extent) = (wide(source.lower_bound), wide(source.extent).filter(|_| !assumed));
+    let upper = lower.zip(extent).map(|(lower, extent)| lower + extent - 1);
+    let (form, reached) = match form {
+        Form::All => (form, [None, None]),
+        Form::Scalar(index) => {
+            let index = require(index)?;
+            (Form::Scalar(index), [wide(index), None])
+        }
+        Form::Triplet { first, last, step } => {
+            let (first, last) = (first.map(require).transpose()?, last.map(require).transpose()?);
+            let step = require(step)?;
+            ensure!(
+                step != 0.into(),
+                ZeroStep,
+                "the step in dimension {number} of a section is zero"
+            );
+            let reached = match (first.map_or(lower, wide), last.map_or(upper, wide), wide(step)) {
+                (Some(first), Some(last), Some(step)) if (last - first) * step.signum() >= 0 => {
+                    [Some(first), Some(last - (last - first) % step)]
+                }
+                _ => [None, None],
+            };
+            (Form::Triplet { first, last, step }, reached)
+        }
+    };
+    let Some(lower) = lower else { return Ok(form) };
+    for subscript in reached.into_iter().flatten() {
+        ensure!(
+            subscript >= lower && upper.is_none_or(|upper| subscript <= upper),
+            OutOfBounds,
+            "subscript {subscript} is outside the bounds {lower}:{} of dimension {number}",
+            upper.map_or("*".into(), |upper| upper.to_string())
+        );
+    }
+    Ok(form)
+}
+
+/// The length of the sequence `first:last:step`. Unlike `(last - first + step) / step`, this
+/// neither overflows nor traps, whatever the step is but zero.
+pub(crate) fn triplet_extent(f: &mut Emitter, first: Index, last: Index, step: Index) -> Index {
+    if (first, step) == (1.into(), 1.into()) {
+        return max(f, last, 0);
+    }
+    let (last, forward) = (widen(f, last), compare(f, IntCC::SignedGreaterThan, step, 0));
+    let (low, high) = (select(f, forward, first, last), select(f, forward, last, first));
+    let magnitude: Index = match step {
+        Index::Constant(step) => step.wrapping_abs().into(),
+        Index::Value(step) => f.ins().iabs(step).into(),
+    };
+    let distance = subtract(f, high, low);
+    let mut steps = divide(f, distance, magnitude);
+    if f.codegen.checks {
+        // The whole range of integers would wrap to a count of 0, and so pass every check.
+        let everything = compare(f, IntCC::Equal, steps, -1);
+        steps = select(f, everything, -2, steps);
+    }
+    let (count, empty) = (add(f, steps, 1), compare(f, IntCC::SignedLessThan, high, low));
+    select(f, empty, 0, count)
+}
+
+fn check_subscript(
+    f: &mut Emitter,
+    source: &Dimension,
+    position: usize,
+    first: Index,
+    kept: Option<(Index, Index)>,
+) -> Result<()> {
+    let mut reached = vec![first];
+    let mut populated = Flag::Known(true);
+    if let Some((extent, step)) = kept {
+        populated = compare(f, IntCC::NotEqual, extent, 0);
+        let steps = subtract(f, extent, 1);
+        let distance = multiply(f, steps, step);
+        reached.push(add(f, first, distance));
+    }
+    let upper = upper_bound_of(f, source);
+    let bounds = if source.extent == (-1).into() { "{}:*" } else { "{}:{}" };
+    let message =
+        format!("subscript {{}} is outside the bounds {bounds} of dimension {}", position + 1);
+    for subscript in reached {
+        // Unsigned, an assumed size of -1 sets no limit.
+        let skipped = subtract(f, subscript, source.lower_bound);
+        let above = compare(f, IntCC::UnsignedGreaterThanOrEqual, skipped, source.extent);
+        let below = compare(f, IntCC::SignedLessThan, subscript, source.lower_bound);
+        let outside = or(f, above, below);
+        let failed = and(f, outside, populated);
+        report(f, failed, &message, &[subscript, source.lower_bound, upper])?;
+    }
+    Ok(())
 }

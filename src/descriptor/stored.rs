@@ -3,10 +3,18 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Type, Value, types};
 
-use super::element::Contents;
-use super::view::{Extents, require_rank};
-use super::{Dimension, Element, View};
-use crate::clif::{Address, Emitter, Flag, Index, OWN};
+use super::any_rank::{read_dimension, skip_dimensions};
+use super::element::{Contents, require_element};
+use super::embox::{check_base, lower_bound_for};
+use super::view::{Extents, require_rank, require_view};
+use super::{Dimension, Element, View, element};
+use crate::call::failure::report;
+use crate::clif::emitter::{require_open_block, require_type};
+use crate::clif::index::{add, and, compare, integer, materialize, select};
+use crate::clif::{
+    Address, Emitter, Flag, Index, OWN,
+    memory::{resolve, stack, write},
+};
 use crate::error::{Result, error};
 use crate::layout::{Attribute, Field, MAX_RANK};
 use crate::types::{Category, ElementType};
@@ -110,9 +118,9 @@ impl View {
 impl Emitter<'_, '_> {
     /// Stores a view as a descriptor, in a new stack slot.
     pub fn store(&mut self, view: &View, attribute: Attribute) -> Result<Descriptor> {
-        self.require_view(view)?;
-        let address = self.descriptor_slot(view.rank());
-        self.write_descriptor(view, attribute, address);
+        require_view(self, view)?;
+        let address = descriptor_slot(self, view.rank());
+        write_descriptor(self, view, attribute, address);
         Ok(Descriptor::new(address, view.element(), view.rank()).with_attribute(attribute))
     }
 
@@ -124,189 +132,188 @@ impl Emitter<'_, '_> {
         attribute: Attribute,
         address: Value,
     ) -> Result<Descriptor> {
-        self.require_view(view)?;
-        self.require_type("a descriptor's address", address, self.pointer)?;
-        self.write_descriptor(view, attribute, address);
+        require_view(self, view)?;
+        require_type(self, "a descriptor's address", address, self.pointer)?;
+        write_descriptor(self, view, attribute, address);
         Ok(Descriptor::new(address, view.element(), view.rank()).with_attribute(attribute))
     }
 
     /// A snapshot of a descriptor, with the lower bounds that it holds.
     pub fn load(&mut self, descriptor: &Descriptor) -> Result<View> {
-        let descriptor = self.require_descriptor(descriptor)?;
+        let descriptor = require_descriptor(self, descriptor)?;
         let rank = (descriptor.rank).ok_or_else(|| {
             error!(Rank, "an assumed-rank descriptor has no view until its rank is selected")
         })?;
         if self.codegen.checks {
-            self.check_header(&descriptor, rank)?;
+            check_header(self, &descriptor, rank)?;
         }
-        let view = self.read_descriptor(&descriptor, rank);
+        let view = read_descriptor(self, &descriptor, rank);
         match descriptor.attribute {
             Attribute::Other => {
-                self.check_base(&view, "the base address in a descriptor is null")?
+                check_base(self, &view, "the base address in a descriptor is null")?
             }
             attribute if self.codegen.checks => {
-                let null = self.compare(IntCC::Equal, view.base.base, 0);
+                let null = compare(self, IntCC::Equal, view.base.base, 0);
                 let state =
                     if attribute == Attribute::Pointer { "associated" } else { "allocated" };
-                self.report(null, &format!("{attribute} is not {state}"), &[])?;
+                report(self, null, &format!("{attribute} is not {state}"), &[])?;
             }
             _ => {}
         }
         Ok(view)
     }
+}
 
-    /// Checks one of the user's descriptors, and sees through its constants. Emits nothing.
-    pub(crate) fn require_descriptor(&self, descriptor: &Descriptor) -> Result<Descriptor> {
-        self.require_open_block()?;
-        self.require_type("a descriptor's address", descriptor.address, self.pointer)?;
-        require_rank(descriptor.rank.unwrap_or(0))?;
-        Ok(Descriptor { element: self.require_element(descriptor.element)?, ..*descriptor })
-    }
+/// Checks one of the user's descriptors, and sees through its constants. Emits nothing.
+pub(crate) fn require_descriptor(f: &Emitter, descriptor: &Descriptor) -> Result<Descriptor> {
+    require_open_block(f)?;
+    require_type(f, "a descriptor's address", descriptor.address, f.pointer)?;
+    require_rank(descriptor.rank.unwrap_or(0))?;
+    Ok(Descriptor { element: require_element(f, descriptor.element)?, ..*descriptor })
+}
 
-    /// Room for a descriptor, and always for an addendum: the runtime writes one in some results.
-    pub(crate) fn descriptor_slot(&mut self, rank: usize) -> Value {
-        self.stack(self.codegen.layout().size(rank, true), 8)
-    }
+/// Room for a descriptor, and always for an addendum: the runtime writes one in some results.
+pub(crate) fn descriptor_slot(f: &mut Emitter, rank: usize) -> Value {
+    stack(f, f.codegen.layout().size(rank, true), 8)
+}
 
-    pub(crate) fn write_descriptor(&mut self, view: &View, attribute: Attribute, address: Value) {
-        let (layout, rank, addendum) =
-            (self.codegen.layout(), view.rank(), view.contents.type_info);
-        let base = self.resolve(view.base);
-        self.write_field(address, Field::Base, base);
-        self.write_field(address, Field::ElementLength, view.element_size());
-        let code = view.type_code();
-        let header =
-            layout.header(rank, code.constant().unwrap_or(0) as i8, attribute, addendum.is_some());
-        let header = self.ins().iconst(types::I64, header);
-        // On a 32-bit target this word need not be aligned.
-        self.write(header, Address::from(address).plus(layout.offset(Field::Version)));
-        if code.constant().is_none() {
-            self.write_field(address, Field::TypeCode, code);
-        }
-        for (position, dimension) in view.dimensions.iter().enumerate() {
-            let lower_bound = self.lower_bound_for(dimension.lower_bound, dimension.extent);
-            self.write_dimension(address, position, &Dimension { lower_bound, ..*dimension });
-        }
-        if let Some(type_info) = addendum {
-            self.write_addendum(address, rank, type_info);
-        }
+pub(crate) fn write_descriptor(f: &mut Emitter, view: &View, attribute: Attribute, address: Value) {
+    let (layout, rank, addendum) = (f.codegen.layout(), view.rank(), view.contents.type_info);
+    let base = resolve(f, view.base);
+    write_field(f, address, Field::Base, base);
+    write_field(f, address, Field::ElementLength, view.element_size());
+    let code = view.type_code();
+    let header =
+        layout.header(rank, code.constant().unwrap_or(0) as i8, attribute, addendum.is_some());
+    let header = f.ins().iconst(types::I64, header);
+    // On a 32-bit target this word need not be aligned.
+    write(f, header, Address::from(address).plus(layout.offset(Field::Version)));
+    if code.constant().is_none() {
+        write_field(f, address, Field::TypeCode, code);
     }
+    for (position, dimension) in view.dimensions.iter().enumerate() {
+        let lower_bound = lower_bound_for(f, dimension.lower_bound, dimension.extent);
+        write_dimension(f, address, position, &Dimension { lower_bound, ..*dimension });
+    }
+    if let Some(type_info) = addendum {
+        write_addendum(f, address, rank, type_info);
+    }
+}
 
-    pub(crate) fn write_dimension(&mut self, address: Value, position: usize, from: &Dimension) {
-        self.write_field(address, Field::LowerBound(position), from.lower_bound);
-        self.write_field(address, Field::Extent(position), from.extent);
-        self.write_field(address, Field::Stride(position), from.stride);
-    }
+pub(crate) fn write_dimension(f: &mut Emitter, address: Value, position: usize, from: &Dimension) {
+    write_field(f, address, Field::LowerBound(position), from.lower_bound);
+    write_field(f, address, Field::Extent(position), from.extent);
+    write_field(f, address, Field::Stride(position), from.stride);
+}
 
-    pub(crate) fn write_addendum(&mut self, address: Value, rank: usize, type_info: Index) {
-        self.write_field(address, Field::TypeInfo(rank), type_info);
-        self.write_field(address, Field::LengthParameter(rank), 0);
-    }
+pub(crate) fn write_addendum(f: &mut Emitter, address: Value, rank: usize, type_info: Index) {
+    write_field(f, address, Field::TypeInfo(rank), type_info);
+    write_field(f, address, Field::LengthParameter(rank), 0);
+}
 
-    /// [`load`](Self::load) with no checks. Cranelift drops the loads that nothing uses.
-    pub(crate) fn read_descriptor(&mut self, descriptor: &Descriptor, rank: usize) -> View {
-        let Descriptor { address, element, attribute, .. } = *descriptor;
-        let mut contents = self.refine(
-            &element,
-            |f| f.read_field(address, Field::ElementLength).into(),
-            |f| f.read_type_info(address, (rank as i64).into()).into(),
-        );
-        if element.ty.category() == Category::Unlimited {
-            contents.type_code = Some(self.read_field(address, Field::TypeCode).into());
-        }
-        let dimensions =
-            (0..rank as i64).map(|at| self.read_dimension(address, at.into())).collect();
-        let contiguous = if attribute == Attribute::Allocatable { rank } else { 0 };
-        let base = self.read_field(address, Field::Base).into();
-        View { base, contents, dimensions, contiguous, extents: Extents::Unchecked }
+/// [`load`](Self::load) with no checks. Cranelift drops the loads that nothing uses.
+pub(crate) fn read_descriptor(f: &mut Emitter, descriptor: &Descriptor, rank: usize) -> View {
+    let Descriptor { address, element, attribute, .. } = *descriptor;
+    let mut contents = refine(
+        f,
+        &element,
+        |f| read_field(f, address, Field::ElementLength).into(),
+        |f| read_type_info(f, address, (rank as i64).into()).into(),
+    );
+    if element.ty.category() == Category::Unlimited {
+        contents.type_code = Some(read_field(f, address, Field::TypeCode).into());
     }
+    let dimensions = (0..rank as i64).map(|at| read_dimension(f, address, at.into())).collect();
+    let contiguous = if attribute == Attribute::Allocatable { rank } else { 0 };
+    let base = read_field(f, address, Field::Base).into();
+    View { base, contents, dimensions, contiguous, extents: Extents::Unchecked }
+}
 
-    /// A descriptor made by C has no addendum to read, even for a struct.
-    pub(crate) fn read_type_info(&mut self, address: Value, rank: Index) -> Value {
-        let extra = self.read_field(address, Field::Extra);
-        let present = self.ins().band_imm_u(extra, 1);
-        let (place, rank) = self.skip_dimensions(address, rank);
-        let place = self.add(place, self.codegen.layout().offset(Field::TypeInfo(rank)));
-        let place = self.select(Flag::Value(present), place, address);
-        let (place, pointer) = (self.materialize(place), self.pointer);
-        let word = self.ins().load(pointer, OWN, place, 0);
-        let type_info = self.select(Flag::Value(present), word, 0);
-        self.materialize(type_info)
-    }
+/// A descriptor made by C has no addendum to read, even for a struct.
+pub(crate) fn read_type_info(f: &mut Emitter, address: Value, rank: Index) -> Value {
+    let extra = read_field(f, address, Field::Extra);
+    let present = f.ins().band_imm_u(extra, 1);
+    let (place, rank) = skip_dimensions(f, address, rank);
+    let place = add(f, place, f.codegen.layout().offset(Field::TypeInfo(rank)));
+    let place = select(f, Flag::Value(present), place, address);
+    let (place, pointer) = (materialize(f, place), f.pointer);
+    let word = f.ins().load(pointer, OWN, place, 0);
+    let type_info = select(f, Flag::Value(present), word, 0);
+    materialize(f, type_info)
+}
 
-    /// The contents for a declared element, taking from an object only what the declaration leaves open.
-    pub(crate) fn refine(
-        &mut self,
-        element: &Element,
-        bytes: impl FnOnce(&mut Self) -> Index,
-        type_info: impl FnOnce(&mut Self) -> Index,
-    ) -> Contents {
-        let mut contents = self.contents(element);
-        if element.polymorphic
-            || (element.length.is_none() && element.ty.category() == Category::Character)
-        {
-            contents.bytes = bytes(self);
-        }
-        if element.has_addendum() && (element.polymorphic || element.type_info.is_none()) {
-            contents.type_info = Some(type_info(self));
-        }
-        contents
+/// The contents for a declared element, taking from an object only what the declaration leaves open.
+pub(crate) fn refine(
+    f: &mut Emitter,
+    element: &Element,
+    bytes: impl FnOnce(&mut Emitter) -> Index,
+    type_info: impl FnOnce(&mut Emitter) -> Index,
+) -> Contents {
+    let mut contents = element::contents(f, element);
+    if element.polymorphic
+        || (element.length.is_none() && element.ty.category() == Category::Character)
+    {
+        contents.bytes = bytes(f);
     }
+    if element.has_addendum() && (element.polymorphic || element.type_info.is_none()) {
+        contents.type_info = Some(type_info(f));
+    }
+    contents
+}
 
-    /// A field, in the pointer type.
-    pub(crate) fn read_field(&mut self, descriptor: Value, field: Field) -> Value {
-        let (ty, offset) = (self.field_type(field), self.codegen.layout().offset(field));
-        let value = self.ins().load(ty, OWN, descriptor, offset);
-        self.materialize(value.into())
-    }
+/// A field, in the pointer type.
+pub(crate) fn read_field(f: &mut Emitter, descriptor: Value, field: Field) -> Value {
+    let (ty, offset) = (field_type(f, field), f.codegen.layout().offset(field));
+    let value = f.ins().load(ty, OWN, descriptor, offset);
+    materialize(f, value.into())
+}
 
-    pub(crate) fn write_field(&mut self, descriptor: Value, field: Field, value: impl Into<Index>) {
-        let (value, offset) = (
-            self.integer(value.into(), self.field_type(field)),
-            self.codegen.layout().offset(field),
-        );
-        self.ins().store(OWN, value, descriptor, offset);
-    }
+pub(crate) fn write_field(
+    f: &mut Emitter,
+    descriptor: Value,
+    field: Field,
+    value: impl Into<Index>,
+) {
+    let (value, offset) =
+        (integer(f, value.into(), field_type(f, field)), f.codegen.layout().offset(field));
+    f.ins().store(OWN, value, descriptor, offset);
+}
 
-    fn field_type(&self, field: Field) -> Type {
-        match field {
-            Field::Version => types::I32,
-            Field::Rank | Field::TypeCode | Field::Attribute | Field::Extra => types::I8,
-            _ => self.pointer,
-        }
+fn field_type(f: &Emitter, field: Field) -> Type {
+    match field {
+        Field::Version => types::I32,
+        Field::Rank | Field::TypeCode | Field::Attribute | Field::Extra => types::I8,
+        _ => f.pointer,
     }
+}
 
-    pub(crate) fn check_header(&mut self, descriptor: &Descriptor, rank: usize) -> Result<()> {
-        let absent = self.compare(IntCC::Equal, descriptor.address, 0);
-        self.report(
-            absent,
-            "a descriptor's address is null; is it an absent OPTIONAL argument?",
-            &[],
-        )?;
-        let actual = self.read_field(descriptor.address, Field::Rank);
-        let wrong = self.compare(IntCC::NotEqual, actual, rank as i64);
-        self.report(
-            wrong,
-            "a descriptor has rank {} where rank {} is expected",
-            &[actual.into(), (rank as i64).into()],
-        )?;
-        let code = self.read_field(descriptor.address, Field::TypeCode);
-        self.check_type_code(code.into(), descriptor.element.ty)
-    }
+pub(crate) fn check_header(f: &mut Emitter, descriptor: &Descriptor, rank: usize) -> Result<()> {
+    let absent = compare(f, IntCC::Equal, descriptor.address, 0);
+    report(f, absent, "a descriptor's address is null; is it an absent OPTIONAL argument?", &[])?;
+    let actual = read_field(f, descriptor.address, Field::Rank);
+    let wrong = compare(f, IntCC::NotEqual, actual, rank as i64);
+    report(
+        f,
+        wrong,
+        "a descriptor has rank {} where rank {} is expected",
+        &[actual.into(), (rank as i64).into()],
+    )?;
+    let code = read_field(f, descriptor.address, Field::TypeCode);
+    check_type_code(f, code.into(), descriptor.element.ty)
+}
 
-    pub(crate) fn check_type_code(&mut self, code: Index, expected: ElementType) -> Result<()> {
-        if expected.category() == Category::Unlimited {
-            return Ok(());
-        }
-        let wrong =
-            self.codegen.layout().codes(expected).fold(Flag::Known(true), |wrong, right| {
-                let differs = self.compare(IntCC::NotEqual, code, i32::from(right));
-                self.and(wrong, differs)
-            });
-        self.report(
-            wrong,
-            &format!("a descriptor has the type code {{}} where {expected} is expected"),
-            &[code],
-        )
+pub(crate) fn check_type_code(f: &mut Emitter, code: Index, expected: ElementType) -> Result<()> {
+    if expected.category() == Category::Unlimited {
+        return Ok(());
     }
+    let wrong = f.codegen.layout().codes(expected).fold(Flag::Known(true), |wrong, right| {
+        let differs = compare(f, IntCC::NotEqual, code, i32::from(right));
+        and(f, wrong, differs)
+    });
+    report(
+        f,
+        wrong,
+        &format!("a descriptor has the type code {{}} where {expected} is expected"),
+        &[code],
+    )
 }

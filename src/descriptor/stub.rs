@@ -9,7 +9,11 @@ use cranelift_module::{
 };
 
 use crate::abi::CallPlan;
-use crate::clif::{Address, Emitter};
+use crate::clif::{
+    Address, Emitter,
+    memory::read,
+    symbols::{self, import, is_position_independent},
+};
 use crate::error::{Result, error};
 
 // The fields of its slot that a stub reads. Every machine with a back end has 8-byte pointers.
@@ -25,70 +29,68 @@ pub(super) struct Stub {
     pub stride: usize,
 }
 
-impl Emitter<'_, '_> {
-    /// Compiles with absolute addresses, whatever the module's flags are. The pool's symbol stands
-    /// for the slot.
-    pub(super) fn compile_stub(
-        &mut self,
-        visible: &CallPlan,
-        full: &CallPlan,
-        pool: DataId,
-    ) -> Result<Stub> {
-        let (mut context, mut scratch) = (Context::new(), FunctionBuilderContext::new());
-        context.func.signature = visible.signature();
-        let mut builder = FunctionBuilder::new(&mut context.func, &mut scratch);
-        let mut f = self.codegen.emitter(self.module, &mut builder);
-        let mut arguments = f.enter(visible)?;
-        let slot = f.data_address(pool);
-        let code = f.word(slot, CODE);
-        arguments.push(f.word(slot, LINK).into());
-        let result = f.call(code, full, &arguments)?;
-        f.leave(visible, result)?;
-        builder.seal_all_blocks();
-        builder.finalize(self.module.target_config());
-        context.func.dfg.ext_funcs.values_mut().for_each(|callee| callee.colocated = false);
-        context.func.global_values.values_mut().for_each(|value| set_near(value, false));
+/// Compiles with absolute addresses, whatever the module's flags are. The pool's symbol stands
+/// for the slot.
+pub(super) fn compile_stub(
+    f: &mut Emitter,
+    visible: &CallPlan,
+    full: &CallPlan,
+    pool: DataId,
+) -> Result<Stub> {
+    let (mut context, mut scratch) = (Context::new(), FunctionBuilderContext::new());
+    context.func.signature = visible.signature();
+    let mut builder = FunctionBuilder::new(&mut context.func, &mut scratch);
+    let inner = &mut f.codegen.emitter(f.module, &mut builder);
+    let mut arguments = inner.enter(visible)?;
+    let slot = data_address(inner, pool);
+    let code = word(inner, slot, CODE);
+    arguments.push(word(inner, slot, LINK).into());
+    let result = inner.call(code, full, &arguments)?;
+    inner.leave(visible, result)?;
+    builder.seal_all_blocks();
+    builder.finalize(f.module.target_config());
+    context.func.dfg.ext_funcs.values_mut().for_each(|callee| callee.colocated = false);
+    context.func.global_values.values_mut().for_each(|value| set_near(value, false));
 
-        let mut flags = settings::builder();
-        for (name, value) in [("enable_probestack", "true"), ("probestack_strategy", "inline")] {
-            flags.set(name, value).map_err(|cause| error!(Module, "{name}: {cause}"))?;
-        }
-        let isa = isa::Builder::from_target_isa(self.module.isa());
-        let isa = isa.finish(settings::Flags::new(flags)).map_err(ModuleError::from)?;
-        let compiled = context.compile(&*isa, &mut ControlPlane::default());
-        let buffer = compiled.map_err(ModuleError::from)?.buffer.clone();
-        let mut addresses = Vec::new();
-        for relocation in buffer.relocs() {
-            let ModuleReloc { offset, kind, name, addend } =
-                ModuleReloc::from_mach_reloc(relocation, &context.func, FuncId::from_u32(0));
-            let function = match (kind, name) {
-                (Reloc::Abs8, ModuleRelocTarget::User { namespace, index }) => {
-                    (namespace == 0).then(|| FuncId::from_u32(index))
-                }
-                (Reloc::Abs8, ModuleRelocTarget::LibCall(call @ ir::LibCall::Memcpy)) => {
-                    let signature = self.signature(&[self.pointer; 3], &[self.pointer]);
-                    Some(self.import(&default_libcall_names()(call), &signature)?)
-                }
-                (kind, name) => {
-                    return Err(error!(Unsupported, "a trampoline cannot hold {kind} of {name}"));
-                }
-            };
-            addresses.push((offset, addend, function));
-        }
-        let stride = buffer.data().len().next_multiple_of(buffer.alignment.max(16) as usize);
-        Ok(Stub { code: buffer.data().into(), addresses, stride })
+    let mut flags = settings::builder();
+    for (name, value) in [("enable_probestack", "true"), ("probestack_strategy", "inline")] {
+        flags.set(name, value).map_err(|cause| error!(Module, "{name}: {cause}"))?;
     }
+    let isa = isa::Builder::from_target_isa(f.module.isa());
+    let isa = isa.finish(settings::Flags::new(flags)).map_err(ModuleError::from)?;
+    let compiled = context.compile(&*isa, &mut ControlPlane::default());
+    let buffer = compiled.map_err(ModuleError::from)?.buffer.clone();
+    let mut addresses = Vec::new();
+    for relocation in buffer.relocs() {
+        let ModuleReloc { offset, kind, name, addend } =
+            ModuleReloc::from_mach_reloc(relocation, &context.func, FuncId::from_u32(0));
+        let function = match (kind, name) {
+            (Reloc::Abs8, ModuleRelocTarget::User { namespace, index }) => {
+                (namespace == 0).then(|| FuncId::from_u32(index))
+            }
+            (Reloc::Abs8, ModuleRelocTarget::LibCall(call @ ir::LibCall::Memcpy)) => {
+                let signature = symbols::signature(f, &[f.pointer; 3], &[f.pointer]);
+                Some(import(f, &default_libcall_names()(call), &signature)?)
+            }
+            (kind, name) => {
+                return Err(error!(Unsupported, "a trampoline cannot hold {kind} of {name}"));
+            }
+        };
+        addresses.push((offset, addend, function));
+    }
+    let stride = buffer.data().len().next_multiple_of(buffer.alignment.max(16) as usize);
+    Ok(Stub { code: buffer.data().into(), addresses, stride })
+}
 
-    pub(super) fn data_address(&mut self, id: DataId) -> Value {
-        let (near, word) = (self.is_position_independent(), self.pointer);
-        let symbol = self.module.declare_data_in_func(id, self.builder.func);
-        set_near(&mut self.builder.func.global_values[symbol], near);
-        self.ins().symbol_value(word, symbol)
-    }
+pub(super) fn data_address(f: &mut Emitter, id: DataId) -> Value {
+    let (near, word) = (is_position_independent(f), f.pointer);
+    let symbol = f.module.declare_data_in_func(id, f.builder.func);
+    set_near(&mut f.builder.func.global_values[symbol], near);
+    f.ins().symbol_value(word, symbol)
+}
 
-    pub(super) fn word(&mut self, address: Value, field: i32) -> Value {
-        self.read(self.pointer, Address::from(address).plus(field))
-    }
+pub(super) fn word(f: &mut Emitter, address: Value, field: i32) -> Value {
+    read(f, f.pointer, Address::from(address).plus(field))
 }
 
 fn set_near(value: &mut ir::GlobalValueData, near: bool) {

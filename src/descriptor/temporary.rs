@@ -5,9 +5,20 @@ use std::ops::Deref;
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use super::{Contents, Dimension, Extents, View};
+use super::embox::size_overflows;
+use super::inquiry::element_count;
+use super::view::require_view;
+use super::{Contents, Dimension, Extents, View, element};
 use crate::abi::{CType, Prototype};
-use crate::clif::{Emitter, Index};
+use crate::call::failure::report;
+use crate::clif::{
+    Emitter, Index,
+    symbols::{call_libc, require_machine},
+};
+use crate::clif::{
+    index::{compare, materialize, multiply, select, widen},
+    memory::resolve,
+};
 use crate::error::Result;
 use crate::layout::Attribute;
 use crate::types::ElementType;
@@ -57,85 +68,84 @@ impl Emitter<'_, '_> {
     /// If it has a derived type with type information, and the settings have a runtime, this also
     /// frees the allocatable components that it owns, and finalizes an allocatable function result.
     pub fn free(&mut self, temporary: Temporary) -> Result<()> {
-        self.require_view(&temporary)?;
-        self.require_machine(self.target())?;
-        self.destroy(&temporary, temporary.components)?;
-        let data = self.resolve(temporary.base);
-        self.call_libc("free", &[data], 0).map(drop)
+        require_view(self, &temporary)?;
+        require_machine(self, self.target())?;
+        destroy(self, &temporary, temporary.components)?;
+        let data = resolve(self, temporary.base);
+        call_libc(self, "free", &[data], 0).map(drop)
     }
+}
 
-    /// The entries do nothing for a type that has nothing to release, or no type information.
-    pub(crate) fn destroy(&mut self, view: &View, components: Components) -> Result<()> {
-        let entry = match components {
-            _ if !self.may_be_described(view) => return Ok(()),
-            Components::Shared => return Ok(()),
-            Components::Owned => "_FortranADestroyWithoutFinalization",
-            Components::Finalized => "_FortranADestroy",
-        };
-        let plan = self.codegen.plan(&Prototype::new([CType::Pointer]))?;
-        let descriptor = self.store(view, Attribute::Other)?;
-        self.call(entry, &plan, &[descriptor.address.into()]).map(drop)
-    }
+/// The entries do nothing for a type that has nothing to release, or no type information.
+pub(crate) fn destroy(f: &mut Emitter, view: &View, components: Components) -> Result<()> {
+    let entry = match components {
+        _ if !may_be_described(f, view) => return Ok(()),
+        Components::Shared => return Ok(()),
+        Components::Owned => "_FortranADestroyWithoutFinalization",
+        Components::Finalized => "_FortranADestroy",
+    };
+    let plan = f.codegen.plan(&Prototype::new([CType::Pointer]))?;
+    let descriptor = f.store(view, Attribute::Other)?;
+    f.call(entry, &plan, &[descriptor.address.into()]).map(drop)
+}
 
-    /// Whether there is a runtime, and it may find type information in this view's descriptor.
-    pub(crate) fn may_be_described(&self, view: &View) -> bool {
-        view.type_info() != 0.into() && self.codegen.runtime().is_some()
-    }
+/// Whether there is a runtime, and it may find type information in this view's descriptor.
+pub(crate) fn may_be_described(f: &Emitter, view: &View) -> bool {
+    view.type_info() != 0.into() && f.codegen.runtime().is_some()
+}
 
-    /// An undefined result of an intrinsic type with no length.
-    pub(crate) fn temporary_of(&mut self, ty: ElementType, shape: &[Index]) -> Result<Temporary> {
-        let contents = self.contents(&ty.into());
-        self.new_temporary(contents, shape)
-    }
+/// An undefined result of an intrinsic type with no length.
+pub(crate) fn temporary_of(f: &mut Emitter, ty: ElementType, shape: &[Index]) -> Result<Temporary> {
+    let contents = element::contents(f, &ty.into());
+    new_temporary(f, contents, shape)
+}
 
-    /// An undefined result. Even an empty one has an address, as the runtime's have.
-    pub(crate) fn new_temporary(
-        &mut self,
-        contents: Contents,
-        shape: &[Index],
-    ) -> Result<Temporary> {
-        let null = self.materialize(0.into());
-        let mut view = self.contiguous_view(null, contents, shape);
-        // Reducing an empty dimension away, or copying a stride of 0, can need more than there is.
-        let (overflows, count) = (self.size_overflows(&view.dimensions), self.element_count(&view));
-        let bytes = self.multiply(count, contents.bytes);
-        let bytes = self.select(overflows, i64::MAX, bytes);
-        view.base = self.allocate_bytes(bytes, "a result")?.into();
-        Ok(Temporary::shallow(view))
-    }
+/// An undefined result. Even an empty one has an address, as the runtime's have.
+pub(crate) fn new_temporary(
+    f: &mut Emitter,
+    contents: Contents,
+    shape: &[Index],
+) -> Result<Temporary> {
+    let null = materialize(f, 0.into());
+    let mut view = contiguous_view(f, null, contents, shape);
+    // Reducing an empty dimension away, or copying a stride of 0, can need more than there is.
+    let (overflows, count) = (size_overflows(f, &view.dimensions), element_count(f, &view));
+    let bytes = multiply(f, count, contents.bytes);
+    let bytes = select(f, overflows, i64::MAX, bytes);
+    view.base = allocate_bytes(f, bytes, "a result")?.into();
+    Ok(Temporary::shallow(view))
+}
 
-    /// Column-major data with lower bounds of 1. No extent is negative.
-    pub(crate) fn contiguous_view(
-        &mut self,
-        base: Value,
-        contents: Contents,
-        shape: &[Index],
-    ) -> View {
-        let mut view = View {
-            base: base.into(),
-            contents,
-            dimensions: Default::default(),
-            contiguous: shape.len(),
-            extents: Extents::NotNegative,
-        };
-        for &extent in shape {
-            let (last, extent) = (view.dimensions.last().copied(), self.widen(extent));
-            let stride =
-                last.map_or(contents.bytes, |last| self.multiply(last.stride, last.extent));
-            view.dimensions.push(Dimension { lower_bound: 1.into(), extent, stride });
-        }
-        view
+/// Column-major data with lower bounds of 1. No extent is negative.
+pub(crate) fn contiguous_view(
+    f: &mut Emitter,
+    base: Value,
+    contents: Contents,
+    shape: &[Index],
+) -> View {
+    let mut view = View {
+        base: base.into(),
+        contents,
+        dimensions: Default::default(),
+        contiguous: shape.len(),
+        extents: Extents::NotNegative,
+    };
+    for &extent in shape {
+        let (last, extent) = (view.dimensions.last().copied(), widen(f, extent));
+        let stride = last.map_or(contents.bytes, |last| multiply(f, last.stride, last.extent));
+        view.dimensions.push(Dimension { lower_bound: 1.into(), extent, stride });
     }
+    view
+}
 
-    /// Memory from `malloc`, or a report.
-    pub(crate) fn allocate_bytes(&mut self, bytes: Index, purpose: &str) -> Result<Value> {
-        // `malloc(0)` may be null. A negative size stays, and is refused.
-        let none = self.compare(IntCC::Equal, bytes, 0);
-        let size = self.select(none, 1, bytes);
-        let size = self.materialize(size);
-        let memory = self.call_libc("malloc", &[size], 1)?[0];
-        let failed = self.compare(IntCC::Equal, memory, 0);
-        let message = format!("there is no memory for {purpose}: could not allocate {{}} bytes");
-        self.report(failed, &message, &[size.into()]).map(|()| memory)
-    }
+/// Memory from `malloc`, or a report.
+pub(crate) fn allocate_bytes(f: &mut Emitter, bytes: Index, purpose: &str) -> Result<Value> {
+    // `malloc(0)` may be null. A negative size stays, and is refused.
+    let none = compare(f, IntCC::Equal, bytes, 0);
+    let size = select(f, none, 1, bytes);
+    let size = materialize(f, size);
+    let memory = call_libc(f, "malloc", &[size], 1)?[0];
+    let failed = compare(f, IntCC::Equal, memory, 0);
+    let message = format!("there is no memory for {purpose}: could not allocate {{}} bytes");
+    report(f, failed, &message, &[size.into()]).map(|()| memory)
 }

@@ -3,7 +3,12 @@
 use smallvec::SmallVec;
 
 use super::element::Contents;
-use crate::clif::{Address, Emitter, Index};
+use crate::call::failure::report;
+use crate::clif::{
+    Address, Emitter, Index,
+    emitter::require_open_block,
+    index::{compare, min},
+};
 use crate::error::{Result, ensure};
 use crate::layout::MAX_RANK;
 use crate::types::{Category, ElementType};
@@ -171,42 +176,36 @@ pub(crate) fn per_dimension<T>(
     require_rank(items.len()).map(|()| items)
 }
 
-impl Emitter<'_, '_> {
-    /// The first step of any operation on a view: there is an open block, and the view can be from
-    /// this function.
-    pub(crate) fn require_view(&self, view: &View) -> Result<()> {
-        self.require_open_block()?;
-        let Contents { bytes, type_code, type_info, .. } = view.contents;
-        let dimensions = view.dimensions.iter().flat_map(|d| [d.lower_bound, d.extent, d.stride]);
-        let dfg = &self.builder.func.dfg;
-        let belongs = |index| match index {
-            Index::Constant(_) => true,
-            Index::Value(value) => {
-                dfg.value_is_valid(value) && dfg.value_type(value) == self.pointer
-            }
-        };
-        let mut all =
-            dimensions.chain([view.base.base.into(), bytes]).chain(type_code).chain(type_info);
-        ensure!(all.all(belongs), Builder, "the view was made in another function");
-        self.codegen.layout().require(view.ty())
-    }
+/// The first step of any operation on a view: there is an open block, and the view can be from
+/// this function.
+pub(crate) fn require_view(f: &Emitter, view: &View) -> Result<()> {
+    require_open_block(f)?;
+    let Contents { bytes, type_code, type_info, .. } = view.contents;
+    let dimensions = view.dimensions.iter().flat_map(|d| [d.lower_bound, d.extent, d.stride]);
+    let dfg = &f.builder.func.dfg;
+    let belongs = |index| match index {
+        Index::Constant(_) => true,
+        Index::Value(value) => dfg.value_is_valid(value) && dfg.value_type(value) == f.pointer,
+    };
+    let mut all =
+        dimensions.chain([view.base.base.into(), bytes]).chain(type_code).chain(type_info);
+    ensure!(all.all(belongs), Builder, "the view was made in another function");
+    f.codegen.layout().require(view.ty())
+}
 
-    /// Reports a negative extent in a view that came from memory, whether checks are on or not.
-    /// Call [`View::require_shape`] first.
-    pub(crate) fn check_extents(&mut self, operation: &str, view: &View) -> Result<()> {
-        let Some(least) = view
-            .shape()
-            .filter(|_| view.extents == Extents::Unchecked)
-            .reduce(|a, b| self.min(a, b))
-        else {
-            return Ok(());
-        };
-        let negative =
-            self.compare(cranelift_codegen::ir::condcodes::IntCC::SignedLessThan, least, 0);
-        self.report(
-            negative,
-            &format!("{operation}: an array has the extent {{}}; is it assumed-size?"),
-            &[least],
-        )
-    }
+/// Reports a negative extent in a view that came from memory, whether checks are on or not.
+/// Call [`View::require_shape`] first.
+pub(crate) fn check_extents(f: &mut Emitter, operation: &str, view: &View) -> Result<()> {
+    let Some(least) =
+        view.shape().filter(|_| view.extents == Extents::Unchecked).reduce(|a, b| min(f, a, b))
+    else {
+        return Ok(());
+    };
+    let negative = compare(f, cranelift_codegen::ir::condcodes::IntCC::SignedLessThan, least, 0);
+    report(
+        f,
+        negative,
+        &format!("{operation}: an array has the extent {{}}; is it assumed-size?"),
+        &[least],
+    )
 }

@@ -9,7 +9,11 @@ use cranelift_module::{FuncId, Linkage, Module, ModuleError, ModuleReloc};
 
 use super::definitions::unsupported;
 use crate::abi::CallPlan;
-use crate::clif::{MAX_FRAME, frame_size};
+use crate::clif::{
+    MAX_FRAME,
+    emitter::{is_in_open_block, require_finished},
+    frame_size,
+};
 use crate::error::Result;
 use crate::{CValue, Codegen, Emitter};
 
@@ -60,7 +64,7 @@ macro_rules! common_methods {
             self.define_planned(&interface.symbol()?, &plan, |f, _| {
                 let activation = f.enter_procedure(interface)?;
                 let result = body(f, &activation)?;
-                if result.is_some() || f.is_in_open_block() {
+                if result.is_some() || crate::clif::emitter::is_in_open_block(f) {
                     f.leave_procedure(&activation, result)?;
                 }
                 Ok(None)
@@ -86,10 +90,10 @@ pub(super) fn function(
     let mut emitter = codegen.emitter(module, &mut builder);
     let arguments = emitter.enter(plan)?;
     let result = body(&mut emitter, &arguments)?;
-    if result.is_some() || emitter.is_in_open_block() {
+    if result.is_some() || is_in_open_block(&mut emitter) {
         emitter.leave(plan, result).map_err(|error| error.within(name))?;
     }
-    emitter.require_finished().map_err(|error| error.within(name))?;
+    require_finished(&mut emitter).map_err(|error| error.within(name))?;
     builder.seal_all_blocks();
     builder.finalize(module.target_config());
 

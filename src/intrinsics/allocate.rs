@@ -5,10 +5,32 @@ use std::fmt;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Value};
 
-use super::operand::Operand;
-use super::status::{Exit, Fault};
-use crate::clif::{Emitter, Flag, Index};
-use crate::descriptor::{Actual, Bounds, Descriptor, Element, Extents, Scalar, Shape, View};
+use super::assign::require_value_for;
+use super::deallocate::check_object;
+use super::derived::require_entries;
+use super::derived::{by_description, call_entry, conform_to, declared_contents, needs_runtime};
+use super::fill::fill;
+use super::operand::{Operand, operand, view_of};
+use super::status::{Exit, Fault, fault_if, with_stat};
+use crate::clif::{
+    Emitter, Flag, Index,
+    memory::{advance, write},
+    symbols::call_libc,
+};
+use crate::clif::{
+    emitter::when,
+    index::{add, compare, divide, materialize, max, multiply, or},
+};
+use crate::descriptor::compatible::{check_length, require_same_length, seen_as};
+use crate::descriptor::embox::{
+    self, column_major, require_bounds, size_overflows, wraps_to_empty,
+};
+use crate::descriptor::stored::{read_field, require_descriptor, write_descriptor};
+use crate::descriptor::{Actual, Bounds, Descriptor, Element, Extents, view::check_extents};
+use crate::descriptor::{
+    Scalar, Shape, View,
+    element::{self, constant_size, require_complete},
+};
 use crate::error::{Result, ensure, error};
 use crate::layout::{Attribute, Field, MAX_RANK};
 use crate::types::Category;
@@ -93,8 +115,8 @@ impl<'e> Allocation<'e, '_, '_> {
 
     /// Checks the statement and emits it. An error condition is reported at run time.
     pub fn emit(self) -> Result<()> {
-        let plan = self.emitter.plan_allocation(self.request).map_err(|it| it.within(NAME))?;
-        self.emitter.emit_allocation(&plan, Exit::reporting(NAME))
+        let plan = plan_allocation(self.emitter, self.request).map_err(|it| it.within(NAME))?;
+        emit_allocation(self.emitter, &plan, Exit::reporting(NAME))
     }
 
     /// The same, but it gives `STAT`, an `INTEGER(4)`, and fills `errmsg` unless that is 0.
@@ -102,8 +124,8 @@ impl<'e> Allocation<'e, '_, '_> {
     /// As in Flang, it is 12 if the object is allocated, 17 if `SOURCE` has another shape, and 19
     /// if there is no memory or the size overflows.
     pub fn emit_with_stat(self, errmsg: Option<&View>) -> Result<Scalar> {
-        let plan = self.emitter.plan_allocation(self.request).map_err(|it| it.within(NAME))?;
-        self.emitter.with_stat(NAME, errmsg, |f, exit| f.emit_allocation(&plan, exit))
+        let plan = plan_allocation(self.emitter, self.request).map_err(|it| it.within(NAME))?;
+        with_stat(self.emitter, NAME, errmsg, |f, exit| emit_allocation(f, &plan, exit))
     }
 }
 
@@ -113,163 +135,159 @@ impl fmt::Debug for Allocation<'_, '_, '_> {
     }
 }
 
-impl Emitter<'_, '_> {
-    fn plan_allocation<'v>(&self, request: Request<'v>) -> Result<Plan<'v>> {
-        let object = self.require_descriptor(&request.object)?;
-        let (rank, declared) = (object.require_changeable()?, object.element);
-        let source = self.operand(request.source, declared.ty)?;
-        let mold = self.operand(request.mold, declared.ty)?;
-        let type_spec = request.type_spec.map(|it| self.require_complete(it)).transpose()?;
-        let given = [source.is_some(), mold.is_some(), type_spec.is_some()];
-        let given = given.into_iter().filter(|given| *given).count();
-        ensure!(given <= 1, ArgumentCount, "give only one of a type-spec, SOURCE and MOLD");
-        let is_open = declared.length.is_none()
-            && matches!(declared.ty.category(), Category::Character | Category::Unlimited);
-        ensure!(
-            given == 1 || !is_open,
-            ArgumentCount,
-            "the size of {} is deferred; give a type-spec, SOURCE or MOLD",
-            declared.ty
-        );
+fn plan_allocation<'v>(f: &Emitter, request: Request<'v>) -> Result<Plan<'v>> {
+    let object = require_descriptor(f, &request.object)?;
+    let (rank, declared) = (object.require_changeable()?, object.element);
+    let source = operand(f, request.source, declared.ty)?;
+    let mold = operand(f, request.mold, declared.ty)?;
+    let type_spec = request.type_spec.map(|it| require_complete(f, it)).transpose()?;
+    let given = [source.is_some(), mold.is_some(), type_spec.is_some()];
+    let given = given.into_iter().filter(|given| *given).count();
+    ensure!(given <= 1, ArgumentCount, "give only one of a type-spec, SOURCE and MOLD");
+    let is_open = declared.length.is_none()
+        && matches!(declared.ty.category(), Category::Character | Category::Unlimited);
+    ensure!(
+        given == 1 || !is_open,
+        ArgumentCount,
+        "the size of {} is deferred; give a type-spec, SOURCE or MOLD",
+        declared.ty
+    );
 
-        let (model, mut bytes) = (source.or(mold), None);
-        if let Some(element) = &type_spec {
-            bytes = self.constant_size(element);
-            self.require_same_length(&declared, element.ty, bytes)?;
-        }
-        if let Some(model) = model {
-            bytes = self.require_value_for(&declared, rank, model)?;
-        }
-        if !declared.polymorphic {
-            bytes = declared.length.map_or(bytes, |_| None).or(self.constant_size(&declared));
-        }
-
-        let shape = request.shape.map(|shape| self.require_bounds(shape, bytes)).transpose()?;
-        match &shape {
-            Some(shape) => require_shape(shape, rank, source)?,
-            None => ensure!(
-                model.map_or(0, |model| model.rank()) == rank,
-                SubscriptCount,
-                "an array needs a shape, or an array as SOURCE or MOLD"
-            ),
-        }
-        let elements: Vec<_> = type_spec.into_iter().chain([declared]).collect();
-        self.require_entries(&elements, &["ClassIs", "Initialize", "AssignTemporary"])?;
-        Ok(Plan { object, shape, type_spec, model, copies: source.is_some() })
+    let (model, mut bytes) = (source.or(mold), None);
+    if let Some(element) = &type_spec {
+        bytes = constant_size(f, element);
+        require_same_length(f, &declared, element.ty, bytes)?;
+    }
+    if let Some(model) = model {
+        bytes = require_value_for(f, &declared, rank, model)?;
+    }
+    if !declared.polymorphic {
+        bytes = declared.length.map_or(bytes, |_| None).or(constant_size(f, &declared));
     }
 
-    fn emit_allocation(&mut self, plan: &Plan, exit: Exit) -> Result<()> {
-        let object = &plan.object;
-        self.check_object(object)?;
-        if object.attribute == Attribute::Allocatable {
-            let base = self.read_field(object.address, Field::Base);
-            let allocated = self.compare(IntCC::NotEqual, base, 0);
-            self.fault_if(allocated, exit, Fault::ALLOCATED)?;
-        }
-        let model = self.model(plan)?;
-        let (mut fresh, bytes) = self.lay_out_object(plan, &model, exit)?;
-        if plan.copies {
-            let mut differs = Flag::Known(false);
-            for (ours, theirs) in fresh.shape().zip(model.shape()).filter(|_| plan.shape.is_some())
-            {
-                let here = self.compare(IntCC::NotEqual, ours, theirs);
-                differs = self.or(differs, here);
-            }
-            self.fault_if(differs, exit, Fault::SHAPE)?;
-        }
-        fresh.base = self.obtain(object.attribute, bytes, exit)?.into();
-
-        let described = self.needs_runtime(&object.element, &fresh);
-        let by_runtime = |f: &mut Self| {
-            let to = f.store(&fresh, Attribute::Other)?.into();
-            match plan.copies {
-                true => f.call_entry("AssignTemporary", &[to, (&model).into()]).map(drop),
-                false => f.call_entry("Initialize", &[to]).map(drop),
-            }
-        };
-        self.by_description(NAME, described, by_runtime, |f| {
-            f.when(Flag::Known(plan.copies), |f| f.fill(&fresh, bytes, &model))
-        })?;
-        // Last, since the object may be a component of SOURCE.
-        self.write_descriptor(&fresh, object.attribute, object.address);
-        Ok(())
+    let shape = request.shape.map(|shape| require_bounds(f, shape, bytes)).transpose()?;
+    match &shape {
+        Some(shape) => require_shape(shape, rank, source)?,
+        None => ensure!(
+            model.map_or(0, |model| model.rank()) == rank,
+            SubscriptCount,
+            "an array needs a shape, or an array as SOURCE or MOLD"
+        ),
     }
+    let elements: Vec<_> = type_spec.into_iter().chain([declared]).collect();
+    require_entries(f, &elements, &["ClassIs", "Initialize", "AssignTemporary"])?;
+    Ok(Plan { object, shape, type_spec, model, copies: source.is_some() })
+}
 
-    /// What gives the type: `SOURCE` or `MOLD`, or else a scalar with no data.
-    fn model(&mut self, plan: &Plan) -> Result<View> {
-        let declared = &plan.object.element;
-        let model = match plan.model {
-            Some(model) => self.view_of(model)?.into_owned(),
-            None => View {
-                base: plan.object.address.into(),
-                contents: match &plan.type_spec {
-                    Some(element) => self.contents(element),
-                    None => self.declared_contents(&plan.object),
-                },
-                dimensions: Default::default(),
-                contiguous: 0,
-                extents: Extents::NotNegative,
+fn emit_allocation(f: &mut Emitter, plan: &Plan, exit: Exit) -> Result<()> {
+    let object = &plan.object;
+    check_object(f, object)?;
+    if object.attribute == Attribute::Allocatable {
+        let base = read_field(f, object.address, Field::Base);
+        let allocated = compare(f, IntCC::NotEqual, base, 0);
+        fault_if(f, allocated, exit, Fault::ALLOCATED)?;
+    }
+    let model = model(f, plan)?;
+    let (mut fresh, bytes) = lay_out_object(f, plan, &model, exit)?;
+    if plan.copies {
+        let mut differs = Flag::Known(false);
+        for (ours, theirs) in fresh.shape().zip(model.shape()).filter(|_| plan.shape.is_some()) {
+            let here = compare(f, IntCC::NotEqual, ours, theirs);
+            differs = or(f, differs, here);
+        }
+        fault_if(f, differs, exit, Fault::SHAPE)?;
+    }
+    fresh.base = obtain(f, object.attribute, bytes, exit)?.into();
+
+    let described = needs_runtime(f, &object.element, &fresh);
+    let by_runtime = |f: &mut Emitter| {
+        let to = f.store(&fresh, Attribute::Other)?.into();
+        match plan.copies {
+            true => call_entry(f, "AssignTemporary", &[to, (&model).into()]).map(drop),
+            false => call_entry(f, "Initialize", &[to]).map(drop),
+        }
+    };
+    by_description(f, NAME, described, by_runtime, |f| {
+        when(f, Flag::Known(plan.copies), |f| fill(f, &fresh, bytes, &model))
+    })?;
+    // Last, since the object may be a component of SOURCE.
+    write_descriptor(f, &fresh, object.attribute, object.address);
+    Ok(())
+}
+
+/// What gives the type: `SOURCE` or `MOLD`, or else a scalar with no data.
+fn model(f: &mut Emitter, plan: &Plan) -> Result<View> {
+    let declared = &plan.object.element;
+    let model = match plan.model {
+        Some(model) => view_of(f, model)?.into_owned(),
+        None => View {
+            base: plan.object.address.into(),
+            contents: match &plan.type_spec {
+                Some(element) => element::contents(f, element),
+                None => declared_contents(f, &plan.object),
             },
-        };
-        self.check_extents(NAME, &model)?;
-        if plan.type_spec.is_some() && declared.ty.category() == Category::Character {
-            self.check_length(NAME, declared, model.element_size())?;
-        }
-        match plan.type_spec.is_some() || plan.model.is_some() {
-            true => self.conform_to(NAME, &model, &plan.object),
-            false => Ok(model),
-        }
+            dimensions: Default::default(),
+            contiguous: 0,
+            extents: Extents::NotNegative,
+        },
+    };
+    check_extents(f, NAME, &model)?;
+    if plan.type_spec.is_some() && declared.ty.category() == Category::Character {
+        check_length(f, NAME, declared, model.element_size())?;
     }
+    match plan.type_spec.is_some() || plan.model.is_some() {
+        true => conform_to(f, NAME, &model, &plan.object),
+        false => Ok(model),
+    }
+}
 
-    /// The new object, as yet with no memory, and its size in bytes.
-    fn lay_out_object(&mut self, plan: &Plan, model: &View, exit: Exit) -> Result<(View, Index)> {
-        let contents = self.seen_as(model, &plan.object.element).contents;
-        let inherited = || {
-            model.dimensions.iter().map(|d| Bounds::with_extent(d.lower_bound, d.extent)).collect()
-        };
-        let shape = plan.shape.clone().unwrap_or_else(inherited);
-        let dimensions = self.column_major(&shape, contents.bytes);
-        let (too_large, too_wide) = (self.size_overflows(&dimensions), self.wraps_to_empty(&shape));
-        let mut overflows = self.or(too_large, too_wide);
-        for element in plan.type_spec.iter().chain([&plan.object.element]) {
-            if let (Some(length), kind @ 2..) = (element.length, element.ty.kind()) {
-                let length = self.max(length, 0);
-                let too_long = self.overflows(length, i64::from(kind).into());
-                overflows = self.or(overflows, too_long);
-            }
+/// The new object, as yet with no memory, and its size in bytes.
+fn lay_out_object(f: &mut Emitter, plan: &Plan, model: &View, exit: Exit) -> Result<(View, Index)> {
+    let contents = seen_as(f, model, &plan.object.element).contents;
+    let inherited =
+        || model.dimensions.iter().map(|d| Bounds::with_extent(d.lower_bound, d.extent)).collect();
+    let shape = plan.shape.clone().unwrap_or_else(inherited);
+    let dimensions = column_major(f, &shape, contents.bytes);
+    let (too_large, too_wide) = (size_overflows(f, &dimensions), wraps_to_empty(f, &shape));
+    let mut overflows = or(f, too_large, too_wide);
+    for element in plan.type_spec.iter().chain([&plan.object.element]) {
+        if let (Some(length), kind @ 2..) = (element.length, element.ty.kind()) {
+            let length = max(f, length, 0);
+            let too_long = embox::overflows(f, length, i64::from(kind).into());
+            overflows = or(f, overflows, too_long);
         }
-        self.fault_if(overflows, exit, Fault::OVERFLOW)?;
-        let bytes = dimensions.last().map_or(contents.bytes, |d| self.multiply(d.stride, d.extent));
-        let (base, contiguous, extents) = (model.base, dimensions.len(), Extents::NotNegative);
-        Ok((View { base, contents, dimensions, contiguous, extents }, bytes))
     }
+    fault_if(f, overflows, exit, Fault::OVERFLOW)?;
+    let bytes = dimensions.last().map_or(contents.bytes, |d| multiply(f, d.stride, d.extent));
+    let (base, contiguous, extents) = (model.base, dimensions.len(), Extents::NotNegative);
+    Ok((View { base, contents, dimensions, contiguous, extents }, bytes))
+}
 
-    fn obtain(&mut self, attribute: Attribute, bytes: Index, exit: Exit) -> Result<Value> {
-        let footer = (attribute == Attribute::Pointer).then(|| self.footer_offset(bytes));
-        let size = match footer {
-            Some(offset) => self.add(offset, self.pointer.bytes()),
-            // An empty object is allocated too, and `malloc(0)` may be null.
-            None => self.max(bytes, 1),
-        };
-        let size = self.materialize(size);
-        let base = self.call_libc("malloc", &[size], 1)?[0];
-        let failed = self.compare(IntCC::Equal, base, 0);
-        self.fault_if(failed, exit, Fault::MEMORY)?;
-        if let Some(offset) = footer {
-            let (place, mark) = (self.advance(base.into(), offset), self.ins().bnot(base));
-            self.write(mark, place);
-        }
-        Ok(base)
+fn obtain(f: &mut Emitter, attribute: Attribute, bytes: Index, exit: Exit) -> Result<Value> {
+    let footer = (attribute == Attribute::Pointer).then(|| footer_offset(f, bytes));
+    let size = match footer {
+        Some(offset) => add(f, offset, f.pointer.bytes()),
+        // An empty object is allocated too, and `malloc(0)` may be null.
+        None => max(f, bytes, 1),
+    };
+    let size = materialize(f, size);
+    let base = call_libc(f, "malloc", &[size], 1)?[0];
+    let failed = compare(f, IntCC::Equal, base, 0);
+    fault_if(f, failed, exit, Fault::MEMORY)?;
+    if let Some(offset) = footer {
+        let (place, mark) = (advance(f, base.into(), offset), f.ins().bnot(base));
+        write(f, mark, place);
     }
+    Ok(base)
+}
 
-    /// Flang marks a pointer's whole allocation with the complement of its address, in the first
-    /// aligned word after the data.
-    pub(super) fn footer_offset(&mut self, bytes: Index) -> Index {
-        let word = self.pointer.bytes();
-        let rounded = self.add(bytes, word - 1);
-        let words = self.divide(rounded, word);
-        self.multiply(words, word)
-    }
+/// Flang marks a pointer's whole allocation with the complement of its address, in the first
+/// aligned word after the data.
+pub(super) fn footer_offset(f: &mut Emitter, bytes: Index) -> Index {
+    let word = f.pointer.bytes();
+    let rounded = add(f, bytes, word - 1);
+    let words = divide(f, rounded, word);
+    multiply(f, words, word)
 }
 
 fn require_shape(shape: &[Bounds], rank: usize, source: Option<Operand>) -> Result<()> {

@@ -2,12 +2,31 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use super::check::{Check, Range};
+use super::check::{Check, Range, emit_check};
 use super::corrections::TOO_LARGE;
-use super::operand::Operand;
-use crate::clif::{Emitter, Flag, Index};
+use super::deallocate::snapshot;
+use super::derived::{
+    by_description, call_entry, conform, conform_to, is_described, require_entries,
+};
+use super::operand::{Operand, bytes_of, operand, view_of};
+use crate::call::failure::report;
+use crate::clif::Index;
+use crate::clif::{Emitter, Flag, memory::resolve, names::require_entry, symbols::call_libc};
+use crate::clif::{
+    emitter::{require_open_block, when},
+    index::{and, compare, multiply, not, or},
+};
+use crate::descriptor::inquiry::element_count;
+use crate::descriptor::stored::{require_descriptor, write_descriptor, write_field};
+use crate::descriptor::temporary::{contiguous_view, new_temporary};
 use crate::descriptor::{
-    Actual, Components, Contents, Descriptor, Dimension, Element, Temporary, View,
+    Actual, Components, Contents,
+    view::{check_extents, require_view},
+};
+use crate::descriptor::{Descriptor, Dimension, Element, Temporary, View};
+use crate::descriptor::{
+    compatible::{require_compatible, seen_as},
+    embox::size_overflows,
 };
 use crate::error::{ErrorKind, Result, ensure, error};
 use crate::layout::{Attribute, Field};
@@ -36,193 +55,190 @@ impl Emitter<'_, '_> {
         value: impl Into<Actual<'v>>,
     ) -> Result<()> {
         let (variable, value) = (variable.into(), value.into());
-        self.require_open_block()?;
+        require_open_block(self)?;
         match variable {
-            Actual::View(view) => self.assign_view(view, value),
-            Actual::Descriptor(object) => self.assign_descriptor(&object, value),
+            Actual::View(view) => assign_view(self, view, value),
+            Actual::Descriptor(object) => assign_descriptor(self, &object, value),
             _ => Err(error!(ArgumentType, "the variable must be a view or a descriptor")),
         }
         .map_err(|error| error.within(NAME))
     }
+}
 
-    fn assign_view(&mut self, variable: &View, value: Actual) -> Result<()> {
-        self.require_view(variable)?;
-        variable.require_shape("the variable")?;
-        let value = self.plan_assignment(&dynamic_type(variable), variable.rank(), value, None)?;
-        extent_checks(variable, value).try_for_each(|it| it.settle(ErrorKind::Shape).map(drop))?;
-        self.overwrite(variable, value)
+fn assign_view(f: &mut Emitter, variable: &View, value: Actual) -> Result<()> {
+    require_view(f, variable)?;
+    variable.require_shape("the variable")?;
+    let value = plan_assignment(f, &dynamic_type(variable), variable.rank(), value, None)?;
+    extent_checks(variable, value).try_for_each(|it| it.settle(ErrorKind::Shape).map(drop))?;
+    overwrite(f, variable, value)
+}
+
+fn assign_descriptor(f: &mut Emitter, object: &Descriptor, value: Actual) -> Result<()> {
+    let object = require_descriptor(f, object)?;
+    let rank = (object.rank)
+        .ok_or_else(|| error!(Rank, "select the rank of an assumed-rank variable first"))?;
+    let declared = object.element;
+    let entry = (object.attribute == Attribute::Allocatable).then(|| match declared {
+        Element { polymorphic: true, .. } => "AssignPolymorphic",
+        Element { length: Some(_), .. } if declared.ty.category() == Category::Character => {
+            "AssignExplicitLengthCharacter"
+        }
+        _ => "Assign",
+    });
+    let value = plan_assignment(f, &declared, rank, value, entry)?;
+
+    let old = snapshot(f, &object)?;
+    let null = compare(f, IntCC::Equal, old.base.base, 0);
+    let Some(entry) = entry else {
+        if object.attribute == Attribute::Pointer {
+            report(f, null, "assignment: the pointer is not associated", &[])?;
+        }
+        return overwrite(f, &old, value);
+    };
+    if value.rank() != rank {
+        let message = "assignment: a scalar gives no shape to an array that is not allocated";
+        report(f, null, message, &[])?;
     }
-
-    fn assign_descriptor(&mut self, object: &Descriptor, value: Actual) -> Result<()> {
-        let object = self.require_descriptor(object)?;
-        let rank = (object.rank)
-            .ok_or_else(|| error!(Rank, "select the rank of an assumed-rank variable first"))?;
-        let declared = object.element;
-        let entry = (object.attribute == Attribute::Allocatable).then(|| match declared {
-            Element { polymorphic: true, .. } => "AssignPolymorphic",
-            Element { length: Some(_), .. } if declared.ty.category() == Category::Character => {
-                "AssignExplicitLengthCharacter"
-            }
-            _ => "Assign",
-        });
-        let value = self.plan_assignment(&declared, rank, value, entry)?;
-
-        let old = self.snapshot(&object)?;
-        let null = self.compare(IntCC::Equal, old.base.base, 0);
-        let Some(entry) = entry else {
-            if object.attribute == Attribute::Pointer {
-                self.report(null, "assignment: the pointer is not associated", &[])?;
-            }
-            return self.overwrite(&old, value);
-        };
-        if value.rank() != rank {
-            let message = "assignment: a scalar gives no shape to an array that is not allocated";
-            self.report(null, message, &[])?;
-        }
-        let value = self.view_of(value)?;
-        self.check_extents(NAME, &value)?;
-        let value = self.conform_to(NAME, &value, &object)?;
-        // The runtime would allocate the wrapped size, and write past it.
-        let bytes = self.seen_as(&value, &declared).element_size();
-        let shaped = if value.rank() == rank { &value } else { &old };
-        let shape: Vec<_> = shaped.shape().collect();
-        let packed =
-            self.contiguous_view(old.base.base, Contents { bytes, ..old.contents }, &shape);
-        let overflows = self.size_overflows(&packed.dimensions);
-        self.report(overflows, &format!("{NAME}: {TOO_LARGE}"), &[])?;
-        if declared.ty == ElementType::UNLIMITED {
-            // Flang's MOVE_ALLOC from an intrinsic type drops the addendum, and with it any
-            // derived type that is assigned later.
-            self.write_descriptor(&old, Attribute::Allocatable, object.address);
-        }
-        let in_place = |f: &mut Self| f.assign_by(entry, &object, &old, &value);
-        let (allocated, described) = (self.not(null), self.is_described(&old));
-        if described == Flag::Known(false) {
-            return in_place(self);
-        }
-        let mut differs = Flag::Known(false);
-        let types = declared.polymorphic.then(|| (old.type_info(), value.type_info()));
-        for (ours, theirs) in old.shape().zip(value.shape()).chain(types) {
-            let here = self.compare(IntCC::NotEqual, ours, theirs);
-            differs = self.or(differs, here);
-        }
-        let replaced = [allocated, described].into_iter().fold(differs, |a, b| self.and(a, b));
-        self.by_description(NAME, replaced, |f| f.replace(entry, &object, &old, &value), in_place)
+    let value = view_of(f, value)?;
+    check_extents(f, NAME, &value)?;
+    let value = conform_to(f, NAME, &value, &object)?;
+    // The runtime would allocate the wrapped size, and write past it.
+    let bytes = seen_as(f, &value, &declared).element_size();
+    let shaped = if value.rank() == rank { &value } else { &old };
+    let shape: Vec<_> = shaped.shape().collect();
+    let packed = contiguous_view(f, old.base.base, Contents { bytes, ..old.contents }, &shape);
+    let overflows = size_overflows(f, &packed.dimensions);
+    report(f, overflows, &format!("{NAME}: {TOO_LARGE}"), &[])?;
+    if declared.ty == ElementType::UNLIMITED {
+        // Flang's MOVE_ALLOC from an intrinsic type drops the addendum, and with it any
+        // derived type that is assigned later.
+        write_descriptor(f, &old, Attribute::Allocatable, object.address);
     }
-
-    /// Calls the entry on a variable that is now `old`. The runtime frees its allocatable components
-    /// before it reads the value, which may lie in one, so then it is given a deep copy.
-    fn assign_by(
-        &mut self,
-        entry: &str,
-        variable: &Descriptor,
-        old: &View,
-        value: &View,
-    ) -> Result<()> {
-        let assign = |f: &mut Self, value: &View| {
-            f.call_entry(entry, &[(*variable).into(), value.into()]).map(drop)
-        };
-        let described = self.is_described(old);
-        if described == Flag::Known(false) {
-            return assign(self, value);
-        }
-        // Each such component is a descriptor.
-        let least = self.codegen.layout().offset(Field::LowerBound(0));
-        let has_room = self.compare(IntCC::SignedGreaterThanOrEqual, old.element_size(), least);
-        let base = self.resolve(old.base);
-        let allocated = self.compare(IntCC::NotEqual, base, 0);
-        let may_own = [has_room, allocated].into_iter().fold(described, |a, b| self.and(a, b));
-        let from_copy = |f: &mut Self| {
-            let copy = f.new_temporary(value.contents, &value.shape().collect::<Vec<_>>())?;
-            let to = f.store(&copy, Attribute::Other)?;
-            f.call_entry("AssignTemporary", &[to.into(), value.into()])?;
-            assign(f, &copy)?;
-            f.free(Temporary::new((*copy).clone(), Components::Owned))
-        };
-        self.by_description(NAME, may_own, from_copy, |f| assign(f, value))
+    let in_place = |f: &mut Emitter| assign_by(f, entry, &object, &old, &value);
+    let (allocated, described) = (not(f, null), is_described(f, &old));
+    if described == Flag::Known(false) {
+        return in_place(f);
     }
-
-    /// Left to reallocate a derived type, the runtime would leak its allocatable components.
-    fn replace(
-        &mut self,
-        entry: &str,
-        object: &Descriptor,
-        old: &View,
-        value: &View,
-    ) -> Result<()> {
-        let mut value = value.clone();
-        if value.rank() != old.rank() {
-            let repeated = |dimension: &Dimension| Dimension { stride: 0.into(), ..*dimension };
-            value.dimensions = old.dimensions.iter().map(repeated).collect();
-        }
-        self.write_field(object.address, Field::Base, 0);
-        self.call_entry(entry, &[(*object).into(), (&value).into()])?;
-        // Last, since the value may be a part of it.
-        self.call_entry("Destroy", &[old.into()])?;
-        self.call_libc("free", &[old.base.base], 0).map(drop)
+    let mut differs = Flag::Known(false);
+    let types = declared.polymorphic.then(|| (old.type_info(), value.type_info()));
+    for (ours, theirs) in old.shape().zip(value.shape()).chain(types) {
+        let here = compare(f, IntCC::NotEqual, ours, theirs);
+        differs = or(f, differs, here);
     }
+    let replaced = [allocated, described].into_iter().fold(differs, |a, b| and(f, a, b));
+    by_description(f, NAME, replaced, |f| replace(f, entry, &object, &old, &value), in_place)
+}
 
-    /// `reallocator` is the entry for an allocatable.
-    fn plan_assignment<'v>(
-        &self,
-        declared: &Element,
-        rank: usize,
-        value: Actual<'v>,
-        reallocator: Option<&str>,
-    ) -> Result<Operand<'v>> {
-        ensure!(
-            reallocator.is_some() || declared.ty != ElementType::UNLIMITED,
-            ArgumentType,
-            "a CLASS(*) variable must be allocatable; `narrow` it first"
-        );
-        let value = self.operand(value, declared.ty)?;
-        let value = value.ok_or_else(|| error!(ArgumentCount, "the value is absent"))?;
-        self.require_value_for(declared, rank, value)?;
-        self.require_entry(&format!("{PREFIX}{}", reallocator.unwrap_or("Assign")))?;
-        self.require_entries(&[*declared], &["AssignTemporary", "ClassIs", "Destroy"])
-            .map(|()| value)
+/// Calls the entry on a variable that is now `old`. The runtime frees its allocatable components
+/// before it reads the value, which may lie in one, so then it is given a deep copy.
+fn assign_by(
+    f: &mut Emitter,
+    entry: &str,
+    variable: &Descriptor,
+    old: &View,
+    value: &View,
+) -> Result<()> {
+    let assign = |f: &mut Emitter, value: &View| {
+        call_entry(f, entry, &[(*variable).into(), value.into()]).map(drop)
+    };
+    let described = is_described(f, old);
+    if described == Flag::Known(false) {
+        return assign(f, value);
     }
+    // Each such component is a descriptor.
+    let least = f.codegen.layout().offset(Field::LowerBound(0));
+    let has_room = compare(f, IntCC::SignedGreaterThanOrEqual, old.element_size(), least);
+    let base = resolve(f, old.base);
+    let allocated = compare(f, IntCC::NotEqual, base, 0);
+    let may_own = [has_room, allocated].into_iter().fold(described, |a, b| and(f, a, b));
+    let from_copy = |f: &mut Emitter| {
+        let copy = new_temporary(f, value.contents, &value.shape().collect::<Vec<_>>())?;
+        let to = f.store(&copy, Attribute::Other)?;
+        call_entry(f, "AssignTemporary", &[to.into(), value.into()])?;
+        assign(f, &copy)?;
+        f.free(Temporary::new((*copy).clone(), Components::Owned))
+    };
+    by_description(f, NAME, may_own, from_copy, |f| assign(f, value))
+}
 
-    /// Checks a value against the object that takes it, and gives its element size if that is a
-    /// constant. Emits nothing.
-    pub(super) fn require_value_for(
-        &self,
-        declared: &Element,
-        rank: usize,
-        value: Operand,
-    ) -> Result<Option<i64>> {
-        if let Operand::View(view) = value {
-            view.require_shape("the value")?;
-        }
-        let given = value.rank();
-        ensure!(
-            given == 0 || given == rank,
-            Rank,
-            "an object of rank {rank} cannot take an array of rank {given}"
-        );
-        let bytes = self.bytes_of(value).constant();
-        self.require_compatible(declared, value.ty(), bytes).map(|()| bytes)
+/// Left to reallocate a derived type, the runtime would leak its allocatable components.
+fn replace(
+    f: &mut Emitter,
+    entry: &str,
+    object: &Descriptor,
+    old: &View,
+    value: &View,
+) -> Result<()> {
+    let mut value = value.clone();
+    if value.rank() != old.rank() {
+        let repeated = |dimension: &Dimension| Dimension { stride: 0.into(), ..*dimension };
+        value.dimensions = old.dimensions.iter().map(repeated).collect();
     }
+    write_field(f, object.address, Field::Base, 0);
+    call_entry(f, entry, &[(*object).into(), (&value).into()])?;
+    // Last, since the value may be a part of it.
+    call_entry(f, "Destroy", &[old.into()])?;
+    call_libc(f, "free", &[old.base.base], 0).map(drop)
+}
 
-    fn overwrite(&mut self, variable: &View, value: Operand) -> Result<()> {
-        self.check_extents(NAME, variable)?;
-        // The runtime compares only the numbers of elements.
-        for range in extent_checks(variable, value) {
-            self.emit_check(NAME, &Check::Range(range))?;
-        }
-        let value = self.view_of(value)?;
-        let value = self.conform(NAME, &value, &dynamic_type(variable))?;
-        // The runtime refuses a null base, which an object of no bytes may have.
-        let (count, base) = (self.element_count(variable), self.resolve(variable.base));
-        let bytes = self.multiply(count, variable.element_size());
-        let [has_bytes, has_base] =
-            [bytes, base.into()].map(|it| self.compare(IntCC::NotEqual, it, 0));
-        let needed = self.or(has_bytes, has_base);
-        self.when(needed, |f| {
-            let to = f.store(variable, Attribute::Other)?;
-            f.assign_by("Assign", &to, variable, &value)
-        })
+/// `reallocator` is the entry for an allocatable.
+fn plan_assignment<'v>(
+    f: &Emitter,
+    declared: &Element,
+    rank: usize,
+    value: Actual<'v>,
+    reallocator: Option<&str>,
+) -> Result<Operand<'v>> {
+    ensure!(
+        reallocator.is_some() || declared.ty != ElementType::UNLIMITED,
+        ArgumentType,
+        "a CLASS(*) variable must be allocatable; `narrow` it first"
+    );
+    let value = operand(f, value, declared.ty)?;
+    let value = value.ok_or_else(|| error!(ArgumentCount, "the value is absent"))?;
+    require_value_for(f, declared, rank, value)?;
+    require_entry(f, &format!("{PREFIX}{}", reallocator.unwrap_or("Assign")))?;
+    require_entries(f, &[*declared], &["AssignTemporary", "ClassIs", "Destroy"]).map(|()| value)
+}
+
+/// Checks a value against the object that takes it, and gives its element size if that is a
+/// constant. Emits nothing.
+pub(super) fn require_value_for(
+    f: &Emitter,
+    declared: &Element,
+    rank: usize,
+    value: Operand,
+) -> Result<Option<i64>> {
+    if let Operand::View(view) = value {
+        view.require_shape("the value")?;
     }
+    let given = value.rank();
+    ensure!(
+        given == 0 || given == rank,
+        Rank,
+        "an object of rank {rank} cannot take an array of rank {given}"
+    );
+    let bytes = bytes_of(f, value).constant();
+    require_compatible(f, declared, value.ty(), bytes).map(|()| bytes)
+}
+
+fn overwrite(f: &mut Emitter, variable: &View, value: Operand) -> Result<()> {
+    check_extents(f, NAME, variable)?;
+    // The runtime compares only the numbers of elements.
+    for range in extent_checks(variable, value) {
+        emit_check(f, NAME, &Check::Range(range))?;
+    }
+    let value = view_of(f, value)?;
+    let value = conform(f, NAME, &value, &dynamic_type(variable))?;
+    // The runtime refuses a null base, which an object of no bytes may have.
+    let (count, base) = (element_count(f, variable), resolve(f, variable.base));
+    let bytes = multiply(f, count, variable.element_size());
+    let [has_bytes, has_base] = [bytes, base.into()].map(|it| compare(f, IntCC::NotEqual, it, 0));
+    let needed = or(f, has_bytes, has_base);
+    when(f, needed, |f| {
+        let to = f.store(variable, Attribute::Other)?;
+        assign_by(f, "Assign", &to, variable, &value)
+    })
 }
 
 /// A variable that cannot be reallocated takes only values of the type that it has.

@@ -2,7 +2,9 @@
 
 use std::{fmt, marker::PhantomData};
 
-use super::planner::{Form, Request};
+use super::planner::{Form, Request, plan_intrinsic};
+use super::result::{scalar_result, temporary_result};
+use super::statements::statement;
 use crate::clif::{Emitter, Index, Route};
 use crate::descriptor::{Actual, Scalar, Temporary};
 use crate::error::Result;
@@ -38,18 +40,16 @@ pub(super) fn list(items: impl IntoIterator<Item = impl Into<Index>>) -> Vec<Ind
     items.into_iter().take(MAX_RANK + 1).map(Into::into).collect()
 }
 
-impl<'a, 'f> Emitter<'a, 'f> {
-    /// Starts a reference with its required arguments.
-    pub(super) fn intrinsic<'e, R>(
-        &'e mut self,
-        form: &'static Form,
-        required: &[Actual<'e>],
-    ) -> Intrinsic<'e, 'a, 'f, R> {
-        let arguments = form.keywords.iter().copied().zip(required.iter().copied()).collect();
-        let request =
-            Request { form, arguments, lists: Vec::new(), operation: None.into(), route: None };
-        Intrinsic { emitter: self, request, result: PhantomData }
-    }
+/// Starts a reference with its required arguments.
+pub(super) fn intrinsic<'e, 'a, 'f, R>(
+    f: &'e mut Emitter<'a, 'f>,
+    form: &'static Form,
+    required: &[Actual<'e>],
+) -> Intrinsic<'e, 'a, 'f, R> {
+    let arguments = form.keywords.iter().copied().zip(required.iter().copied()).collect();
+    let request =
+        Request { form, arguments, lists: Vec::new(), operation: None.into(), route: None };
+    Intrinsic { emitter: f, request, result: PhantomData }
 }
 
 impl<'e, 'a, 'f, R> Intrinsic<'e, 'a, 'f, R> {
@@ -141,8 +141,8 @@ impl<'e, 'a, 'f> Intrinsic<'e, 'a, 'f, Scalar> {
 
     /// Checks the arguments, emits the intrinsic and gives its value.
     pub fn emit(self) -> Result<Scalar> {
-        let plan = self.emitter.plan_intrinsic(&self.request, true)?;
-        self.emitter.scalar_result(plan)
+        let plan = plan_intrinsic(self.emitter, &self.request, true)?;
+        scalar_result(self.emitter, plan)
     }
 }
 
@@ -155,16 +155,16 @@ impl<'e, 'a, 'f> Intrinsic<'e, 'a, 'f, Temporary> {
 
     /// Checks the arguments, emits the intrinsic and gives its result, whose lower bounds are 1.
     pub fn emit(self) -> Result<Temporary> {
-        let plan = self.emitter.plan_intrinsic(&self.request, false)?;
-        self.emitter.temporary_result(plan)
+        let plan = plan_intrinsic(self.emitter, &self.request, false)?;
+        temporary_result(self.emitter, plan)
     }
 }
 
 impl Intrinsic<'_, '_, '_, ()> {
     /// Checks the arguments and emits the statement.
     pub fn emit(self) -> Result<()> {
-        let plan = self.emitter.plan_intrinsic(&self.request, false)?;
-        self.emitter.statement(plan)
+        let plan = plan_intrinsic(self.emitter, &self.request, false)?;
+        statement(self.emitter, plan)
     }
 }
 

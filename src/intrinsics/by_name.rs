@@ -2,12 +2,14 @@
 
 use cranelift_codegen::ir::{InstBuilder, Value, types};
 
-use super::corrections::{self, RuntimeCall};
-use super::passing::Passing;
+use super::corrections::RuntimeCall;
+use super::passing::{Passing, pass};
+use super::{corrections, passing};
 use crate::abi::{CType, CallPlan, Float};
-use crate::call::CValue;
-use crate::clif::Emitter;
-use crate::descriptor::Actual;
+use crate::call::{CValue, pieces::read_c_value};
+use crate::clif::{Emitter, names::require_callable, symbols::require_machine};
+use crate::clif::{emitter::require_open_block, frame::require_frame_room};
+use crate::descriptor::{Actual, view::check_extents};
 use crate::error::{Result, ensure};
 use crate::table::{Entry, Parameter, Role};
 
@@ -47,133 +49,131 @@ impl Emitter<'_, '_> {
         name: &str,
         arguments: impl IntoIterator<Item = Actual<'v>>,
     ) -> Result<Option<CValue>> {
-        let call = self.prepare_in_order(self.codegen.entry(name)?, arguments)?;
-        self.emit_entry(call)
+        let call = prepare_in_order(self, self.codegen.entry(name)?, arguments)?;
+        emit_entry(self, call)
     }
+}
 
-    /// Checks a call whose arguments come as for [`call_runtime`](Self::call_runtime).
-    pub(crate) fn prepare_in_order<'v>(
-        &self,
-        entry: Entry,
-        arguments: impl IntoIterator<Item = Actual<'v>>,
-    ) -> Result<EntryCall<'v>> {
-        let mut arguments = arguments.into_iter().fuse();
-        let call = self.prepare_entry(entry, |_| arguments.next().unwrap_or(Actual::Absent))?;
-        ensure!(
-            arguments.next().is_none(),
-            ArgumentCount,
-            "too many arguments: {} takes {}, since the emitter supplies the source position and \
-             any `out` pointer",
-            call.entry,
-            call.entry.parameters().iter().filter(|parameter| is_given(parameter)).count()
-        );
-        Ok(call)
-    }
+/// Checks a call whose arguments come as for [`call_runtime`](Self::call_runtime).
+pub(crate) fn prepare_in_order<'v>(
+    f: &Emitter,
+    entry: Entry,
+    arguments: impl IntoIterator<Item = Actual<'v>>,
+) -> Result<EntryCall<'v>> {
+    let mut arguments = arguments.into_iter().fuse();
+    let call = prepare_entry(f, entry, |_| arguments.next().unwrap_or(Actual::Absent))?;
+    ensure!(
+        arguments.next().is_none(),
+        ArgumentCount,
+        "too many arguments: {} takes {}, since the emitter supplies the source position and \
+         any `out` pointer",
+        call.entry,
+        call.entry.parameters().iter().filter(|parameter| is_given(parameter)).count()
+    );
+    Ok(call)
+}
 
-    /// Checks a call, asking for the argument of each parameter that the caller gives.
-    pub(crate) fn prepare_entry<'v>(
-        &self,
-        entry: Entry,
-        mut argument: impl FnMut(&Parameter) -> Actual<'v>,
-    ) -> Result<EntryCall<'v>> {
-        self.require_open_block()?;
-        self.require_machine(self.target())?;
-        self.require_callable(entry.symbol())?;
-        let (name, prototype) = (entry.name(), entry.prototype());
-        ensure!(
-            prototype.result() != Some(&CType::Character),
-            Unsupported,
-            "{name} returns a character, which needs a buffer; use `Emitter::call`"
-        );
-        let plan = self.codegen.plan(&prototype).map_err(|error| error.within(name))?;
-        let mut arguments = Vec::with_capacity(entry.parameters().len());
-        let mut has_result = prototype.result().is_some()
-            || entry.parameters().iter().any(|p| matches!(p.role(), Role::ResultPointer(_)));
-        for (position, parameter) in (1..).zip(entry.parameters()) {
-            let actual = if is_given(parameter) { argument(parameter) } else { Actual::Absent };
-            let passing = self.passing(parameter, actual).and_then(|passing| {
-                let second = matches!(passing, Passing::NewDescriptor)
-                    && std::mem::replace(&mut has_result, true);
-                ensure!(!second, ArgumentCount, "give a descriptor: the call has another result");
-                Ok(passing)
-            });
-            arguments.push(passing.map_err(|error| {
-                error.within(format_args!("{name}: parameter {position} ({parameter})"))
-            })?);
-        }
-        self.require_operands(&entry, &arguments).map_err(|error| error.within(name))?;
-        let places = arguments.iter().map(|passing| match passing {
-            Passing::Place(size) => u64::from(*size),
-            _ => 0,
+/// Checks a call, asking for the argument of each parameter that the caller gives.
+pub(crate) fn prepare_entry<'v>(
+    f: &Emitter,
+    entry: Entry,
+    mut argument: impl FnMut(&Parameter) -> Actual<'v>,
+) -> Result<EntryCall<'v>> {
+    require_open_block(f)?;
+    require_machine(f, f.target())?;
+    require_callable(f, entry.symbol())?;
+    let (name, prototype) = (entry.name(), entry.prototype());
+    ensure!(
+        prototype.result() != Some(&CType::Character),
+        Unsupported,
+        "{name} returns a character, which needs a buffer; use `Emitter::call`"
+    );
+    let plan = f.codegen.plan(&prototype).map_err(|error| error.within(name))?;
+    let mut arguments = Vec::with_capacity(entry.parameters().len());
+    let mut has_result = prototype.result().is_some()
+        || entry.parameters().iter().any(|p| matches!(p.role(), Role::ResultPointer(_)));
+    for (position, parameter) in (1..).zip(entry.parameters()) {
+        let actual = if is_given(parameter) { argument(parameter) } else { Actual::Absent };
+        let passing = passing::passing(f, parameter, actual).and_then(|passing| {
+            let second = matches!(passing, Passing::NewDescriptor)
+                && std::mem::replace(&mut has_result, true);
+            ensure!(!second, ArgumentCount, "give a descriptor: the call has another result");
+            Ok(passing)
         });
-        self.require_frame_room(crate::call::struct_bytes(&plan)? + places.sum::<u64>())?;
-        corrections::require(self, &entry)?;
-        Ok(EntryCall { entry, plan, arguments })
+        arguments.push(passing.map_err(|error| {
+            error.within(format_args!("{name}: parameter {position} ({parameter})"))
+        })?);
     }
+    require_operands(&entry, &arguments).map_err(|error| error.within(name))?;
+    let places = arguments.iter().map(|passing| match passing {
+        Passing::Place(size) => u64::from(*size),
+        _ => 0,
+    });
+    require_frame_room(f, crate::call::struct_bytes(&plan)? + places.sum::<u64>())?;
+    corrections::require(f, &entry)?;
+    Ok(EntryCall { entry, plan, arguments })
+}
 
-    /// Catches, where the types are known, what would abort in the runtime, loop for ever or
-    /// silently give a wrong result.
-    fn require_operands(&self, entry: &Entry, arguments: &[Passing]) -> Result<()> {
-        let operands = || entry.parameters().iter().zip(arguments);
-        for (parameter, argument) in operands().filter(|_| entry.needs_shapes()) {
-            if let Passing::View(view) = argument {
-                view.require_shape(parameter.name())?;
-            }
+/// Catches, where the types are known, what would abort in the runtime, loop for ever or
+/// silently give a wrong result.
+fn require_operands(entry: &Entry, arguments: &[Passing]) -> Result<()> {
+    let operands = || entry.parameters().iter().zip(arguments);
+    for (parameter, argument) in operands().filter(|_| entry.needs_shapes()) {
+        if let Passing::View(view) = argument {
+            view.require_shape(parameter.name())?;
         }
-        entry.check_operands(|name| {
-            operands().find(|(parameter, _)| parameter.name() == name)?.1.declared().ty
-        })
     }
+    entry.check_operands(|name| {
+        operands().find(|(parameter, _)| parameter.name() == name)?.1.declared().ty
+    })
+}
 
-    /// Emits a call that has been checked.
-    pub(crate) fn emit_entry(&mut self, call: EntryCall) -> Result<Option<CValue>> {
-        let EntryCall { entry, plan, arguments } = call;
-        let (mut values, mut stored) = (Vec::with_capacity(arguments.len()), None);
-        let declared: Vec<_> = arguments.iter().map(Passing::declared).collect();
-        for (parameter, passing) in entry.parameters().iter().zip(arguments) {
-            if let (Passing::View(view), true) =
-                (passing, self.codegen.checks && entry.needs_shapes())
-            {
-                self.check_extents(entry.name(), view)?;
-            }
-            let value = self.pass(parameter.role(), passing)?;
-            if matches!(passing, Passing::NewDescriptor | Passing::Place(_)) {
-                stored = Some((parameter.role(), value.scalar()?));
-            }
-            values.push(value);
+/// Emits a call that has been checked.
+pub(crate) fn emit_entry(f: &mut Emitter, call: EntryCall) -> Result<Option<CValue>> {
+    let EntryCall { entry, plan, arguments } = call;
+    let (mut values, mut stored) = (Vec::with_capacity(arguments.len()), None);
+    let declared: Vec<_> = arguments.iter().map(Passing::declared).collect();
+    for (parameter, passing) in entry.parameters().iter().zip(arguments) {
+        if let (Passing::View(view), true) = (passing, f.codegen.checks && entry.needs_shapes()) {
+            check_extents(f, entry.name(), view)?;
         }
-        let returned =
-            RuntimeCall { entry: &entry, plan: &plan, arguments: values, declared: &declared }
-                .emit(self)?;
-        Ok(match stored {
-            Some((Role::ResultPointer(ty), place)) => Some(self.read_result(ty, place)?),
-            Some((_, descriptor)) => Some(descriptor.into()),
-            None => returned,
-        })
+        let value = pass(f, parameter.role(), passing)?;
+        if matches!(passing, Passing::NewDescriptor | Passing::Place(_)) {
+            stored = Some((parameter.role(), value.scalar()?));
+        }
+        values.push(value);
     }
+    let returned =
+        RuntimeCall { entry: &entry, plan: &plan, arguments: values, declared: &declared }
+            .emit(f)?;
+    Ok(match stored {
+        Some((Role::ResultPointer(ty), place)) => Some(read_result(f, ty, place)?),
+        Some((_, descriptor)) => Some(descriptor.into()),
+        None => returned,
+    })
+}
 
-    pub(super) fn read_result(&mut self, ty: &CType, place: Value) -> Result<CValue> {
-        let parts = self.target().part_types(ty)?;
-        let is_x87 = match ty {
-            CType::Float(float) | CType::Complex(float) => {
-                self.target().float_format(*float)? == Float::F80
-            }
-            _ => false,
-        };
-        Ok(match self.read_c_value(&parts, place) {
-            CValue::Scalar(value) if is_x87 => self.clear_x87_padding(value).into(),
-            CValue::Pair(real, imaginary) if is_x87 => {
-                CValue::Pair(self.clear_x87_padding(real), self.clear_x87_padding(imaginary))
-            }
-            value => value,
-        })
-    }
+pub(super) fn read_result(f: &mut Emitter, ty: &CType, place: Value) -> Result<CValue> {
+    let parts = f.target().part_types(ty)?;
+    let is_x87 = match ty {
+        CType::Float(float) | CType::Complex(float) => {
+            f.target().float_format(*float)? == Float::F80
+        }
+        _ => false,
+    };
+    Ok(match read_c_value(f, &parts, place) {
+        CValue::Scalar(value) if is_x87 => clear_x87_padding(f, value).into(),
+        CValue::Pair(real, imaginary) if is_x87 => {
+            CValue::Pair(clear_x87_padding(f, real), clear_x87_padding(f, imaginary))
+        }
+        value => value,
+    })
+}
 
-    /// So that equal numbers have equal bits, as those returned on the x87 stack do.
-    fn clear_x87_padding(&mut self, number: Value) -> Value {
-        let (digits, rest) = self.ins().isplit(number);
-        let exponent = self.ins().ireduce(types::I16, rest);
-        let exponent = self.ins().uextend(types::I64, exponent);
-        self.ins().iconcat(digits, exponent)
-    }
+/// So that equal numbers have equal bits, as those returned on the x87 stack do.
+fn clear_x87_padding(f: &mut Emitter, number: Value) -> Value {
+    let (digits, rest) = f.ins().isplit(number);
+    let exponent = f.ins().ireduce(types::I16, rest);
+    let exponent = f.ins().uextend(types::I64, exponent);
+    f.ins().iconcat(digits, exponent)
 }

@@ -1,6 +1,6 @@
 //! The character intrinsics. All but `TRIM` and `REPEAT` are elemental.
 
-use super::builder::Intrinsic;
+use super::builder::{Intrinsic, intrinsic};
 use super::check::Range;
 use super::invoke::{Argument, object};
 use super::operand::Operand;
@@ -20,7 +20,7 @@ macro_rules! character_intrinsics {
                 $($argument: impl Into<Actual<'e>>),+
             ) -> Intrinsic<'e, 'a, 'f, $result> {
                 static FORM: Form = Form { name: $name, keywords: &$keywords, plan: $plan };
-                self.intrinsic(&FORM, &[$($argument.into()),+])
+                intrinsic(self, &FORM, &[$($argument.into()),+])
             }
         )*}
     };
@@ -60,7 +60,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
         ncopies: impl Into<Index>,
     ) -> Intrinsic<'e, 'a, 'f, Temporary> {
         static FORM: Form = Form { name: "REPEAT", keywords: &["STRING", "NCOPIES"], plan: repeat };
-        self.intrinsic(&FORM, &[string.into(), ncopies.into().into()])
+        intrinsic(self, &FORM, &[string.into(), ncopies.into().into()])
     }
 }
 

@@ -2,8 +2,12 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use crate::clif::{Emitter, Flag, Index};
-use crate::descriptor::View;
+use crate::call::failure::report;
+use crate::clif::{
+    Emitter, Flag, Index,
+    index::{and, compare, or},
+};
+use crate::descriptor::{View, view::check_extents};
 use crate::error::{Error, ErrorKind, Result};
 
 /// What is left to test at run time.
@@ -55,33 +59,30 @@ impl Range {
     }
 }
 
-impl Emitter<'_, '_> {
-    pub(super) fn emit_check(&mut self, name: &str, check: &Check) -> Result<()> {
-        match *check {
-            Check::Extents(view) => self.check_extents(name, view),
-            Check::Range(Range { value, low, high, ref message, .. }) => {
-                let failed = if high == Some(low) {
-                    self.compare(IntCC::NotEqual, value, low)
-                } else {
-                    let below = self.compare(IntCC::SignedLessThan, value, low);
-                    let above =
-                        high.map(|high| self.compare(IntCC::SignedGreaterThan, value, high));
-                    self.or(below, above.unwrap_or(Flag::Known(false)))
-                };
-                let values: Vec<_> =
-                    [value, low].into_iter().take(message.matches("{}").count()).collect();
-                self.report(failed, &format!("{name}: {message}"), &values)
-            }
-            Check::DerivedType(keyword, a, b) => {
-                let failed = [(a, b), (a, 0.into()), (b, 0.into())].into_iter().fold(
-                    Flag::Known(true),
-                    |failed, (x, y)| {
-                        let differ = self.compare(IntCC::NotEqual, x, y);
-                        self.and(failed, differ)
-                    },
-                );
-                self.report(failed, &format!("{name}: {keyword} has another derived type"), &[])
-            }
+pub(super) fn emit_check(f: &mut Emitter, name: &str, check: &Check) -> Result<()> {
+    match *check {
+        Check::Extents(view) => check_extents(f, name, view),
+        Check::Range(Range { value, low, high, ref message, .. }) => {
+            let failed = if high == Some(low) {
+                compare(f, IntCC::NotEqual, value, low)
+            } else {
+                let below = compare(f, IntCC::SignedLessThan, value, low);
+                let above = high.map(|high| compare(f, IntCC::SignedGreaterThan, value, high));
+                or(f, below, above.unwrap_or(Flag::Known(false)))
+            };
+            let values: Vec<_> =
+                [value, low].into_iter().take(message.matches("{}").count()).collect();
+            report(f, failed, &format!("{name}: {message}"), &values)
+        }
+        Check::DerivedType(keyword, a, b) => {
+            let failed = [(a, b), (a, 0.into()), (b, 0.into())].into_iter().fold(
+                Flag::Known(true),
+                |failed, (x, y)| {
+                    let differ = compare(f, IntCC::NotEqual, x, y);
+                    and(f, failed, differ)
+                },
+            );
+            report(f, failed, &format!("{name}: {keyword} has another derived type"), &[])
         }
     }
 }

@@ -4,9 +4,32 @@ use std::fmt;
 
 use cranelift_codegen::ir::{InstBuilder, condcodes::IntCC};
 
-use super::status::{Exit, Fault};
-use crate::clif::Emitter;
+use super::allocate::footer_offset;
+use super::derived::require_entries;
+use super::derived::{by_description, call_entry, conform_to, declared_contents, needs_runtime};
+use super::status::{Exit, Fault, fault_if, with_stat};
+use crate::call::failure::report;
+use crate::clif::{
+    Emitter,
+    memory::{advance, read},
+    symbols::call_libc,
+};
+use crate::clif::{
+    emitter::{branch, when},
+    index::{and, compare, multiply, not},
+};
+use crate::descriptor::stored::{
+    check_header, read_descriptor, read_field, require_descriptor, write_descriptor, write_field,
+};
 use crate::descriptor::{Descriptor, Scalar, View};
+use crate::descriptor::{
+    compatible::{check_length, require_same_length},
+    element::constant_size,
+};
+use crate::descriptor::{
+    inquiry::{contiguity, element_count},
+    pointer::write_null,
+};
 use crate::error::{Result, ensure};
 use crate::layout::{Attribute, Field};
 use crate::types::Category;
@@ -53,8 +76,8 @@ impl Deallocation<'_, '_, '_> {
     /// Checks the statement and emits it. An error condition is reported at run time.
     pub fn emit(self) -> Result<()> {
         let (name, f) = (self.request.name, self.emitter);
-        let request = f.plan_deallocation(self.request).map_err(|it| it.within(name))?;
-        f.emit_deallocation(&request, Exit::reporting(name))
+        let request = plan_deallocation(f, self.request).map_err(|it| it.within(name))?;
+        emit_deallocation(f, &request, Exit::reporting(name))
     }
 
     /// The same, but it gives `STAT`, an `INTEGER(4)`, and fills `errmsg` unless that is 0.
@@ -63,8 +86,8 @@ impl Deallocation<'_, '_, '_> {
     /// an allocation, and 109 if `FROM` and `TO` are the same allocated object.
     pub fn emit_with_stat(self, errmsg: Option<&View>) -> Result<Scalar> {
         let (name, f) = (self.request.name, self.emitter);
-        let request = f.plan_deallocation(self.request).map_err(|it| it.within(name))?;
-        f.with_stat(name, errmsg, |f, exit| f.emit_deallocation(&request, exit))
+        let request = plan_deallocation(f, self.request).map_err(|it| it.within(name))?;
+        with_stat(f, name, errmsg, |f, exit| emit_deallocation(f, &request, exit))
     }
 }
 
@@ -74,129 +97,131 @@ impl fmt::Debug for Deallocation<'_, '_, '_> {
     }
 }
 
-impl Emitter<'_, '_> {
-    fn plan_deallocation(&self, request: Request) -> Result<Request> {
-        let object = self.require_descriptor(&request.object)?;
-        let (rank, to) = (object.require_changeable()?, object.element);
-        let from = request.from.map(|from| self.require_descriptor(&from)).transpose()?;
-        if let Some(from) = &from {
-            from.require_attribute(Attribute::Allocatable).map_err(|it| it.within("FROM"))?;
-            object.require_attribute(Attribute::Allocatable).map_err(|it| it.within("TO"))?;
-            ensure!(from.rank == Some(rank), Rank, "FROM must have the rank of TO, {rank}");
-            let (element, bytes) = (from.element, self.constant_size(&from.element));
-            self.require_same_length(&to, element.ty, bytes)?;
-            ensure!(
-                to.polymorphic || !element.polymorphic,
-                ArgumentType,
-                "FROM is polymorphic, so TO must be"
-            );
-            ensure!(
-                to.polymorphic || bytes.zip(self.constant_size(&to)).is_none_or(|(a, b)| a == b),
-                ArgumentType,
-                "FROM has an extended type, so TO must be polymorphic"
-            );
+fn plan_deallocation(f: &Emitter, request: Request) -> Result<Request> {
+    let object = require_descriptor(f, &request.object)?;
+    let (rank, to) = (object.require_changeable()?, object.element);
+    let from = request.from.map(|from| require_descriptor(f, &from)).transpose()?;
+    if let Some(from) = &from {
+        from.require_attribute(Attribute::Allocatable).map_err(|it| it.within("FROM"))?;
+        object.require_attribute(Attribute::Allocatable).map_err(|it| it.within("TO"))?;
+        ensure!(from.rank == Some(rank), Rank, "FROM must have the rank of TO, {rank}");
+        let (element, bytes) = (from.element, constant_size(f, &from.element));
+        require_same_length(f, &to, element.ty, bytes)?;
+        ensure!(
+            to.polymorphic || !element.polymorphic,
+            ArgumentType,
+            "FROM is polymorphic, so TO must be"
+        );
+        ensure!(
+            to.polymorphic || bytes.zip(constant_size(f, &to)).is_none_or(|(a, b)| a == b),
+            ArgumentType,
+            "FROM has an extended type, so TO must be polymorphic"
+        );
+    }
+    require_entries(f, &[to], &["ClassIs", "Destroy"])?;
+    Ok(Request { object, from, ..request })
+}
+
+fn emit_deallocation(f: &mut Emitter, request: &Request, exit: Exit) -> Result<()> {
+    let object = &request.object;
+    let old = snapshot(f, object)?;
+    if let Some(from) = &request.from {
+        return emit_move(f, from, object, &old, exit);
+    }
+    let null = compare(f, IntCC::Equal, old.base.base, 0);
+    fault_if(f, null, exit, Fault::NULL)?;
+    if object.attribute == Attribute::Pointer {
+        // Where the footer of a scattered target would be, there may be no memory.
+        let contiguous = contiguity(f, &old);
+        let scattered = not(f, contiguous);
+        fault_if(f, scattered, exit, Fault::PART)?;
+        let count = element_count(f, &old);
+        let bytes = multiply(f, count, old.element_size());
+        let offset = footer_offset(f, bytes);
+        let place = advance(f, old.base, offset);
+        let (footer, mark) = (read(f, f.pointer, place), f.ins().bnot(old.base.base));
+        let unmarked = compare(f, IntCC::NotEqual, footer, mark);
+        fault_if(f, unmarked, exit, Fault::PART)?;
+    }
+    finalise_and_free(f, exit.name, object, &old)
+}
+
+fn emit_move(
+    f: &mut Emitter,
+    from: &Descriptor,
+    to: &Descriptor,
+    old: &View,
+    exit: Exit,
+) -> Result<()> {
+    let moved = snapshot(f, from)?;
+    let has_data = compare(f, IntCC::NotEqual, moved.base.base, 0);
+    let equal = compare(f, IntCC::Equal, moved.base.base, old.base.base);
+    let same = and(f, has_data, equal);
+    fault_if(f, same, exit, Fault::SAME)?;
+    let declared = &to.element;
+    let release = |f: &mut Emitter| {
+        let allocated = compare(f, IntCC::NotEqual, old.base.base, 0);
+        when(f, allocated, |f| finalise_and_free(f, exit.name, to, old)).map(|()| Vec::new())
+    };
+    let transfer = |f: &mut Emitter| {
+        if declared.ty.category() == Category::Character {
+            check_length(f, exit.name, declared, moved.element_size())?;
         }
-        self.require_entries(&[to], &["ClassIs", "Destroy"])?;
-        Ok(Request { object, from, ..request })
-    }
+        let taken = conform_to(f, exit.name, &moved, to)?;
+        let cut = compare(f, IntCC::NotEqual, taken.element_size(), moved.element_size());
+        report(f, cut, "MOVE_ALLOC: FROM and TO have elements of different sizes", &[])?;
+        // First, since FROM may be a component of TO, as in dropping the head of a list.
+        reset(f, from);
+        release(f)?;
+        write_descriptor(f, &taken, Attribute::Allocatable, to.address);
+        Ok(Vec::new())
+    };
+    branch(f, has_data, &[], transfer, release).map(drop)
+}
 
-    fn emit_deallocation(&mut self, request: &Request, exit: Exit) -> Result<()> {
-        let object = &request.object;
-        let old = self.snapshot(object)?;
-        if let Some(from) = &request.from {
-            return self.emit_move(from, object, &old, exit);
+fn finalise_and_free(f: &mut Emitter, name: &str, object: &Descriptor, old: &View) -> Result<()> {
+    let described = needs_runtime(f, &object.element, old);
+    let destroy = |f: &mut Emitter| call_entry(f, "Destroy", &[old.into()]).map(drop);
+    by_description(f, name, described, destroy, |_| Ok(()))?;
+    // Before `free`, since a pointer may lie in its own target.
+    reset(f, object);
+    call_libc(f, "free", &[old.base.base], 0).map(drop)
+}
+
+/// What `INTENT(OUT)` does to an allocatable of any rank, allocated or not. Only the base
+/// changes: an assumed length is recorded nowhere else.
+pub(crate) fn empty_allocatable(
+    f: &mut Emitter,
+    object: &Descriptor,
+    finalises: bool,
+) -> Result<()> {
+    let base = read_field(f, object.address, Field::Base);
+    let allocated = compare(f, IntCC::NotEqual, base, 0);
+    when(f, allocated, |f| {
+        if finalises {
+            call_entry(f, "Destroy", &[(*object).into()])?;
         }
-        let null = self.compare(IntCC::Equal, old.base.base, 0);
-        self.fault_if(null, exit, Fault::NULL)?;
-        if object.attribute == Attribute::Pointer {
-            // Where the footer of a scattered target would be, there may be no memory.
-            let contiguous = self.contiguity(&old);
-            let scattered = self.not(contiguous);
-            self.fault_if(scattered, exit, Fault::PART)?;
-            let count = self.element_count(&old);
-            let bytes = self.multiply(count, old.element_size());
-            let offset = self.footer_offset(bytes);
-            let place = self.advance(old.base, offset);
-            let (footer, mark) = (self.read(self.pointer, place), self.ins().bnot(old.base.base));
-            let unmarked = self.compare(IntCC::NotEqual, footer, mark);
-            self.fault_if(unmarked, exit, Fault::PART)?;
-        }
-        self.finalise_and_free(exit.name, object, &old)
-    }
+        write_field(f, object.address, Field::Base, 0);
+        call_libc(f, "free", &[base], 0).map(drop)
+    })
+}
 
-    fn emit_move(
-        &mut self,
-        from: &Descriptor,
-        to: &Descriptor,
-        old: &View,
-        exit: Exit,
-    ) -> Result<()> {
-        let moved = self.snapshot(from)?;
-        let has_data = self.compare(IntCC::NotEqual, moved.base.base, 0);
-        let equal = self.compare(IntCC::Equal, moved.base.base, old.base.base);
-        let same = self.and(has_data, equal);
-        self.fault_if(same, exit, Fault::SAME)?;
-        let declared = &to.element;
-        let release = |f: &mut Self| {
-            let allocated = f.compare(IntCC::NotEqual, old.base.base, 0);
-            f.when(allocated, |f| f.finalise_and_free(exit.name, to, old)).map(|()| Vec::new())
-        };
-        let transfer = |f: &mut Self| {
-            if declared.ty.category() == Category::Character {
-                f.check_length(exit.name, declared, moved.element_size())?;
-            }
-            let taken = f.conform_to(exit.name, &moved, to)?;
-            let cut = f.compare(IntCC::NotEqual, taken.element_size(), moved.element_size());
-            f.report(cut, "MOVE_ALLOC: FROM and TO have elements of different sizes", &[])?;
-            // First, since FROM may be a component of TO, as in dropping the head of a list.
-            f.reset(from);
-            release(f)?;
-            f.write_descriptor(&taken, Attribute::Allocatable, to.address);
-            Ok(Vec::new())
-        };
-        self.branch(has_data, &[], transfer, release).map(drop)
-    }
+/// A null object has its declared type again (F2018 7.3.2.3).
+fn reset(f: &mut Emitter, object: &Descriptor) {
+    let contents = declared_contents(f, object);
+    write_null(f, object, contents);
+}
 
-    fn finalise_and_free(&mut self, name: &str, object: &Descriptor, old: &View) -> Result<()> {
-        let described = self.needs_runtime(&object.element, old);
-        let destroy = |f: &mut Self| f.call_entry("Destroy", &[old.into()]).map(drop);
-        self.by_description(name, described, destroy, |_| Ok(()))?;
-        // Before `free`, since a pointer may lie in its own target.
-        self.reset(object);
-        self.call_libc("free", &[old.base.base], 0).map(drop)
-    }
+/// [`load`](Self::load) for an object of known rank that may be null.
+pub(super) fn snapshot(f: &mut Emitter, object: &Descriptor) -> Result<View> {
+    check_object(f, object)?;
+    Ok(read_descriptor(f, object, object.rank.unwrap_or(0)))
+}
 
-    /// What `INTENT(OUT)` does to an allocatable of any rank, allocated or not. Only the base
-    /// changes: an assumed length is recorded nowhere else.
-    pub(crate) fn empty_allocatable(&mut self, object: &Descriptor, finalises: bool) -> Result<()> {
-        let base = self.read_field(object.address, Field::Base);
-        let allocated = self.compare(IntCC::NotEqual, base, 0);
-        self.when(allocated, |f| {
-            if finalises {
-                f.call_entry("Destroy", &[(*object).into()])?;
-            }
-            f.write_field(object.address, Field::Base, 0);
-            f.call_libc("free", &[base], 0).map(drop)
-        })
-    }
-
-    /// A null object has its declared type again (F2018 7.3.2.3).
-    fn reset(&mut self, object: &Descriptor) {
-        let contents = self.declared_contents(object);
-        self.write_null(object, contents);
-    }
-
-    /// [`load`](Self::load) for an object of known rank that may be null.
-    pub(super) fn snapshot(&mut self, object: &Descriptor) -> Result<View> {
-        self.check_object(object)?;
-        Ok(self.read_descriptor(object, object.rank.unwrap_or(0)))
-    }
-
-    /// With checks on, reports a descriptor that is absent, or of the wrong rank or type.
-    pub(super) fn check_object(&mut self, object: &Descriptor) -> Result<()> {
-        match object.rank.filter(|_| self.codegen.checks) {
-            Some(rank) => self.check_header(object, rank),
-            None => Ok(()),
-        }
+/// With checks on, reports a descriptor that is absent, or of the wrong rank or type.
+pub(super) fn check_object(f: &mut Emitter, object: &Descriptor) -> Result<()> {
+    match object.rank.filter(|_| f.codegen.checks) {
+        Some(rank) => check_header(f, object, rank),
+        None => Ok(()),
     }
 }

@@ -2,11 +2,17 @@
 
 use cranelift_module::FuncId;
 
+use super::by_name::{emit_entry, prepare_entry};
 use super::corrections;
-use super::operand::Operand;
+use super::elementwise::widened;
+use super::operand::{Operand, address_of, bytes_of, flag_of, index_of, view_of};
 use crate::abi::CType;
 use crate::call::CValue;
-use crate::clif::{Emitter, integer_type};
+use crate::clif::{Emitter, integer_type, symbols::function_address};
+use crate::clif::{
+    index::{divide, integer, truth},
+    names::require_entry,
+};
 use crate::descriptor::{Actual, Temporary, View};
 use crate::error::{Result, ensure, error};
 use crate::layout::Attribute;
@@ -48,96 +54,94 @@ impl Invocation<'_> {
     }
 }
 
-impl Emitter<'_, '_> {
-    /// Looks up an entry, named without its prefix. Emits nothing.
-    pub(super) fn invocation<'v>(
-        &self,
-        name: &str,
-        arguments: &[(&'static str, Option<Argument<'v>>)],
-    ) -> Result<Invocation<'v>> {
-        let entry = self.require_entry(&format!("{PREFIX}{name}"))?;
-        corrections::require(self, &entry)?;
-        let arguments: Vec<_> =
-            arguments.iter().filter_map(|(name, argument)| Some((*name, (*argument)?))).collect();
-        // A table of the user's may have replaced the entry.
-        let is_given = |name: &str| arguments.iter().any(|(given, _)| *given == name);
-        let is_filled = |parameter: &&Parameter| is_given(parameter.name());
-        let can_be_left = |parameter: &Parameter| {
-            parameter.default().is_some()
-                || LATE.contains(&parameter.name())
-                || matches!(
-                    parameter.role(),
-                    Role::SourceFile | Role::SourceLine | Role::OptionalDescriptor
-                )
-        };
-        let (filled, left): (Vec<_>, Vec<_>) = entry.parameters().iter().partition(is_filled);
-        ensure!(
-            filled.len() == arguments.len() && left.into_iter().all(can_be_left),
-            RuntimeVersion,
-            "the table's entry does not have the parameters of a built-in one: {entry}"
-        );
-        Ok(Invocation { entry, arguments })
-    }
+/// Looks up an entry, named without its prefix. Emits nothing.
+pub(super) fn invocation<'v>(
+    f: &Emitter,
+    name: &str,
+    arguments: &[(&'static str, Option<Argument<'v>>)],
+) -> Result<Invocation<'v>> {
+    let entry = require_entry(f, &format!("{PREFIX}{name}"))?;
+    corrections::require(f, &entry)?;
+    let arguments: Vec<_> =
+        arguments.iter().filter_map(|(name, argument)| Some((*name, (*argument)?))).collect();
+    // A table of the user's may have replaced the entry.
+    let is_given = |name: &str| arguments.iter().any(|(given, _)| *given == name);
+    let is_filled = |parameter: &&Parameter| is_given(parameter.name());
+    let can_be_left = |parameter: &Parameter| {
+        parameter.default().is_some()
+            || LATE.contains(&parameter.name())
+            || matches!(
+                parameter.role(),
+                Role::SourceFile | Role::SourceLine | Role::OptionalDescriptor
+            )
+    };
+    let (filled, left): (Vec<_>, Vec<_>) = entry.parameters().iter().partition(is_filled);
+    ensure!(
+        filled.len() == arguments.len() && left.into_iter().all(can_be_left),
+        RuntimeVersion,
+        "the table's entry does not have the parameters of a built-in one: {entry}"
+    );
+    Ok(Invocation { entry, arguments })
+}
 
-    /// Emits the call. `late` is for the parameter called `result` or `cookie`.
-    pub(super) fn invoke(&mut self, call: Invocation, late: Actual) -> Result<Option<CValue>> {
-        let mut copies = Vec::new();
-        let mut actuals = Vec::with_capacity(call.arguments.len());
-        for parameter in call.entry.parameters() {
-            let found = call.arguments.iter().find(|(name, _)| *name == parameter.name());
-            if let Some((name, argument)) = found {
-                actuals.push((*name, self.actual_for(parameter.role(), *argument, &mut copies)?));
-            }
+/// Emits the call. `late` is for the parameter called `result` or `cookie`.
+pub(super) fn invoke(f: &mut Emitter, call: Invocation, late: Actual) -> Result<Option<CValue>> {
+    let mut copies = Vec::new();
+    let mut actuals = Vec::with_capacity(call.arguments.len());
+    for parameter in call.entry.parameters() {
+        let found = call.arguments.iter().find(|(name, _)| *name == parameter.name());
+        if let Some((name, argument)) = found {
+            actuals.push((*name, actual_for(f, parameter.role(), *argument, &mut copies)?));
         }
-        let prepared = self.prepare_entry(call.entry, |parameter| {
-            match actuals.iter().find(|(name, _)| *name == parameter.name()) {
-                Some((_, actual)) => *actual,
-                None if LATE.contains(&parameter.name()) => late,
-                None => Actual::Absent,
-            }
-        })?;
-        let result = self.emit_entry(prepared)?;
-        copies.into_iter().try_for_each(|copy| self.free(copy)).map(|()| result)
     }
+    let prepared = prepare_entry(f, call.entry, |parameter| {
+        match actuals.iter().find(|(name, _)| *name == parameter.name()) {
+            Some((_, actual)) => *actual,
+            None if LATE.contains(&parameter.name()) => late,
+            None => Actual::Absent,
+        }
+    })?;
+    let result = emit_entry(f, prepared)?;
+    copies.into_iter().try_for_each(|copy| f.free(copy)).map(|()| result)
+}
 
-    pub(super) fn invoke_for_value(&mut self, call: Invocation, late: Actual) -> Result<CValue> {
-        self.invoke(call, late)?.ok_or_else(|| error!(RuntimeVersion, "the entry returns nothing"))
-    }
+pub(super) fn invoke_for_value(f: &mut Emitter, call: Invocation, late: Actual) -> Result<CValue> {
+    invoke(f, call, late)?.ok_or_else(|| error!(RuntimeVersion, "the entry returns nothing"))
+}
 
-    fn descriptor_of(&mut self, view: &View) -> Result<Actual<'static>> {
-        self.store(view, Attribute::Other).map(Into::into)
-    }
+fn descriptor_of(f: &mut Emitter, view: &View) -> Result<Actual<'static>> {
+    f.store(view, Attribute::Other).map(Into::into)
+}
 
-    fn actual_for(
-        &mut self,
-        role: &Role,
-        argument: Argument,
-        copies: &mut Vec<Temporary>,
-    ) -> Result<Actual<'static>> {
-        let index = match (argument, role) {
-            (Argument::Function(id), _) => return Ok(self.function_address(id).into()),
-            (Argument::Zero, _) => return Ok(0.into()),
-            (Argument::Widened(view, ty), _) => {
-                let view = self.widened(view, ty, copies)?;
-                return self.descriptor_of(&view);
-            }
-            (Argument::Length(string), _) => {
-                self.divide(self.bytes_of(string), i64::from(string.ty().kind()))
-            }
-            (Argument::Object(operand), Role::Value(CType::Pointer)) => {
-                return self.address_of(operand).map(Into::into);
-            }
-            (Argument::Object(operand), Role::Value(CType::Bool)) => {
-                let flag = self.flag_of(operand)?;
-                return Ok(self.truth(flag).into());
-            }
-            (Argument::Object(operand), Role::Value(_)) => self.index_of(operand)?,
-            (Argument::Object(operand), _) => {
-                let view = self.view_of(operand)?;
-                return self.descriptor_of(&view);
-            }
-        };
-        let ty = integer_type(self.target().layout(&role.c_type())?.size);
-        Ok(self.integer(index, ty).into())
-    }
+fn actual_for(
+    f: &mut Emitter,
+    role: &Role,
+    argument: Argument,
+    copies: &mut Vec<Temporary>,
+) -> Result<Actual<'static>> {
+    let index = match (argument, role) {
+        (Argument::Function(id), _) => return Ok(function_address(f, id).into()),
+        (Argument::Zero, _) => return Ok(0.into()),
+        (Argument::Widened(view, ty), _) => {
+            let view = widened(f, view, ty, copies)?;
+            return descriptor_of(f, &view);
+        }
+        (Argument::Length(string), _) => {
+            divide(f, bytes_of(f, string), i64::from(string.ty().kind()))
+        }
+        (Argument::Object(operand), Role::Value(CType::Pointer)) => {
+            return address_of(f, operand).map(Into::into);
+        }
+        (Argument::Object(operand), Role::Value(CType::Bool)) => {
+            let flag = flag_of(f, operand)?;
+            return Ok(truth(f, flag).into());
+        }
+        (Argument::Object(operand), Role::Value(_)) => index_of(f, operand)?,
+        (Argument::Object(operand), _) => {
+            let view = view_of(f, operand)?;
+            return descriptor_of(f, &view);
+        }
+    };
+    let ty = integer_type(f.target().layout(&role.c_type())?.size);
+    Ok(integer(f, index, ty).into())
 }

@@ -4,11 +4,20 @@ use std::{fmt, marker::PhantomData};
 
 use cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC, types};
 
-use super::invoke::{Argument, Invocation, object};
+use super::invoke::{Argument, Invocation, invocation, invoke, invoke_for_value, object};
+use super::operand;
 use super::operand::Operand;
 use crate::call::CValue;
-use crate::clif::{Address, Emitter, Flag};
-use crate::descriptor::{Actual, Scalar, View};
+use crate::clif::emitter::{branch, continue_in, jump, require_open_block, when};
+use crate::clif::{
+    Address, Emitter, Flag,
+    symbols::{call_libc, require_machine, source_file},
+};
+use crate::clif::{
+    index::{compare, materialize, subtract},
+    memory::{read, write},
+};
+use crate::descriptor::{Actual, Scalar, View, view::check_extents};
 use crate::error::{Result, ensure, error};
 use crate::types::{Category, ElementType};
 
@@ -127,9 +136,9 @@ impl<'e, 'a, 'f, R> IoStatement<'e, 'a, 'f, R> {
 
     fn run(self) -> Result<Value> {
         let name = if self.statement.reads { "READ" } else { "WRITE" };
-        let calls = self.emitter.plan_io(&self.statement).map_err(|error| error.within(name))?;
-        calls.views.iter().try_for_each(|view| self.emitter.check_extents(name, view))?;
-        self.emitter.emit_io(calls)
+        let calls = plan_io(self.emitter, &self.statement).map_err(|error| error.within(name))?;
+        calls.views.iter().try_for_each(|view| check_extents(self.emitter, name, view))?;
+        emit_io(self.emitter, calls)
     }
 }
 
@@ -178,164 +187,162 @@ fn require_item(item: Operand, reads: bool) -> Result<()> {
     Ok(())
 }
 
-impl Emitter<'_, '_> {
-    /// Emits nothing.
-    fn plan_io<'v>(&self, statement: &Statement<'v>) -> Result<Calls<'v>> {
-        self.require_open_block()?;
-        self.require_machine(self.target())?;
-        let Statement { reads, advances, has_status, .. } = *statement;
-        let mut views = Vec::new();
-        let mut operand = |what: &str, actual| -> Result<_> {
-            let operand =
-                self.operand(actual, ElementType::INTEGER4).map_err(|e| e.within(what))?;
-            if let Some(Operand::View(view)) = operand {
-                view.require_shape(what)?;
-                views.push(view);
-            }
-            Ok(operand)
-        };
-        let (unit, format) = (operand("UNIT", statement.unit)?, operand("FMT", statement.format)?);
-        let message = operand("IOMSG", statement.message.map_or(Actual::Absent, Actual::View))?;
+/// Emits nothing.
+fn plan_io<'v>(f: &Emitter, statement: &Statement<'v>) -> Result<Calls<'v>> {
+    require_open_block(f)?;
+    require_machine(f, f.target())?;
+    let Statement { reads, advances, has_status, .. } = *statement;
+    let mut views = Vec::new();
+    let mut operand = |what: &str, actual| -> Result<_> {
+        let operand =
+            operand::operand(f, actual, ElementType::INTEGER4).map_err(|e| e.within(what))?;
+        if let Some(Operand::View(view)) = operand {
+            view.require_shape(what)?;
+            views.push(view);
+        }
+        Ok(operand)
+    };
+    let (unit, format) = (operand("UNIT", statement.unit)?, operand("FMT", statement.format)?);
+    let message = operand("IOMSG", statement.message.map_or(Actual::Absent, Actual::View))?;
+    ensure!(
+        message.is_none_or(|text| text.ty() == ElementType::CHARACTER1 && text.rank() == 0),
+        ArgumentType,
+        "IOMSG must be a default character scalar"
+    );
+    let begin = beginning(f, reads, unit, format)?;
+
+    let mut transfers = Vec::with_capacity(statement.items.len());
+    let number = unit.filter(|unit| unit.category() == Category::Integer);
+    if !advances {
         ensure!(
-            message.is_none_or(|text| text.ty() == ElementType::CHARACTER1 && text.rank() == 0),
-            ArgumentType,
-            "IOMSG must be a default character scalar"
+            format.is_some() && number.is_some() == unit.is_some(),
+            ArgumentValue,
+            "ADVANCE needs a format, and a unit that is not an internal file"
         );
-        let begin = self.beginning(reads, unit, format)?;
-
-        let mut transfers = Vec::with_capacity(statement.items.len());
-        let number = unit.filter(|unit| unit.category() == Category::Integer);
-        if !advances {
-            ensure!(
-                format.is_some() && number.is_some() == unit.is_some(),
-                ArgumentValue,
-                "ADVANCE needs a format, and a unit that is not an internal file"
-            );
-            let no = text(["text", "length"], Some(Operand::Text("NO")));
-            transfers.push(self.invocation("ioSetAdvance", &no)?);
-        }
-        let entry = if reads { "ioInputDescriptor" } else { "ioOutputDescriptor" };
-        for (position, item) in (1..).zip(&statement.items) {
-            let what = format!("item {position}");
-            let item =
-                operand(&what, *item)?.ok_or_else(|| error!(ArgumentCount, "{what} is absent"))?;
-            require_item(item, reads).map_err(|error| error.within(what))?;
-            transfers.push(self.invocation(entry, &[("item", object(item))])?);
-        }
-
-        let range = number.filter(|unit| unit.ty().kind() > 4).map(|unit| {
-            let [address, length] = text(["io_msg", "io_msg_length"], message);
-            self.invocation(
-                &format!("ioCheckUnitNumberInRange{}", 8 * u32::from(unit.ty().kind())),
-                &[("unit", object(unit)), ("handle_error", truth(has_status)), address, length],
-            )
-        });
-        let handlers = [("has_io_stat", truth(true)), ("has_io_msg", truth(message.is_some()))];
-        let handlers = has_status.then(|| self.invocation("ioEnableHandlers", &handlers));
-        let message =
-            message.map(|_| self.invocation("ioGetIoMsg", &text(["text", "length"], message)));
-        Ok(Calls {
-            views,
-            range: range.transpose()?,
-            begin,
-            handlers: handlers.transpose()?,
-            transfers,
-            leaks_message: has_status && message.is_some() && unit.is_some() && number.is_none(),
-            message: message.transpose()?,
-            end: self.invocation("ioEndIoStatement", &[])?,
-        })
+        let no = text(["text", "length"], Some(Operand::Text("NO")));
+        transfers.push(invocation(f, "ioSetAdvance", &no)?);
+    }
+    let entry = if reads { "ioInputDescriptor" } else { "ioOutputDescriptor" };
+    for (position, item) in (1..).zip(&statement.items) {
+        let what = format!("item {position}");
+        let item =
+            operand(&what, *item)?.ok_or_else(|| error!(ArgumentCount, "{what} is absent"))?;
+        require_item(item, reads).map_err(|error| error.within(what))?;
+        transfers.push(invocation(f, entry, &[("item", object(item))])?);
     }
 
-    fn beginning<'v>(
-        &self,
-        reads: bool,
-        unit: Option<Operand<'v>>,
-        format: Option<Operand<'v>>,
-    ) -> Result<Invocation<'v>> {
-        let (place, parameter) = match unit.map(|unit| (unit.category(), unit.rank())) {
-            None | Some((Category::Integer, 0)) => ("External", "unit"),
-            Some((Category::Character, _)) => ("InternalArray", "internal"),
-            _ => return Err(error!(ArgumentType, "UNIT must be an integer scalar or a character")),
-        };
-        ensure!(
-            reads || !matches!(unit, Some(Operand::Text(_))),
-            ArgumentType,
-            "constant text cannot be written to"
-        );
-        ensure!(
-            format.is_none_or(|format| format.ty() == ElementType::CHARACTER1),
-            ArgumentType,
-            "FMT must be a default character"
-        );
-        let mut arguments = vec![(parameter, object(unit))];
-        match format {
-            Some(array) if array.rank() > 0 => arguments.extend([
-                ("format", Some(Argument::Zero)),
-                ("format_length", Some(Argument::Zero)),
-                ("format_descriptor", object(array)),
-            ]),
-            _ => arguments.extend(text(["format", "format_length"], format)),
-        }
-        let style = if format.is_some() { "Formatted" } else { "List" };
-        let direction = if reads { "Input" } else { "Output" };
-        self.invocation(&format!("ioBegin{place}{style}{direction}"), &arguments)
-    }
+    let range = number.filter(|unit| unit.ty().kind() > 4).map(|unit| {
+        let [address, length] = text(["io_msg", "io_msg_length"], message);
+        invocation(
+            f,
+            &format!("ioCheckUnitNumberInRange{}", 8 * u32::from(unit.ty().kind())),
+            &[("unit", object(unit)), ("handle_error", truth(has_status)), address, length],
+        )
+    });
+    let handlers = [("has_io_stat", truth(true)), ("has_io_msg", truth(message.is_some()))];
+    let handlers = has_status.then(|| invocation(f, "ioEnableHandlers", &handlers));
+    let message = message.map(|_| invocation(f, "ioGetIoMsg", &text(["text", "length"], message)));
+    Ok(Calls {
+        views,
+        range: range.transpose()?,
+        begin,
+        handlers: handlers.transpose()?,
+        transfers,
+        leaks_message: has_status && message.is_some() && unit.is_some() && number.is_none(),
+        message: message.transpose()?,
+        end: invocation(f, "ioEndIoStatement", &[])?,
+    })
+}
 
-    /// Gives the status.
-    fn emit_io(&mut self, calls: Calls) -> Result<Value> {
-        let Calls { range, begin, handlers, transfers, message, leaks_message, end, .. } = calls;
-        let range = range.map(|call| self.io_call(call, Actual::Absent)).transpose()?;
-        let in_range = range.map_or(Flag::Known(true), |bad| self.compare(IntCC::Equal, bad, 0));
-        let statement = |f: &mut Self| {
-            let statement = f.io_call(begin, Actual::Absent)?;
-            let cookie = statement.into();
-            let exit = handlers.is_some().then(|| f.builder.create_block());
-            handlers.map(|call| f.invoke(call, cookie)).transpose()?;
-            for transfer in transfers {
-                let succeeded = f.io_call(transfer, cookie)?;
-                if let Some(exit) = exit {
-                    let next = f.builder.create_block();
-                    f.ins().brif(succeeded, next, &[], exit, &[]);
-                    f.continue_in(next);
-                }
-            }
+fn beginning<'v>(
+    f: &Emitter,
+    reads: bool,
+    unit: Option<Operand<'v>>,
+    format: Option<Operand<'v>>,
+) -> Result<Invocation<'v>> {
+    let (place, parameter) = match unit.map(|unit| (unit.category(), unit.rank())) {
+        None | Some((Category::Integer, 0)) => ("External", "unit"),
+        Some((Category::Character, _)) => ("InternalArray", "internal"),
+        _ => return Err(error!(ArgumentType, "UNIT must be an integer scalar or a character")),
+    };
+    ensure!(
+        reads || !matches!(unit, Some(Operand::Text(_))),
+        ArgumentType,
+        "constant text cannot be written to"
+    );
+    ensure!(
+        format.is_none_or(|format| format.ty() == ElementType::CHARACTER1),
+        ArgumentType,
+        "FMT must be a default character"
+    );
+    let mut arguments = vec![(parameter, object(unit))];
+    match format {
+        Some(array) if array.rank() > 0 => arguments.extend([
+            ("format", Some(Argument::Zero)),
+            ("format_length", Some(Argument::Zero)),
+            ("format_descriptor", object(array)),
+        ]),
+        _ => arguments.extend(text(["format", "format_length"], format)),
+    }
+    let style = if format.is_some() { "Formatted" } else { "List" };
+    let direction = if reads { "Input" } else { "Output" };
+    invocation(f, &format!("ioBegin{place}{style}{direction}"), &arguments)
+}
+
+/// Gives the status.
+fn emit_io(f: &mut Emitter, calls: Calls) -> Result<Value> {
+    let Calls { range, begin, handlers, transfers, message, leaks_message, end, .. } = calls;
+    let range = range.map(|call| io_call(f, call, Actual::Absent)).transpose()?;
+    let in_range = range.map_or(Flag::Known(true), |bad| compare(f, IntCC::Equal, bad, 0));
+    let statement = |f: &mut Emitter| {
+        let statement = io_call(f, begin, Actual::Absent)?;
+        let cookie = statement.into();
+        let exit = handlers.is_some().then(|| f.builder.create_block());
+        handlers.map(|call| invoke(f, call, cookie)).transpose()?;
+        for transfer in transfers {
+            let succeeded = io_call(f, transfer, cookie)?;
             if let Some(exit) = exit {
-                f.jump(exit, &[]);
-                f.continue_in(exit);
+                let next = f.builder.create_block();
+                f.ins().brif(succeeded, next, &[], exit, &[]);
+                continue_in(f, next);
             }
-            message.map(|call| f.invoke(call, cookie)).transpose()?;
-            if leaks_message {
-                f.free_message(statement)?;
-            }
-            Ok(vec![f.io_call(end, cookie)?])
-        };
-        Ok(self.branch(in_range, &[types::I32], statement, |_| Ok(Vec::from_iter(range)))?[0])
-    }
-
-    /// Ending a statement on an internal file frees its state without running the destructor, and
-    /// no entry releases the message. The cookie lies in that state and begins with its address. The
-    /// state begins with the source file's name, which shows that it is laid out as expected.
-    fn free_message(&mut self, cookie: Value) -> Result<()> {
-        let is_known = self.codegen.runtime().is_some_and(|it| it.version() <= LAST_KNOWN_STATE);
-        if !is_known {
-            return Ok(());
         }
-        let (state, file) = (self.read(self.pointer, cookie), self.source_file()?);
-        let distance = self.subtract(cookie, state);
-        let is_within = self.compare(IntCC::UnsignedLessThan, distance, MAX_STATE);
-        self.when(is_within, |f| {
-            let first = f.read(f.pointer, state);
-            let is_expected = f.compare(IntCC::Equal, first, file);
-            f.when(is_expected, |f| {
-                let field = Address::from(state).plus(MESSAGE_OFFSET);
-                let (message, null) = (f.read(f.pointer, field), f.materialize(0.into()));
-                f.write(null, field);
-                f.call_libc("free", &[message], 0).map(drop)
-            })
-        })
-    }
+        if let Some(exit) = exit {
+            jump(f, exit, &[]);
+            continue_in(f, exit);
+        }
+        message.map(|call| invoke(f, call, cookie)).transpose()?;
+        if leaks_message {
+            free_message(f, statement)?;
+        }
+        Ok(vec![io_call(f, end, cookie)?])
+    };
+    Ok(branch(f, in_range, &[types::I32], statement, |_| Ok(Vec::from_iter(range)))?[0])
+}
 
-    fn io_call(&mut self, call: Invocation, cookie: Actual) -> Result<Value> {
-        self.invoke_for_value(call, cookie).and_then(CValue::scalar)
+/// Ending a statement on an internal file frees its state without running the destructor, and
+/// no entry releases the message. The cookie lies in that state and begins with its address. The
+/// state begins with the source file's name, which shows that it is laid out as expected.
+fn free_message(f: &mut Emitter, cookie: Value) -> Result<()> {
+    let is_known = f.codegen.runtime().is_some_and(|it| it.version() <= LAST_KNOWN_STATE);
+    if !is_known {
+        return Ok(());
     }
+    let (state, file) = (read(f, f.pointer, cookie), source_file(f)?);
+    let distance = subtract(f, cookie, state);
+    let is_within = compare(f, IntCC::UnsignedLessThan, distance, MAX_STATE);
+    when(f, is_within, |f| {
+        let first = read(f, f.pointer, state);
+        let is_expected = compare(f, IntCC::Equal, first, file);
+        when(f, is_expected, |f| {
+            let field = Address::from(state).plus(MESSAGE_OFFSET);
+            let (message, null) = (read(f, f.pointer, field), materialize(f, 0.into()));
+            write(f, null, field);
+            call_libc(f, "free", &[message], 0).map(drop)
+        })
+    })
+}
+
+fn io_call(f: &mut Emitter, call: Invocation, cookie: Actual) -> Result<Value> {
+    invoke_for_value(f, call, cookie).and_then(CValue::scalar)
 }

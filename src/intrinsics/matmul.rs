@@ -1,6 +1,6 @@
 //! `MATMUL`, for which the runtime has an entry for nearly every pair of types.
 
-use super::builder::Intrinsic;
+use super::builder::{Intrinsic, intrinsic};
 use super::check::Range;
 use super::invoke::Argument;
 use super::planner::{Form, Outcome, Planned, Planner};
@@ -14,7 +14,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
     pub fn matmul<'e>(&'e mut self, a: &'e View, b: &'e View) -> Intrinsic<'e, 'a, 'f, Temporary> {
         static FORM: Form =
             Form { name: "MATMUL", keywords: &["MATRIX_A", "MATRIX_B"], plan: matmul };
-        self.intrinsic(&FORM, &[a.into(), b.into()])
+        intrinsic(self, &FORM, &[a.into(), b.into()])
     }
 }
 

@@ -10,7 +10,7 @@ mod by_name;
 mod character;
 mod check;
 mod corrections;
-mod deallocate;
+pub(crate) mod deallocate;
 mod derived;
 mod elementwise;
 mod fill;

@@ -7,7 +7,13 @@ use cranelift_codegen::ir::{InstBuilder, Value, types};
 
 use crate::call::CValue;
 use crate::clif::{Address, Emitter, Flag, Index, integer_type};
+use crate::clif::{
+    emitter::require_value,
+    index::integer,
+    memory::{resolve, stack, write},
+};
 use crate::descriptor::{Actual, Element, Literal, Scalar, View};
+use crate::descriptor::{literal::emit_literal, scalar::require_scalar, view::require_view};
 use crate::error::{Result, ensure, error};
 use crate::types::{Category, ElementType};
 
@@ -66,109 +72,104 @@ impl Category {
     }
 }
 
-impl Emitter<'_, '_> {
-    /// Checks one of the user's arguments. A constant or an integer value has no Fortran type, so
-    /// it follows `context` where that is an integer or logical type. Emits nothing.
-    pub(super) fn operand<'v>(
-        &self,
-        actual: Actual<'v>,
-        context: ElementType,
-    ) -> Result<Option<Operand<'v>>> {
-        let context =
-            if context.category().is_integral() { context } else { ElementType::INTEGER4 };
-        let operand = match actual {
-            Actual::Absent => return Ok(None),
-            Actual::View(view) => self.require_view(view).map(|()| Operand::View(view))?,
-            Actual::Scalar(scalar) => {
-                self.require_scalar(scalar).map(|()| Operand::Scalar(scalar))?
-            }
-            Actual::Text(text) => Operand::Text(text),
-            Actual::Constant(_) | Actual::Logical(_) | Actual::Real4(_) | Actual::Real8(_) => {
-                return Ok(actual.literal(context)?.map(Operand::Literal));
-            }
-            Actual::C(CValue::Scalar(value)) => {
-                let ty = self.require_value(value)?;
-                ensure!(!ty.is_vector(), ArgumentType, "{value} is a vector, of type {ty}");
-                let category = if ty.is_int() { context.category() } else { Category::Real };
-                Operand::Scalar(Scalar::new(ElementType::new(category, ty.bytes() as u8)?, value))
-            }
-            Actual::C(value) => {
-                return Err(error!(ArgumentType, "{value:?} has no Fortran type; give a `Scalar`"));
-            }
-            Actual::Descriptor(_) => {
-                return Err(error!(ArgumentType, "give the view that `Emitter::load` makes"));
-            }
-        };
-        Ok(Some(operand))
-    }
+/// Checks one of the user's arguments. A constant or an integer value has no Fortran type, so
+/// it follows `context` where that is an integer or logical type. Emits nothing.
+pub(super) fn operand<'v>(
+    f: &Emitter,
+    actual: Actual<'v>,
+    context: ElementType,
+) -> Result<Option<Operand<'v>>> {
+    let context = if context.category().is_integral() { context } else { ElementType::INTEGER4 };
+    let operand = match actual {
+        Actual::Absent => return Ok(None),
+        Actual::View(view) => require_view(f, view).map(|()| Operand::View(view))?,
+        Actual::Scalar(scalar) => require_scalar(f, scalar).map(|()| Operand::Scalar(scalar))?,
+        Actual::Text(text) => Operand::Text(text),
+        Actual::Constant(_) | Actual::Logical(_) | Actual::Real4(_) | Actual::Real8(_) => {
+            return Ok(actual.literal(context)?.map(Operand::Literal));
+        }
+        Actual::C(CValue::Scalar(value)) => {
+            let ty = require_value(f, value)?;
+            ensure!(!ty.is_vector(), ArgumentType, "{value} is a vector, of type {ty}");
+            let category = if ty.is_int() { context.category() } else { Category::Real };
+            Operand::Scalar(Scalar::new(ElementType::new(category, ty.bytes() as u8)?, value))
+        }
+        Actual::C(value) => {
+            return Err(error!(ArgumentType, "{value:?} has no Fortran type; give a `Scalar`"));
+        }
+        Actual::Descriptor(_) => {
+            return Err(error!(ArgumentType, "give the view that `Emitter::load` makes"));
+        }
+    };
+    Ok(Some(operand))
+}
 
-    /// The size in bytes of one element.
-    pub(super) fn bytes_of(&self, operand: Operand) -> Index {
-        match operand {
-            Operand::View(view) => view.element_size(),
-            Operand::Text(text) => (text.len() as i64).into(),
-            _ => operand.ty().size(self.target()).unwrap_or(0).into(),
+/// The size in bytes of one element.
+pub(super) fn bytes_of(f: &Emitter, operand: Operand) -> Index {
+    match operand {
+        Operand::View(view) => view.element_size(),
+        Operand::Text(text) => (text.len() as i64).into(),
+        _ => operand.ty().size(f.target()).unwrap_or(0).into(),
+    }
+}
+
+/// The operand in memory.
+pub(super) fn view_of<'v>(f: &mut Emitter, operand: Operand<'v>) -> Result<Cow<'v, View>> {
+    Ok(Cow::Owned(match operand {
+        Operand::View(view) => return Ok(Cow::Borrowed(view)),
+        Operand::Text(text) => {
+            let address = f.text(text)?;
+            f.embox_scalar(address, Element::character(operand.ty(), text.len() as i64))?
+        }
+        Operand::List(list) => {
+            let place = stack(f, 8 * list.len() as u32, 8);
+            for (position, index) in (0..).zip(list) {
+                let value = integer(f, *index, types::I64);
+                write(f, value, Address::from(place).plus(8 * position));
+            }
+            f.embox(place, operand.ty(), operand.shape())?
+        }
+        Operand::Scalar(_) | Operand::Literal(_) | Operand::Index(..) => {
+            let scalar = scalar_of(f, operand)?;
+            f.spill(scalar)?
+        }
+    }))
+}
+
+/// The value of a number or a logical scalar.
+pub(super) fn scalar_of(f: &mut Emitter, operand: Operand) -> Result<Scalar> {
+    match operand {
+        Operand::Scalar(scalar) => Ok(scalar),
+        Operand::Literal(literal) => Ok(emit_literal(f, literal)),
+        Operand::Index(ty, index) => {
+            Ok(Scalar::new(ty, integer(f, index, integer_type(ty.kind().into()))))
+        }
+        _ => {
+            let view = view_of(f, operand)?;
+            f.get(&view)
         }
     }
+}
 
-    /// The operand in memory.
-    pub(super) fn view_of<'v>(&mut self, operand: Operand<'v>) -> Result<Cow<'v, View>> {
-        Ok(Cow::Owned(match operand {
-            Operand::View(view) => return Ok(Cow::Borrowed(view)),
-            Operand::Text(text) => {
-                let address = self.text(text)?;
-                self.embox_scalar(address, Element::character(operand.ty(), text.len() as i64))?
-            }
-            Operand::List(list) => {
-                let place = self.stack(8 * list.len() as u32, 8);
-                for (position, index) in (0..).zip(list) {
-                    let value = self.integer(*index, types::I64);
-                    self.write(value, Address::from(place).plus(8 * position));
-                }
-                self.embox(place, operand.ty(), operand.shape())?
-            }
-            Operand::Scalar(_) | Operand::Literal(_) | Operand::Index(..) => {
-                let scalar = self.scalar_of(operand)?;
-                self.spill(scalar)?
-            }
-        }))
+/// The value of an integer or logical scalar.
+pub(super) fn index_of(f: &mut Emitter, operand: Operand) -> Result<Index> {
+    match operand {
+        Operand::Index(_, index) => Ok(index),
+        Operand::Literal(literal) => Ok(literal.bits.into()),
+        _ => scalar_of(f, operand).map(|scalar| scalar.value().into()),
     }
+}
 
-    /// The value of a number or a logical scalar.
-    pub(super) fn scalar_of(&mut self, operand: Operand) -> Result<Scalar> {
-        match operand {
-            Operand::Scalar(scalar) => Ok(scalar),
-            Operand::Literal(literal) => Ok(self.emit_literal(literal)),
-            Operand::Index(ty, index) => {
-                Ok(Scalar::new(ty, self.integer(index, integer_type(ty.kind().into()))))
-            }
-            _ => {
-                let view = self.view_of(operand)?;
-                self.get(&view)
-            }
-        }
-    }
+/// Whether a logical scalar is true.
+pub(super) fn flag_of(f: &mut Emitter, operand: Operand) -> Result<Flag> {
+    Ok(match index_of(f, operand)? {
+        Index::Constant(number) => Flag::Known(number != 0),
+        Index::Value(value) => Flag::Value(f.ins().icmp_imm_u(IntCC::NotEqual, value, 0)),
+    })
+}
 
-    /// The value of an integer or logical scalar.
-    pub(super) fn index_of(&mut self, operand: Operand) -> Result<Index> {
-        match operand {
-            Operand::Index(_, index) => Ok(index),
-            Operand::Literal(literal) => Ok(literal.bits.into()),
-            _ => self.scalar_of(operand).map(|scalar| scalar.value().into()),
-        }
-    }
-
-    /// Whether a logical scalar is true.
-    pub(super) fn flag_of(&mut self, operand: Operand) -> Result<Flag> {
-        Ok(match self.index_of(operand)? {
-            Index::Constant(number) => Flag::Known(number != 0),
-            Index::Value(value) => Flag::Value(self.ins().icmp_imm_u(IntCC::NotEqual, value, 0)),
-        })
-    }
-
-    /// The address of the first element.
-    pub(super) fn address_of(&mut self, operand: Operand) -> Result<Value> {
-        let base = self.view_of(operand)?.base;
-        Ok(self.resolve(base))
-    }
+/// The address of the first element.
+pub(super) fn address_of(f: &mut Emitter, operand: Operand) -> Result<Value> {
+    let base = view_of(f, operand)?.base;
+    Ok(resolve(f, base))
 }

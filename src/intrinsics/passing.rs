@@ -4,9 +4,18 @@ use cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC};
 
 use super::corrections::Declared;
 use crate::abi::CType;
-use crate::call::CValue;
-use crate::clif::{Emitter, integer_type};
+use crate::call::{CValue, value::require_c_value};
+use crate::clif::{Emitter, integer_type, symbols::source_file};
+use crate::clif::{
+    index::{constant_behind, integer, materialize},
+    memory::{resolve, stack},
+};
 use crate::descriptor::{Actual, Descriptor, Element, Literal, Scalar, View};
+use crate::descriptor::{literal::emit_literal, scalar::require_scalar};
+use crate::descriptor::{
+    stored::{descriptor_slot, require_descriptor},
+    view::require_view,
+};
 use crate::error::{Error, Result, ensure, error};
 use crate::layout::{Attribute, MAX_RANK};
 use crate::table::{Parameter, Role};
@@ -70,185 +79,176 @@ fn passing_literal(actual: Actual) -> Result<Passing<'static>> {
     actual.literal(ElementType::LOGICAL4)?.map(Passing::Literal).ok_or_else(|| mismatch(actual))
 }
 
-impl Emitter<'_, '_> {
-    /// Checks an argument against its parameter. Emits nothing.
-    pub(super) fn passing<'v>(
-        &self,
-        parameter: &Parameter,
-        actual: Actual<'v>,
-    ) -> Result<Passing<'v>> {
-        let role = parameter.role();
-        let reads = matches!(role, Role::Descriptor | Role::OptionalDescriptor);
-        Ok(match (role, actual) {
-            (Role::SourceFile, _) => Passing::SourceFile,
-            (Role::SourceLine, _) => Passing::Constant(self.line.min(i32::MAX as u32).into()),
-            (Role::ResultPointer(ty), _) => Passing::Place(self.target().layout(ty)?.size),
-            (Role::OptionalDescriptor, Actual::Absent) => Passing::Constant(0),
-            (Role::ResultDescriptor, Actual::Absent) => Passing::NewDescriptor,
-            (_, Actual::C(value)) => {
-                self.require_c_value(self.target(), &role.c_type(), value)?;
-                self.require_enumerator(parameter, actual)?;
-                Passing::Ready(value)
-            }
-            (Role::Value(ty), _) => {
-                let passing = self.passing_value(parameter, ty, actual)?;
-                self.require_enumerator(parameter, actual).map(|()| passing)?
-            }
-            (_, Actual::Descriptor(descriptor)) => {
-                ensure!(
-                    *role != Role::ResultDescriptor
-                        || descriptor.attribute() == Attribute::Allocatable,
-                    ArgumentType,
-                    "the entry allocates its result, so the descriptor must be an allocatable's"
-                );
-                Passing::Descriptor(self.require_descriptor(&descriptor)?)
-            }
-            (_, Actual::View(view)) => {
-                ensure!(
-                    reads,
-                    ArgumentType,
-                    "the entry changes the descriptor, and a view cannot change; pass the \
-                     descriptor that `Emitter::store` gives"
-                );
-                self.require_view(view).map(|()| Passing::View(view))?
-            }
-            (_, Actual::Scalar(scalar)) if reads => {
-                self.require_scalar(scalar).map(|()| Passing::Scalar(scalar))?
-            }
-            (_, Actual::Text(text)) if reads => Passing::Text(text),
-            // An integer has no kind here, and 0 is more likely meant as a null pointer.
-            (_, Actual::Logical(_) | Actual::Real4(_) | Actual::Real8(_)) if reads => {
-                passing_literal(actual)?
-            }
-            _ => return Err(mismatch(actual)),
-        })
-    }
-
-    /// The runtime indexes tables by an `enum`, or takes an unknown one for another.
-    fn require_enumerator(&self, parameter: &Parameter, actual: Actual) -> Result<()> {
-        let number = match actual {
-            Actual::Constant(number) => Some(number),
-            Actual::C(CValue::Scalar(value)) => self.constant_behind(value),
-            Actual::Scalar(scalar) => self.constant_behind(scalar.value()),
-            _ => None,
-        };
-        let count = parameter.enumerator_count() as i64;
-        let Some(number) = number.filter(|_| count > 0) else { return Ok(()) };
-        let last = count - 1;
-        ensure!((0..count).contains(&number), ArgumentValue, "{number} is not from 0 to {last}");
-        Ok(())
-    }
-
-    fn passing_value<'v>(
-        &self,
-        parameter: &Parameter,
-        ty: &CType,
-        actual: Actual<'v>,
-    ) -> Result<Passing<'v>> {
-        Ok(match (ty, actual) {
-            (_, Actual::Absent) => {
-                let default = parameter.default().ok_or_else(|| mismatch(actual))?;
-                self.passing_value(parameter, ty, default.into())?
-            }
-            (CType::Pointer, Actual::Constant(0)) => Passing::Constant(0),
-            (CType::Bool, Actual::Logical(truth)) => Passing::Constant(truth.into()),
-            (_, Actual::Real4(_)) if self.with_format(ty)? == CType::F32 => {
-                passing_literal(actual)?
-            }
-            (_, Actual::Real8(_)) if self.with_format(ty)? == CType::F64 => {
-                passing_literal(actual)?
-            }
-            (CType::Pointer | CType::Character, Actual::Text(text)) => Passing::Text(text),
-            (CType::Pointer, Actual::View(view)) => {
-                self.require_view(view)?;
-                ensure!(
-                    view.is_known_contiguous(),
-                    ArgumentType,
-                    "the view is not known to be contiguous"
-                );
-                Passing::Data(view)
-            }
-            (_, Actual::Text(name)) => {
-                Passing::Constant(parameter.enumerator(name).ok_or_else(|| mismatch(actual))?)
-            }
-            (_, Actual::Constant(number)) => {
-                let signed = ty.signed().ok_or_else(|| mismatch(actual))?;
-                let bits = if *ty == CType::Bool { 1 } else { 8 * self.target().layout(ty)?.size };
-                let rest = i128::from(number) >> (bits - u32::from(signed)).min(64);
-                ensure!(
-                    rest == 0 || (signed && rest == -1),
-                    ArgumentValue,
-                    "{ty} cannot hold {number}"
-                );
-                Passing::Constant(number)
-            }
-            (_, Actual::Scalar(scalar)) => {
-                self.require_scalar(scalar)?;
-                let suits = match (scalar.ty().category(), ty) {
-                    (Category::Logical, CType::Bool) => return Ok(Passing::Truth(scalar.value())),
-                    (Category::Logical, _) => false,
-                    (Category::Integer, CType::Isize | CType::Usize) => {
-                        u32::from(scalar.ty().kind()) == self.target().pointer_bytes()
-                    }
-                    _ => scalar.ty().c_type()? == self.with_format(ty)?,
-                };
-                if suits { Passing::Ready(scalar.into()) } else { return Err(mismatch(actual)) }
-            }
-            _ => return Err(mismatch(actual)),
-        })
-    }
-
-    /// The type with `long double` replaced by what it is here.
-    fn with_format(&self, ty: &CType) -> Result<CType> {
-        match ty {
-            CType::Float(float) => self.target().float_format(*float).map(CType::Float),
-            CType::Complex(float) => self.target().float_format(*float).map(CType::Complex),
-            _ => Ok(ty.clone()),
+/// Checks an argument against its parameter. Emits nothing.
+pub(super) fn passing<'v>(
+    f: &Emitter,
+    parameter: &Parameter,
+    actual: Actual<'v>,
+) -> Result<Passing<'v>> {
+    let role = parameter.role();
+    let reads = matches!(role, Role::Descriptor | Role::OptionalDescriptor);
+    Ok(match (role, actual) {
+        (Role::SourceFile, _) => Passing::SourceFile,
+        (Role::SourceLine, _) => Passing::Constant(f.line.min(i32::MAX as u32).into()),
+        (Role::ResultPointer(ty), _) => Passing::Place(f.target().layout(ty)?.size),
+        (Role::OptionalDescriptor, Actual::Absent) => Passing::Constant(0),
+        (Role::ResultDescriptor, Actual::Absent) => Passing::NewDescriptor,
+        (_, Actual::C(value)) => {
+            require_c_value(f, f.target(), &role.c_type(), value)?;
+            require_enumerator(f, parameter, actual)?;
+            Passing::Ready(value)
         }
-    }
+        (Role::Value(ty), _) => {
+            let passing = passing_value(f, parameter, ty, actual)?;
+            require_enumerator(f, parameter, actual).map(|()| passing)?
+        }
+        (_, Actual::Descriptor(descriptor)) => {
+            ensure!(
+                *role != Role::ResultDescriptor || descriptor.attribute() == Attribute::Allocatable,
+                ArgumentType,
+                "the entry allocates its result, so the descriptor must be an allocatable's"
+            );
+            Passing::Descriptor(require_descriptor(f, &descriptor)?)
+        }
+        (_, Actual::View(view)) => {
+            ensure!(
+                reads,
+                ArgumentType,
+                "the entry changes the descriptor, and a view cannot change; pass the \
+                 descriptor that `Emitter::store` gives"
+            );
+            require_view(f, view).map(|()| Passing::View(view))?
+        }
+        (_, Actual::Scalar(scalar)) if reads => {
+            require_scalar(f, scalar).map(|()| Passing::Scalar(scalar))?
+        }
+        (_, Actual::Text(text)) if reads => Passing::Text(text),
+        // An integer has no kind here, and 0 is more likely meant as a null pointer.
+        (_, Actual::Logical(_) | Actual::Real4(_) | Actual::Real8(_)) if reads => {
+            passing_literal(actual)?
+        }
+        _ => return Err(mismatch(actual)),
+    })
+}
 
-    pub(super) fn pass(&mut self, role: &Role, passing: Passing) -> Result<CValue> {
-        let value = match passing {
-            Passing::Ready(value) => return Ok(value),
-            Passing::Constant(number) => {
-                let size = self.target().layout(&role.c_type())?.size;
-                self.integer(number.into(), integer_type(size))
-            }
-            Passing::Truth(value) => self.ins().icmp_imm_s(IntCC::NotEqual, value, 0),
-            Passing::Data(view) => self.resolve(view.base),
-            Passing::Text(text) => return self.pass_text(role, text),
-            Passing::View(view) => self.store(view, Attribute::Other)?.address(),
-            Passing::Descriptor(descriptor) => descriptor.address(),
-            Passing::Scalar(scalar) => {
-                let view = self.spill(scalar)?;
-                return self.pass(role, Passing::View(&view));
-            }
-            Passing::Literal(literal) => {
-                let scalar = self.emit_literal(literal);
-                return match role {
-                    Role::Value(_) => Ok(scalar.into()),
-                    _ => self.pass(role, Passing::Scalar(scalar)),
-                };
-            }
-            Passing::NewDescriptor => self.descriptor_slot(MAX_RANK),
-            Passing::Place(size) => self.stack(size, 16),
-            Passing::SourceFile => self.source_file()?,
-        };
-        Ok(value.into())
-    }
+/// The runtime indexes tables by an `enum`, or takes an unknown one for another.
+fn require_enumerator(f: &Emitter, parameter: &Parameter, actual: Actual) -> Result<()> {
+    let number = match actual {
+        Actual::Constant(number) => Some(number),
+        Actual::C(CValue::Scalar(value)) => constant_behind(f, value),
+        Actual::Scalar(scalar) => constant_behind(f, scalar.value()),
+        _ => None,
+    };
+    let count = parameter.enumerator_count() as i64;
+    let Some(number) = number.filter(|_| count > 0) else { return Ok(()) };
+    let last = count - 1;
+    ensure!((0..count).contains(&number), ArgumentValue, "{number} is not from 0 to {last}");
+    Ok(())
+}
 
-    fn pass_text(&mut self, role: &Role, text: &str) -> Result<CValue> {
-        let (address, length) = (self.text(text)?, text.len() as i64);
-        match role {
-            Role::Value(CType::Character) => {
-                Ok(CValue::Pair(address, self.materialize(length.into())))
-            }
-            Role::Value(_) => Ok(address.into()),
-            _ => {
-                let view = self
-                    .embox_scalar(address, Element::character(ElementType::CHARACTER1, length))?;
-                self.pass(role, Passing::View(&view))
-            }
+fn passing_value<'v>(
+    f: &Emitter,
+    parameter: &Parameter,
+    ty: &CType,
+    actual: Actual<'v>,
+) -> Result<Passing<'v>> {
+    Ok(match (ty, actual) {
+        (_, Actual::Absent) => {
+            let default = parameter.default().ok_or_else(|| mismatch(actual))?;
+            passing_value(f, parameter, ty, default.into())?
+        }
+        (CType::Pointer, Actual::Constant(0)) => Passing::Constant(0),
+        (CType::Bool, Actual::Logical(truth)) => Passing::Constant(truth.into()),
+        (_, Actual::Real4(_)) if with_format(f, ty)? == CType::F32 => passing_literal(actual)?,
+        (_, Actual::Real8(_)) if with_format(f, ty)? == CType::F64 => passing_literal(actual)?,
+        (CType::Pointer | CType::Character, Actual::Text(text)) => Passing::Text(text),
+        (CType::Pointer, Actual::View(view)) => {
+            require_view(f, view)?;
+            ensure!(
+                view.is_known_contiguous(),
+                ArgumentType,
+                "the view is not known to be contiguous"
+            );
+            Passing::Data(view)
+        }
+        (_, Actual::Text(name)) => {
+            Passing::Constant(parameter.enumerator(name).ok_or_else(|| mismatch(actual))?)
+        }
+        (_, Actual::Constant(number)) => {
+            let signed = ty.signed().ok_or_else(|| mismatch(actual))?;
+            let bits = if *ty == CType::Bool { 1 } else { 8 * f.target().layout(ty)?.size };
+            let rest = i128::from(number) >> (bits - u32::from(signed)).min(64);
+            ensure!(
+                rest == 0 || (signed && rest == -1),
+                ArgumentValue,
+                "{ty} cannot hold {number}"
+            );
+            Passing::Constant(number)
+        }
+        (_, Actual::Scalar(scalar)) => {
+            require_scalar(f, scalar)?;
+            let suits = match (scalar.ty().category(), ty) {
+                (Category::Logical, CType::Bool) => return Ok(Passing::Truth(scalar.value())),
+                (Category::Logical, _) => false,
+                (Category::Integer, CType::Isize | CType::Usize) => {
+                    u32::from(scalar.ty().kind()) == f.target().pointer_bytes()
+                }
+                _ => scalar.ty().c_type()? == with_format(f, ty)?,
+            };
+            if suits { Passing::Ready(scalar.into()) } else { return Err(mismatch(actual)) }
+        }
+        _ => return Err(mismatch(actual)),
+    })
+}
+
+/// The type with `long double` replaced by what it is here.
+fn with_format(f: &Emitter, ty: &CType) -> Result<CType> {
+    match ty {
+        CType::Float(float) => f.target().float_format(*float).map(CType::Float),
+        CType::Complex(float) => f.target().float_format(*float).map(CType::Complex),
+        _ => Ok(ty.clone()),
+    }
+}
+
+pub(super) fn pass(f: &mut Emitter, role: &Role, passing: Passing) -> Result<CValue> {
+    let value = match passing {
+        Passing::Ready(value) => return Ok(value),
+        Passing::Constant(number) => {
+            let size = f.target().layout(&role.c_type())?.size;
+            integer(f, number.into(), integer_type(size))
+        }
+        Passing::Truth(value) => f.ins().icmp_imm_s(IntCC::NotEqual, value, 0),
+        Passing::Data(view) => resolve(f, view.base),
+        Passing::Text(text) => return pass_text(f, role, text),
+        Passing::View(view) => f.store(view, Attribute::Other)?.address(),
+        Passing::Descriptor(descriptor) => descriptor.address(),
+        Passing::Scalar(scalar) => {
+            let view = f.spill(scalar)?;
+            return pass(f, role, Passing::View(&view));
+        }
+        Passing::Literal(literal) => {
+            let scalar = emit_literal(f, literal);
+            return match role {
+                Role::Value(_) => Ok(scalar.into()),
+                _ => pass(f, role, Passing::Scalar(scalar)),
+            };
+        }
+        Passing::NewDescriptor => descriptor_slot(f, MAX_RANK),
+        Passing::Place(size) => stack(f, size, 16),
+        Passing::SourceFile => source_file(f)?,
+    };
+    Ok(value.into())
+}
+
+fn pass_text(f: &mut Emitter, role: &Role, text: &str) -> Result<CValue> {
+    let (address, length) = (f.text(text)?, text.len() as i64);
+    match role {
+        Role::Value(CType::Character) => Ok(CValue::Pair(address, materialize(f, length.into()))),
+        Role::Value(_) => Ok(address.into()),
+        _ => {
+            let view =
+                f.embox_scalar(address, Element::character(ElementType::CHARACTER1, length))?;
+            pass(f, role, Passing::View(&view))
         }
     }
 }

@@ -6,10 +6,12 @@ use cranelift_module::FuncId;
 
 use super::check::{Check, Range};
 use super::corrections::TOO_LARGE;
-use super::invoke::{Argument, Invocation};
-use super::operand::Operand;
+use super::invoke::{Argument, Invocation, invocation};
+use super::operand;
+use super::operand::{Operand, bytes_of};
 use super::reductions::Kernel;
-use crate::clif::{Emitter, Index, Route};
+use crate::clif::index::{self, require_index};
+use crate::clif::{Emitter, Index, Route, emitter::require_open_block, symbols::require_machine};
 use crate::descriptor::{Actual, Components, View};
 use crate::error::{ErrorKind, Result, ensure, error};
 use crate::layout::MAX_RANK;
@@ -90,28 +92,26 @@ pub(super) struct Planner<'v, 'p, 'a, 'f> {
     checks: Vec<Check<'v>>,
 }
 
-impl Emitter<'_, '_> {
-    pub(super) fn plan_intrinsic<'v>(
-        &self,
-        request: &'v Request<'v>,
-        as_scalar: bool,
-    ) -> Result<Plan<'v>> {
-        let mut planner = Planner { f: self, request, checks: Vec::new() };
-        let name = request.form.name;
-        let (work, outcome) = planner.plan(as_scalar).map_err(|error| error.within(name))?;
-        let mut checks = planner.checks;
-        if matches!(work, Work::Runtime(_)) {
-            checks.retain(|check| !matches!(check, Check::Range(range) if range.in_runtime));
-        }
-        Ok(Plan { name, checks, work, outcome })
+pub(super) fn plan_intrinsic<'v>(
+    f: &Emitter,
+    request: &'v Request<'v>,
+    as_scalar: bool,
+) -> Result<Plan<'v>> {
+    let mut planner = Planner { f: f, request, checks: Vec::new() };
+    let name = request.form.name;
+    let (work, outcome) = planner.plan(as_scalar).map_err(|error| error.within(name))?;
+    let mut checks = planner.checks;
+    if matches!(work, Work::Runtime(_)) {
+        checks.retain(|check| !matches!(check, Check::Range(range) if range.in_runtime));
     }
+    Ok(Plan { name, checks, work, outcome })
 }
 
 impl<'v> Planner<'v, '_, '_, '_> {
     fn plan(&mut self, as_scalar: bool) -> Planned<'v> {
         let Request { form, arguments, lists, .. } = self.request;
-        self.f.require_open_block()?;
-        self.f.require_machine(self.f.target())?;
+        require_open_block(self.f)?;
+        require_machine(self.f, self.f.target())?;
         let given = arguments.iter().filter(|(_, actual)| *actual != Actual::Absent);
         for keyword in given.map(|(keyword, _)| keyword).chain(lists.iter().map(|list| &list.0)) {
             ensure!(
@@ -145,7 +145,7 @@ impl<'v> Planner<'v, '_, '_, '_> {
         context: ElementType,
         ranks: RangeInclusive<usize>,
     ) -> Result<Option<Operand<'v>>> {
-        let operand = self.f.operand(self.actual(keyword), context);
+        let operand = operand::operand(self.f, self.actual(keyword), context);
         let Some(operand) = operand.map_err(|error| error.within(keyword))? else {
             return Ok(None);
         };
@@ -203,7 +203,7 @@ impl<'v> Planner<'v, '_, '_, '_> {
         let Some(operand) = self.optional(keyword, ty, ranks)? else { return Ok(None) };
         ensure!(operand.ty() == ty, ArgumentType, "{keyword} is of {}, not {ty}", operand.ty());
         let message = format!("{keyword} has elements of {{}} bytes, where {{}} are needed");
-        let sizes = Range::equal(self.f.bytes_of(operand), array.element_size(), message);
+        let sizes = Range::equal(bytes_of(self.f, operand), array.element_size(), message);
         self.check(ErrorKind::ArgumentType, sizes)?;
         if let Operand::View(view) = operand {
             let message = format!("{keyword} has the type code {{}}, where {{}} is needed");
@@ -221,7 +221,7 @@ impl<'v> Planner<'v, '_, '_, '_> {
     pub fn list(&self, keyword: &str) -> Result<Option<(&'v [Index], Vec<Index>)>> {
         let found = self.request.lists.iter().rfind(|(given, _)| *given == keyword);
         let Some((_, list)) = found else { return Ok(None) };
-        let checked = list.iter().map(|index| self.f.require_index(keyword, *index));
+        let checked = list.iter().map(|index| require_index(self.f, keyword, *index));
         Ok(Some((list, checked.collect::<Result<_>>()?)))
     }
 
@@ -232,7 +232,7 @@ impl<'v> Planner<'v, '_, '_, '_> {
             Actual::C(value) => value.scalar()?.into(),
             _ => return Ok(None),
         };
-        self.f.require_index(keyword, index).map(Some)
+        require_index(self.f, keyword, index).map(Some)
     }
 
     /// `DIM`. The runtime takes 0 for absent, and ignores it in places, so it is always checked.
@@ -266,11 +266,11 @@ impl<'v> Planner<'v, '_, '_, '_> {
     /// Refuses a result of this shape, with elements like the operand's, if constants show that it
     /// cannot be addressed. Otherwise that is tested at run time.
     pub fn require_size(&self, shape: &[Option<Index>], like: Operand) -> Result<()> {
-        let mut factors = shape.iter().copied().chain([Some(self.f.bytes_of(like))]);
+        let mut factors = shape.iter().copied().chain([Some(bytes_of(self.f, like))]);
         let size = factors.try_fold(1_i128, |size, factor| {
             Some(size.saturating_mul(factor?.constant()?.max(0).into()))
         });
-        let fits = |size| i64::try_from(size).is_ok_and(|size| self.f.fits(size));
+        let fits = |size| i64::try_from(size).is_ok_and(|size| index::fits(self.f, size));
         ensure!(size.is_none_or(fits), Limit, "{TOO_LARGE}");
         Ok(())
     }
@@ -311,11 +311,13 @@ impl<'v> Planner<'v, '_, '_, '_> {
             Unsupported,
             "there is no kernel for {subject}; leave the route to Flang's runtime"
         );
-        self.f.invocation(entry, arguments).map(Work::Runtime).map_err(|error| match error.kind() {
-            ErrorKind::UnknownEntry => {
-                error!(UnsupportedType, "Flang's runtime does not compute it for {subject}")
+        invocation(self.f, entry, arguments).map(Work::Runtime).map_err(|error| {
+            match error.kind() {
+                ErrorKind::UnknownEntry => {
+                    error!(UnsupportedType, "Flang's runtime does not compute it for {subject}")
+                }
+                _ => error,
             }
-            _ => error,
         })
     }
 }

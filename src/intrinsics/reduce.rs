@@ -6,11 +6,11 @@
 
 use cranelift_module::FuncId;
 
-use super::builder::Intrinsic;
+use super::builder::{Intrinsic, intrinsic};
 use super::invoke::{Argument, object};
 use super::operand::Operand;
 use super::planner::{ARRAY, Form, Outcome, Planned, Planner, SCALAR, without};
-use crate::clif::Emitter;
+use crate::clif::{Emitter, inner::define_inner, symbols::signature};
 use crate::descriptor::{Element, Scalar, View};
 use crate::error::{Result, error};
 use crate::types::Category;
@@ -45,37 +45,37 @@ impl<'a, 'f> Emitter<'a, 'f> {
             keywords: &["ARRAY", "DIM", "MASK", "IDENTITY", "ORDERED"],
             plan: reduce,
         };
-        let operation = self.define_operation(array, operation);
-        let reference = self.intrinsic(&FORM, &[array.into()]);
+        let operation = define_operation(self, array, operation);
+        let reference = intrinsic(self, &FORM, &[array.into()]);
         reference.request.operation.set(Some(operation));
         reference
     }
+}
 
-    /// `(result, x, y)`, or for characters `(result, length, x, y, x_length, y_length)`.
-    fn define_operation(
-        &mut self,
-        array: &View,
-        operation: impl FnOnce(&mut Emitter, &View, &View, &View) -> Result<()>,
-    ) -> Result<FuncId> {
-        let (ty, file, line) = (array.ty(), self.file.clone(), self.line);
-        let element = match (ty.category(), array.element_size().constant()) {
-            (Category::Derived, Some(size)) => Element::derived(size, None),
-            (Category::Derived | Category::Unlimited, _) => {
-                return Err(error!(ArgumentType, "the size of an element must be a constant"));
-            }
-            _ => ty.into(),
+/// `(result, x, y)`, or for characters `(result, length, x, y, x_length, y_length)`.
+fn define_operation(
+    f: &mut Emitter,
+    array: &View,
+    operation: impl FnOnce(&mut Emitter, &View, &View, &View) -> Result<()>,
+) -> Result<FuncId> {
+    let (ty, file, line) = (array.ty(), f.file.clone(), f.line);
+    let element = match (ty.category(), array.element_size().constant()) {
+        (Category::Derived, Some(size)) => Element::derived(size, None),
+        (Category::Derived | Category::Unlimited, _) => {
+            return Err(error!(ArgumentType, "the size of an element must be a constant"));
+        }
+        _ => ty.into(),
+    };
+    let count = if ty.category() == Category::Character { 6 } else { 3 };
+    define_inner(f, &signature(f, &vec![f.pointer; count], &[]), |f, given| {
+        let (addresses, element) = match *given {
+            [result, length, x, y, _, _] => ([result, x, y], Element::character(ty, length)),
+            _ => ([given[0], given[1], given[2]], element),
         };
-        let count = if ty.category() == Category::Character { 6 } else { 3 };
-        self.define_inner(&self.signature(&vec![self.pointer; count], &[]), |f, given| {
-            let (addresses, element) = match *given {
-                [result, length, x, y, _, _] => ([result, x, y], Element::character(ty, length)),
-                _ => ([given[0], given[1], given[2]], element),
-            };
-            f.at(&file, line);
-            let [result, x, y] = addresses.map(|address| f.embox_scalar(address, element));
-            operation(f, &x?, &y?, &result?).map(|()| Vec::new())
-        })
-    }
+        f.at(&file, line);
+        let [result, x, y] = addresses.map(|address| f.embox_scalar(address, element));
+        operation(f, &x?, &y?, &result?).map(|()| Vec::new())
+    })
 }
 
 fn reduce<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {

@@ -1,13 +1,12 @@
 //! Reductions and locations: the intrinsics that both the runtime and the kernels compute.
 
-use super::builder::Intrinsic;
+use super::builder::{Intrinsic, intrinsic};
 use super::check::Range;
 use super::invoke::{Argument, object};
-use super::operand::Operand;
-use super::planner::{
-    ARRAY, Form, LOGICAL, Outcome, Planned, Planner, SCALAR, Work, require_type, without,
-};
-use crate::clif::{Emitter, Flag, Index, Route};
+use super::operand::{Operand, flag_of, scalar_of, view_of};
+use super::planner::without;
+use super::planner::{ARRAY, Form, LOGICAL, Outcome, Planned, Planner, SCALAR, Work, require_type};
+use crate::clif::{Emitter, Flag, Index, Route, index::widen};
 use crate::descriptor::{Actual, Scalar, Temporary, View};
 use crate::error::{ErrorKind, Result, ensure};
 use crate::kernels::{Fold, Reduction, Request};
@@ -41,7 +40,7 @@ macro_rules! reductions {
                     Family { reduction: Reduction::$reduction $((Fold::$fold))?, types: $types, entry: $entry };
                 static FORM: Form =
                     Form { name: $name, keywords: &$keywords, plan: |p| reduction(p, &FAMILY) };
-                self.intrinsic(&FORM, &[array.into()])
+                intrinsic(self, &FORM, &[array.into()])
             }
         )*}
     };
@@ -97,7 +96,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
             keywords: &["ARRAY", "VALUE", "DIM", "MASK", "KIND", "BACK"],
             plan: |p| reduction(p, &FAMILY),
         };
-        self.intrinsic(&FORM, &[array.into(), value.into()])
+        intrinsic(self, &FORM, &[array.into(), value.into()])
     }
 
     /// `DOT_PRODUCT(VECTOR_A, VECTOR_B)`, of any two numeric types or two logical ones.
@@ -108,24 +107,24 @@ impl<'a, 'f> Emitter<'a, 'f> {
     ) -> Intrinsic<'e, 'a, 'f, Scalar> {
         static FORM: Form =
             Form { name: "DOT_PRODUCT", keywords: &["VECTOR_A", "VECTOR_B"], plan: dot_product };
-        self.intrinsic(&FORM, &[a.into(), b.into()])
+        intrinsic(self, &FORM, &[a.into(), b.into()])
     }
+}
 
-    pub(super) fn run_kernel<R>(
-        &mut self,
-        kernel: Kernel,
-        run: impl FnOnce(&mut Self, &Request) -> Result<R>,
-    ) -> Result<R> {
-        let mask = kernel.mask.map(|mask| self.view_of(mask)).transpose()?;
-        let request = Request {
-            mask: mask.as_deref(),
-            value: kernel.value.map(|value| self.scalar_of(value)).transpose()?,
-            back: kernel.back.map_or(Ok(Flag::Known(false)), |back| self.flag_of(back))?,
-            dim: kernel.request.dim.map(|dim| self.widen(dim)),
-            ..kernel.request
-        };
-        run(self, &request)
-    }
+pub(super) fn run_kernel<R>(
+    f: &mut Emitter,
+    kernel: Kernel,
+    run: impl FnOnce(&mut Emitter, &Request) -> Result<R>,
+) -> Result<R> {
+    let mask = kernel.mask.map(|mask| view_of(f, mask)).transpose()?;
+    let request = Request {
+        mask: mask.as_deref(),
+        value: kernel.value.map(|value| scalar_of(f, value)).transpose()?,
+        back: kernel.back.map_or(Ok(Flag::Known(false)), |back| flag_of(f, back))?,
+        dim: kernel.request.dim.map(|dim| widen(f, dim)),
+        ..kernel.request
+    };
+    run(f, &request)
 }
 
 /// A request for a kernel, and the operands that must be emitted to complete it.

@@ -2,12 +2,18 @@
 
 use cranelift_codegen::ir::{condcodes::IntCC, types};
 
-use super::builder::Intrinsic;
-use super::invoke::{Argument, object};
+use super::builder::{Intrinsic, intrinsic};
+use super::invoke::{Argument, invoke, object};
 use super::operand::Operand;
 use super::planner::{ANY_RANK, Form, Outcome, Plan, Planned, Planner, SCALAR, Work, require_type};
+use super::result::emit_checks;
 use crate::abi::{CType, Prototype};
-use crate::clif::Emitter;
+use crate::clif::{
+    Emitter,
+    emitter::when,
+    index::{compare, integer},
+    symbols::{self, source_file},
+};
 use crate::descriptor::{Actual, View};
 use crate::error::{Result, ensure};
 use crate::types::{Category, ElementType};
@@ -17,7 +23,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
     pub fn random_number<'e>(&'e mut self, harvest: &'e View) -> Intrinsic<'e, 'a, 'f, ()> {
         static FORM: Form =
             Form { name: "RANDOM_NUMBER", keywords: &["HARVEST"], plan: random_number };
-        self.intrinsic(&FORM, &[harvest.into()])
+        intrinsic(self, &FORM, &[harvest.into()])
     }
 
     /// `STOP [code] [, QUIET=]`, where the code is an integer, a character or [`Actual::Absent`].
@@ -26,35 +32,35 @@ impl<'a, 'f> Emitter<'a, 'f> {
     pub fn stop<'e>(&'e mut self, code: impl Into<Actual<'e>>) -> Intrinsic<'e, 'a, 'f, ()> {
         static FORM: Form =
             Form { name: "STOP", keywords: &["CODE", "QUIET"], plan: |p| stop(p, false) };
-        self.intrinsic(&FORM, &[code.into()])
+        intrinsic(self, &FORM, &[code.into()])
     }
 
     /// `ERROR STOP`, which is otherwise like [`stop`](Self::stop).
     pub fn error_stop<'e>(&'e mut self, code: impl Into<Actual<'e>>) -> Intrinsic<'e, 'a, 'f, ()> {
         static FORM: Form =
             Form { name: "ERROR STOP", keywords: &["CODE", "QUIET"], plan: |p| stop(p, true) };
-        self.intrinsic(&FORM, &[code.into()])
+        intrinsic(self, &FORM, &[code.into()])
     }
+}
 
-    pub(super) fn statement(&mut self, plan: Plan) -> Result<()> {
-        self.emit_checks(&plan)?;
-        let Work::Runtime(call) = plan.work else { return Ok(()) };
-        if call.entry.never_returns() {
-            self.tell_position()?;
-        }
-        self.invoke(call, Actual::Absent).map(drop)
+pub(super) fn statement(f: &mut Emitter, plan: Plan) -> Result<()> {
+    emit_checks(f, &plan)?;
+    let Work::Runtime(call) = plan.work else { return Ok(()) };
+    if call.entry.never_returns() {
+        tell_position(f)?;
     }
+    invoke(f, call, Actual::Absent).map(drop)
+}
 
-    /// The entries for `STOP` take no position, so a guard learns it through the host's hook.
-    fn tell_position(&mut self) -> Result<()> {
-        let plan = self.codegen.plan(&Prototype::new([CType::Pointer, CType::I32]))?;
-        let Some(hook) = self.hook("fortlift_locate", &plan.signature())? else { return Ok(()) };
-        let installed = self.compare(IntCC::NotEqual, hook, 0);
-        self.when(installed, |f| {
-            let position = [f.source_file()?, f.integer(f.line.into(), types::I32)];
-            f.call(hook, &plan, &position.map(Into::into)).map(drop)
-        })
-    }
+/// The entries for `STOP` take no position, so a guard learns it through the host's hook.
+fn tell_position(f: &mut Emitter) -> Result<()> {
+    let plan = f.codegen.plan(&Prototype::new([CType::Pointer, CType::I32]))?;
+    let Some(hook) = symbols::hook(f, "fortlift_locate", &plan.signature())? else { return Ok(()) };
+    let installed = compare(f, IntCC::NotEqual, hook, 0);
+    when(f, installed, |f| {
+        let position = [source_file(f)?, integer(f, f.line.into(), types::I32)];
+        f.call(hook, &plan, &position.map(Into::into)).map(drop)
+    })
 }
 
 fn nothing(work: Work) -> (Work, Outcome) {

@@ -2,8 +2,15 @@
 
 use cranelift_codegen::ir::{Block, InstBuilder, types};
 
+use super::fill::copy_padded;
+use crate::call::failure::report;
 use crate::clif::{Emitter, Flag};
-use crate::descriptor::{Scalar, View};
+use crate::clif::{
+    emitter::{continue_in, jump},
+    index::{integer, truth},
+    memory::resolve,
+};
+use crate::descriptor::{Scalar, View, view::require_view};
 use crate::error::{Result, ensure};
 use crate::types::ElementType;
 
@@ -49,49 +56,47 @@ impl Exit<'_> {
     }
 }
 
-impl Emitter<'_, '_> {
-    /// Emits a statement that has been checked, and gives its `STAT`.
-    pub(super) fn with_stat(
-        &mut self,
-        name: &'static str,
-        errmsg: Option<&View>,
-        statement: impl FnOnce(&mut Self, Exit) -> Result<()>,
-    ) -> Result<Scalar> {
-        if let Some(errmsg) = errmsg {
-            self.require_view(errmsg)?;
-            ensure!(
-                errmsg.ty() == ElementType::CHARACTER1 && errmsg.rank() == 0,
-                ArgumentType,
-                "{name}: ERRMSG must be a default character scalar"
-            );
-        }
-        let done = self.builder.create_block();
-        let status = self.builder.append_block_param(done, types::I32);
-        statement(self, Exit { name, status: Some((done, errmsg)) })?;
-        let success = self.integer(0.into(), types::I32);
-        self.jump(done, &[success]);
-        self.continue_in(done);
-        Ok(Scalar::new(ElementType::INTEGER4, status))
+/// Emits a statement that has been checked, and gives its `STAT`.
+pub(super) fn with_stat(
+    f: &mut Emitter,
+    name: &'static str,
+    errmsg: Option<&View>,
+    statement: impl FnOnce(&mut Emitter, Exit) -> Result<()>,
+) -> Result<Scalar> {
+    if let Some(errmsg) = errmsg {
+        require_view(f, errmsg)?;
+        ensure!(
+            errmsg.ty() == ElementType::CHARACTER1 && errmsg.rank() == 0,
+            ArgumentType,
+            "{name}: ERRMSG must be a default character scalar"
+        );
     }
+    let done = f.builder.create_block();
+    let status = f.builder.append_block_param(done, types::I32);
+    statement(f, Exit { name, status: Some((done, errmsg)) })?;
+    let success = integer(f, 0.into(), types::I32);
+    jump(f, done, &[success]);
+    continue_in(f, done);
+    Ok(Scalar::new(ElementType::INTEGER4, status))
+}
 
-    /// Ends the statement if `failed`.
-    pub(super) fn fault_if(&mut self, failed: Flag, exit: Exit, fault: Fault) -> Result<()> {
-        let Some((done, errmsg)) = exit.status.filter(|_| failed != Flag::Known(false)) else {
-            return self.report(failed, &format!("{}: {}", exit.name, fault.cause), &[]);
-        };
-        let [cold, after] = [(); 2].map(|()| self.builder.create_block());
-        let failed = self.truth(failed);
-        self.ins().brif(failed, cold, &[], after, &[]);
-        self.builder.set_cold_block(cold);
-        self.continue_in(cold);
-        if let Some(errmsg) = errmsg {
-            let (to, text) = (self.resolve(errmsg.base), self.text(fault.text)?);
-            let length = (fault.text.len() as i64).into();
-            self.copy_padded((to, errmsg.element_size()), (text, length), 1)?;
-        }
-        let code = self.integer(fault.code.into(), types::I32);
-        self.jump(done, &[code]);
-        self.continue_in(after);
-        Ok(())
+/// Ends the statement if `failed`.
+pub(super) fn fault_if(f: &mut Emitter, failed: Flag, exit: Exit, fault: Fault) -> Result<()> {
+    let Some((done, errmsg)) = exit.status.filter(|_| failed != Flag::Known(false)) else {
+        return report(f, failed, &format!("{}: {}", exit.name, fault.cause), &[]);
+    };
+    let [cold, after] = [(); 2].map(|()| f.builder.create_block());
+    let failed = truth(f, failed);
+    f.ins().brif(failed, cold, &[], after, &[]);
+    f.builder.set_cold_block(cold);
+    continue_in(f, cold);
+    if let Some(errmsg) = errmsg {
+        let (to, text) = (resolve(f, errmsg.base), f.text(fault.text)?);
+        let length = (fault.text.len() as i64).into();
+        copy_padded(f, (to, errmsg.element_size()), (text, length), 1)?;
     }
+    let code = integer(f, fault.code.into(), types::I32);
+    jump(f, done, &[code]);
+    continue_in(f, after);
+    Ok(())
 }

@@ -1,6 +1,6 @@
 //! The intrinsics that rearrange elements of any type.
 
-use super::builder::{Intrinsic, list};
+use super::builder::{Intrinsic, intrinsic, list};
 use super::check::Range;
 use super::invoke::object;
 use super::operand::Operand;
@@ -17,7 +17,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
     /// `TRANSPOSE(MATRIX)`.
     pub fn transpose<'e>(&'e mut self, matrix: &'e View) -> Intrinsic<'e, 'a, 'f, Temporary> {
         static FORM: Form = Form { name: "TRANSPOSE", keywords: &["MATRIX"], plan: transpose };
-        self.intrinsic(&FORM, &[matrix.into()])
+        intrinsic(self, &FORM, &[matrix.into()])
     }
 
     /// `RESHAPE(SOURCE, SHAPE [, PAD, ORDER])`.
@@ -28,7 +28,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
     ) -> Intrinsic<'e, 'a, 'f, Temporary> {
         static FORM: Form =
             Form { name: "RESHAPE", keywords: &["SOURCE", "SHAPE", "PAD", "ORDER"], plan: reshape };
-        let mut reference = self.intrinsic(&FORM, &[source.into()]);
+        let mut reference = intrinsic(self, &FORM, &[source.into()]);
         reference.request.lists.push(("SHAPE", list(shape)));
         reference
     }
@@ -42,7 +42,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
     ) -> Intrinsic<'e, 'a, 'f, Temporary> {
         static FORM: Form =
             Form { name: "SPREAD", keywords: &["SOURCE", "DIM", "NCOPIES"], plan: spread };
-        self.intrinsic(&FORM, &[source.into(), dim.into().into(), ncopies.into().into()])
+        intrinsic(self, &FORM, &[source.into(), dim.into().into(), ncopies.into().into()])
     }
 
     /// `PACK(ARRAY, MASK [, VECTOR])`.
@@ -53,7 +53,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
     ) -> Intrinsic<'e, 'a, 'f, Temporary> {
         static FORM: Form =
             Form { name: "PACK", keywords: &["ARRAY", "MASK", "VECTOR"], plan: pack };
-        self.intrinsic(&FORM, &[array.into(), mask.into()])
+        intrinsic(self, &FORM, &[array.into(), mask.into()])
     }
 
     /// `UNPACK(VECTOR, MASK, FIELD)`.
@@ -65,7 +65,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
     ) -> Intrinsic<'e, 'a, 'f, Temporary> {
         static FORM: Form =
             Form { name: "UNPACK", keywords: &["VECTOR", "MASK", "FIELD"], plan: unpack };
-        self.intrinsic(&FORM, &[vector.into(), mask.into(), field.into()])
+        intrinsic(self, &FORM, &[vector.into(), mask.into(), field.into()])
     }
 
     /// `CSHIFT(ARRAY, SHIFT [, DIM])`.
@@ -79,7 +79,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
             keywords: &["ARRAY", "SHIFT", "DIM"],
             plan: |p| shifted(p, "Cshift"),
         };
-        self.intrinsic(&FORM, &[array.into(), shift.into()])
+        intrinsic(self, &FORM, &[array.into(), shift.into()])
     }
 
     /// `EOSHIFT(ARRAY, SHIFT [, BOUNDARY, DIM])`.
@@ -93,7 +93,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
             keywords: &["ARRAY", "SHIFT", "BOUNDARY", "DIM"],
             plan: |p| shifted(p, "Eoshift"),
         };
-        self.intrinsic(&FORM, &[array.into(), shift.into()])
+        intrinsic(self, &FORM, &[array.into(), shift.into()])
     }
 
     /// `TRANSFER(SOURCE, MOLD [, SIZE])`. The result has rank 0 if `mold` has and there is no `SIZE`.
@@ -104,7 +104,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
     ) -> Intrinsic<'e, 'a, 'f, Temporary> {
         static FORM: Form =
             Form { name: "TRANSFER", keywords: &["SOURCE", "MOLD", "SIZE"], plan: transfer };
-        self.intrinsic(&FORM, &[source.into(), mold.into()])
+        intrinsic(self, &FORM, &[source.into(), mold.into()])
     }
 }
 

@@ -2,12 +2,14 @@
 
 use cranelift_codegen::ir::Value;
 
+use super::assign::assign_kernel;
 use super::division::check_divisors;
-use super::elements::require_conformance;
+use super::elements::{check_conformance, require_conformance, require_expressions};
+use super::evaluate::evaluate_scalar;
 use super::expression::{Expression, Term};
-use super::lanes::{bytes, is_logical};
+use super::lanes::{as_in_memory, bytes, is_logical};
 use crate::clif::Emitter;
-use crate::descriptor::{Scalar, Temporary, View};
+use crate::descriptor::{Scalar, Temporary, View, embox::require_bounds, temporary::temporary_of};
 use crate::error::{Result, ensure};
 use crate::types::ElementType;
 
@@ -34,7 +36,7 @@ impl Expression {
 impl Emitter<'_, '_> {
     /// The value of an expression of rank 0, such as `n - 1`. A logical one is `LOGICAL(4)`.
     pub fn compute(&mut self, value: &Expression) -> Result<Scalar> {
-        self.compute_as(value, value.result_type())
+        compute_as(self, value, value.result_type())
     }
 
     /// The value of an expression of any rank, in new memory: the `a + b` of `MATMUL(a + b, c)`.
@@ -42,54 +44,54 @@ impl Emitter<'_, '_> {
     /// Its lower bounds are 1, and a logical one is `LOGICAL(4)`. Arrays that turn out at run time
     /// not to conform are reported, whether checks are on or not.
     pub fn compute_elements(&mut self, value: &Expression) -> Result<Temporary> {
-        let (arrays, ty) = (self.require_expressions(&[value])?, value.result_type());
+        let (arrays, ty) = (require_expressions(self, &[value])?, value.result_type());
         let Some(first) = arrays.first() else {
-            let (scalar, result) = (self.compute(value)?, self.temporary_of(ty, &[])?);
+            let (scalar, result) = (self.compute(value)?, temporary_of(self, ty, &[])?);
             return self.set(&result, scalar).map(|()| result);
         };
         require_conformance(NAME, &arrays)?;
         let converted = value.convert(ty);
         converted.require_sound()?;
         // Narrow or repeated operands can have more elements than the result has room for.
-        self.require_bounds(first.shape().map(Into::into).collect(), Some(bytes(ty)))?;
+        require_bounds(self, first.shape().map(Into::into).collect(), Some(bytes(ty)))?;
 
-        self.check_conformance(NAME, &arrays)?;
+        check_conformance(self, NAME, &arrays)?;
         check_divisors(self, Some(first), value, None)?;
-        let result = self.temporary_of(ty, &first.shape().collect::<Vec<_>>())?;
-        self.assign_kernel(&result, &converted).map(|()| result)
+        let result = temporary_of(self, ty, &first.shape().collect::<Vec<_>>())?;
+        assign_kernel(self, &result, &converted).map(|()| result)
     }
+}
 
-    pub(super) fn compute_as(&mut self, value: &Expression, ty: ElementType) -> Result<Scalar> {
-        self.require_expressions(&[value])?;
-        let (converted, rank) = (value.convert(ty), value.rank());
-        converted.require_sound()?;
-        ensure!(rank == 0, Rank, "an array of rank {rank} stands where a scalar is needed");
+pub(super) fn compute_as(f: &mut Emitter, value: &Expression, ty: ElementType) -> Result<Scalar> {
+    require_expressions(f, &[value])?;
+    let (converted, rank) = (value.convert(ty), value.rank());
+    converted.require_sound()?;
+    ensure!(rank == 0, Rank, "an array of rank {rank} stands where a scalar is needed");
 
-        check_divisors(self, None, value, None)?;
-        self.scalar_value(value, ty)
-    }
+    check_divisors(f, None, value, None)?;
+    scalar_value(f, value, ty)
+}
 
-    /// The value of an expression of rank 0 that has been checked.
-    pub(super) fn scalar_value(&mut self, value: &Expression, ty: ElementType) -> Result<Scalar> {
-        let loaded = value.convert(ty).replace(&mut |leaf| match leaf.term() {
-            Term::View(view) => self.loaded(view).map(Some),
-            _ => Ok(None),
-        })?;
-        let pack = self.evaluate_scalar(&loaded);
-        Ok(self.scalar_from(ty, &pack))
-    }
+/// The value of an expression of rank 0 that has been checked.
+pub(super) fn scalar_value(f: &mut Emitter, value: &Expression, ty: ElementType) -> Result<Scalar> {
+    let loaded = value.convert(ty).replace(&mut |leaf| match leaf.term() {
+        Term::View(view) => loaded(f, view).map(Some),
+        _ => Ok(None),
+    })?;
+    let pack = evaluate_scalar(f, &loaded);
+    Ok(scalar_from(f, ty, &pack))
+}
 
-    /// What a view of rank 0 holds now.
-    pub(super) fn loaded(&mut self, view: &View) -> Result<Term> {
-        let scalar = self.get(view)?;
-        Ok(Term::Scalar(std::iter::once(scalar.value()).chain(scalar.imaginary()).collect()))
-    }
+/// What a view of rank 0 holds now.
+pub(super) fn loaded(f: &mut Emitter, view: &View) -> Result<Term> {
+    let scalar = f.get(view)?;
+    Ok(Term::Scalar(std::iter::once(scalar.value()).chain(scalar.imaginary()).collect()))
+}
 
-    /// One lane as Fortran holds it.
-    pub(super) fn scalar_from(&mut self, ty: ElementType, pack: &[Value]) -> Scalar {
-        match self.as_in_memory(ty, pack)[..] {
-            [real, imaginary] => Scalar::complex(ty, real, imaginary),
-            ref only => Scalar::new(ty, only[0]),
-        }
+/// One lane as Fortran holds it.
+pub(super) fn scalar_from(f: &mut Emitter, ty: ElementType, pack: &[Value]) -> Scalar {
+    match as_in_memory(f, ty, pack)[..] {
+        [real, imaginary] => Scalar::complex(ty, real, imaginary),
+        ref only => Scalar::new(ty, only[0]),
     }
 }

@@ -3,9 +3,16 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 
+use super::compute::scalar_value;
 use super::expression::{Expression, Operation, Term};
 use super::lanes::is_floating;
-use crate::clif::{Emitter, Flag};
+use super::nest::bind;
+use super::request::locate;
+use crate::call::failure::report;
+use crate::clif::{
+    Emitter, Flag,
+    index::{and, compare, constant_behind},
+};
 use crate::descriptor::View;
 use crate::error::{Result, ensure};
 use crate::types::ElementType;
@@ -47,7 +54,7 @@ fn is_zero(f: &Emitter, number: &Expression) -> Option<bool> {
         |from: &Expression| !is_floating(from.ty()) && from.ty().kind() <= number.ty().kind();
     match number.term() {
         Term::Constant(bits) => Some(*bits == 0),
-        Term::Scalar(values) => f.constant_behind(values[0]).map(|constant| constant == 0),
+        Term::Scalar(values) => constant_behind(f, values[0]).map(|constant| constant == 0),
         Term::Apply(Operation::Convert | Operation::Negate, from) if widens(&from[0]) => {
             is_zero(f, &from[0])
         }
@@ -78,19 +85,19 @@ pub(super) fn check_divisors(
         let fails = masks.iter().fold(zero, |fails, mask| fails & mask);
         match like {
             Some(like) if fails.varies() => {
-                let nest = f.bind(like, &fails, None)?;
-                let position = f.locate(nest, None, Flag::Known(false))?;
-                let found = f.compare(IntCC::NotEqual, position, 0);
-                f.report(found, &format!("{MESSAGE} in element {{}}"), &[position])?;
+                let nest = bind(f, like, &fails, None)?;
+                let position = locate(f, nest, None, Flag::Known(false))?;
+                let found = compare(f, IntCC::NotEqual, position, 0);
+                report(f, found, &format!("{MESSAGE} in element {{}}"), &[position])?;
             }
             _ => {
-                let fails = f.scalar_value(&fails, ElementType::LOGICAL1)?.value();
+                let fails = scalar_value(f, &fails, ElementType::LOGICAL1)?.value();
                 let mut fails = Flag::Value(fails);
                 for extent in like.iter().flat_map(|like| like.shape()) {
-                    let has_elements = f.compare(IntCC::SignedGreaterThan, extent, 0);
-                    fails = f.and(fails, has_elements);
+                    let has_elements = compare(f, IntCC::SignedGreaterThan, extent, 0);
+                    fails = and(f, fails, has_elements);
                 }
-                f.report(fails, MESSAGE, &[])?;
+                report(f, fails, MESSAGE, &[])?;
             }
         }
     }

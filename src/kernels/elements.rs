@@ -2,15 +2,30 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 
+use super::assign::assign_kernel;
+use super::compute::compute_as;
 use super::division::{check_divisors, require_divisors};
 use super::expression::{Expression, Term};
 use super::fold::Fold;
 use super::kinds::check_counts;
 use super::lanes::is_logical;
-use super::partial::Step;
+use super::nest::bind;
+use super::overlap::{overlaps_any, write_apart};
+use super::partial;
+use super::partial::{Step, partial_kernel};
 use super::recheck::Zeros;
-use crate::clif::{Emitter, Flag, Index};
-use crate::descriptor::{Scalar, View};
+use super::request::fold_whole;
+use crate::call::failure::report;
+use crate::clif::{Emitter, Flag, Index, symbols::require_machine};
+use crate::clif::{
+    emitter::require_open_block,
+    index::{compare, require_index, subtract},
+};
+use crate::descriptor::{
+    Scalar, View,
+    scalar::require_scalar,
+    view::{check_extents, require_view},
+};
 use crate::error::{Result, ensure, error};
 use crate::types::ElementType;
 
@@ -50,11 +65,11 @@ impl Emitter<'_, '_> {
             Fold::Count => ElementType::INTEGER8,
             _ => value.result_type(),
         };
-        let arrays = self.require_reduction(fold, value, mask, result)?;
-        self.check_conformance(&fold.name(), &arrays)?;
+        let arrays = require_reduction(self, fold, value, mask, result)?;
+        check_conformance(self, &fold.name(), &arrays)?;
         check_divisors(self, Some(arrays[0]), value, mask)?;
-        let nest = self.bind(arrays[0], value, mask)?;
-        self.fold_whole(fold, nest, result)
+        let nest = bind(self, arrays[0], value, mask)?;
+        fold_whole(self, fold, nest, result)
     }
 
     /// The same along one dimension, which counts from 1, into an array that lacks that dimension.
@@ -70,10 +85,10 @@ impl Emitter<'_, '_> {
         mask: Option<&Expression>,
     ) -> Result<()> {
         let (name, ty) = (fold.name(), destination.ty());
-        self.require_view(destination)?;
+        require_view(self, destination)?;
         destination.require_shape(&name)?;
-        let arrays = self.require_reduction(fold, value, mask, ty)?;
-        let (dim, rank) = (self.require_index("DIM", dim.into())?, arrays[0].rank());
+        let arrays = require_reduction(self, fold, value, mask, ty)?;
+        let (dim, rank) = (require_index(self, "DIM", dim.into())?, arrays[0].rank());
         ensure!(
             destination.rank() + 1 == rank,
             Rank,
@@ -89,24 +104,24 @@ impl Emitter<'_, '_> {
             require_extents(&name, destination.shape().zip(kept.map(|(_, extent)| extent)))?;
         }
 
-        let position = self.subtract(dim, 1);
-        let outside = self.compare(IntCC::UnsignedGreaterThanOrEqual, position, rank as i64);
-        self.report(outside, &out_of_range, &[dim])?;
-        self.check_conformance(&name, &arrays)?;
+        let position = subtract(self, dim, 1);
+        let outside = compare(self, IntCC::UnsignedGreaterThanOrEqual, position, rank as i64);
+        report(self, outside, &out_of_range, &[dim])?;
+        check_conformance(self, &name, &arrays)?;
         check_divisors(self, Some(arrays[0]), value, mask)?;
-        let nest = self.bind(arrays[0], value, mask)?;
+        let nest = bind(self, arrays[0], value, mask)?;
         if rank == 1 {
-            let total = self.fold_whole(fold, nest, ty)?;
+            let total = fold_whole(self, fold, nest, ty)?;
             return self.set(destination, total);
         }
-        let partial = self.partial(nest, dim);
-        self.check_equal_extents(&name, destination.shape().zip(partial.shape()))?;
+        let partial = partial::partial(self, nest, dim);
+        check_equal_extents(self, &name, destination.shape().zip(partial.shape()))?;
         if fold == Fold::Count {
             check_counts(self, &partial.nest, 1, ty)?;
         }
-        let overlaps = self.overlaps_any(destination, &arrays, false);
-        self.write_apart(destination, overlaps, |f, to| {
-            f.partial_kernel(&partial, Step::Fold(fold, Zeros::First), to)
+        let overlaps = overlaps_any(self, destination, &arrays, false);
+        write_apart(self, destination, overlaps, |f, to| {
+            partial_kernel(f, &partial, Step::Fold(fold, Zeros::First), to)
         })
     }
 
@@ -118,92 +133,95 @@ impl Emitter<'_, '_> {
         const NAME: &str = "assignment";
         let target = Expression::from(destination);
         let arrays =
-            self.require_expressions(&[&target, value]).map_err(|fault| fault.within(NAME))?;
+            require_expressions(self, &[&target, value]).map_err(|fault| fault.within(NAME))?;
         let converted = value.convert(destination.ty());
         converted.require_sound().map_err(|fault| fault.within(NAME))?;
         if destination.rank() == 0 {
             let scalar =
-                self.compute_as(value, destination.ty()).map_err(|fault| fault.within(NAME))?;
+                compute_as(self, value, destination.ty()).map_err(|fault| fault.within(NAME))?;
             return self.set(destination, scalar);
         }
         require_conformance(NAME, &arrays)?;
 
-        self.check_conformance(NAME, &arrays)?;
+        check_conformance(self, NAME, &arrays)?;
         check_divisors(self, Some(destination), value, None)?;
-        let overlaps = self.overlaps_any(destination, &arrays[1..], true);
-        self.write_apart(destination, overlaps, |f, to| f.assign_kernel(to, &converted))
+        let overlaps = overlaps_any(self, destination, &arrays[1..], true);
+        write_apart(self, destination, overlaps, |f, to| assign_kernel(f, to, &converted))
     }
+}
 
-    /// Checks a reduction's operands, and gives its arrays, of which there is at least one.
-    fn require_reduction<'e>(
-        &self,
-        fold: Fold,
-        value: &'e Expression,
-        mask: Option<&'e Expression>,
-        result: ElementType,
-    ) -> Result<Vec<&'e View>> {
-        let require = || {
-            let arrays =
-                self.require_expressions(&std::iter::once(value).chain(mask).collect::<Vec<_>>())?;
-            fold.require_types(value.ty(), result)?;
-            if let Some(mask) = mask.filter(|mask| !is_logical(mask.ty())) {
-                return Err(error!(ArgumentType, "MASK must be logical, but is {}", mask.ty()));
-            }
-            ensure!(!arrays.is_empty(), Rank, "the expression has no array in it");
-            Ok(arrays)
-        };
-        let arrays = require().map_err(|fault| fault.within(fold.name()))?;
-        require_conformance(&fold.name(), &arrays).map(|()| arrays)
-    }
-
-    /// Checks every leaf, and gives the arrays among them, each once.
-    pub(super) fn require_expressions<'e>(
-        &self,
-        expressions: &[&'e Expression],
-    ) -> Result<Vec<&'e View>> {
-        self.require_open_block()?;
-        self.require_machine(self.target())?;
-        let (mut leaves, mut arrays) = (Vec::new(), Vec::new());
-        for expression in expressions {
-            expression.require_within_limit()?;
-            expression.leaves(&mut leaves);
+/// Checks a reduction's operands, and gives its arrays, of which there is at least one.
+fn require_reduction<'e>(
+    f: &Emitter,
+    fold: Fold,
+    value: &'e Expression,
+    mask: Option<&'e Expression>,
+    result: ElementType,
+) -> Result<Vec<&'e View>> {
+    let require = || {
+        let arrays =
+            require_expressions(f, &std::iter::once(value).chain(mask).collect::<Vec<_>>())?;
+        fold.require_types(value.ty(), result)?;
+        if let Some(mask) = mask.filter(|mask| !is_logical(mask.ty())) {
+            return Err(error!(ArgumentType, "MASK must be logical, but is {}", mask.ty()));
         }
-        for leaf in leaves {
-            match leaf.term() {
-                Term::View(view) => {
-                    self.require_view(view)?;
-                    if view.rank() > 0 && !arrays.contains(&&**view) {
-                        arrays.push(view);
-                    }
+        ensure!(!arrays.is_empty(), Rank, "the expression has no array in it");
+        Ok(arrays)
+    };
+    let arrays = require().map_err(|fault| fault.within(fold.name()))?;
+    require_conformance(&fold.name(), &arrays).map(|()| arrays)
+}
+
+/// Checks every leaf, and gives the arrays among them, each once.
+pub(super) fn require_expressions<'e>(
+    f: &Emitter,
+    expressions: &[&'e Expression],
+) -> Result<Vec<&'e View>> {
+    require_open_block(f)?;
+    require_machine(f, f.target())?;
+    let (mut leaves, mut arrays) = (Vec::new(), Vec::new());
+    for expression in expressions {
+        expression.require_within_limit()?;
+        expression.leaves(&mut leaves);
+    }
+    for leaf in leaves {
+        match leaf.term() {
+            Term::View(view) => {
+                require_view(f, view)?;
+                if view.rank() > 0 && !arrays.contains(&&**view) {
+                    arrays.push(view);
                 }
-                Term::Scalar(values) => self.require_scalar(match values[..] {
+            }
+            Term::Scalar(values) => require_scalar(
+                f,
+                match values[..] {
                     [real, imaginary] => Scalar::complex(leaf.ty(), real, imaginary),
                     _ => Scalar::new(leaf.ty(), values[0]),
-                })?,
-                _ => {}
-            }
+                },
+            )?,
+            _ => {}
         }
-        expressions.iter().try_for_each(|expression| require_divisors(self, expression))?;
-        Ok(arrays)
     }
+    expressions.iter().try_for_each(|expression| require_divisors(f, expression))?;
+    Ok(arrays)
+}
 
-    pub(super) fn check_conformance(&mut self, name: &str, arrays: &[&View]) -> Result<()> {
-        self.check_extents(name, arrays[0])?;
-        let pairs = arrays[1..].iter().flat_map(|other| arrays[0].shape().zip(other.shape()));
-        self.check_equal_extents(name, pairs)
-    }
+pub(super) fn check_conformance(f: &mut Emitter, name: &str, arrays: &[&View]) -> Result<()> {
+    check_extents(f, name, arrays[0])?;
+    let pairs = arrays[1..].iter().flat_map(|other| arrays[0].shape().zip(other.shape()));
+    check_equal_extents(f, name, pairs)
+}
 
-    fn check_equal_extents(
-        &mut self,
-        name: &str,
-        mut pairs: impl Iterator<Item = (Index, Index)>,
-    ) -> Result<()> {
-        let message = format!("{name}: the shapes do not conform: extents {{}} and {{}}");
-        pairs.try_for_each(|(a, b)| match self.compare(IntCC::NotEqual, a, b) {
-            Flag::Known(false) => Ok(()),
-            differ => self.report(differ, &message, &[a, b]),
-        })
-    }
+fn check_equal_extents(
+    f: &mut Emitter,
+    name: &str,
+    mut pairs: impl Iterator<Item = (Index, Index)>,
+) -> Result<()> {
+    let message = format!("{name}: the shapes do not conform: extents {{}} and {{}}");
+    pairs.try_for_each(|(a, b)| match compare(f, IntCC::NotEqual, a, b) {
+        Flag::Known(false) => Ok(()),
+        differ => report(f, differ, &message, &[a, b]),
+    })
 }
 
 /// Refuses shapes that are known not to conform.

@@ -3,9 +3,10 @@
 use cranelift_codegen::ir::MemFlagsData;
 use smallvec::{SmallVec, smallvec};
 
-use super::arithmetic::has_vector_form;
+use super::arithmetic::{convert, has_vector_form, keep, operate};
 use super::expression::{Expression, Operation, Term};
-use super::lanes::{Pack, VECTOR_BYTES, bytes, is_logical};
+use super::lanes::load_pack;
+use super::lanes::{Pack, VECTOR_BYTES, broadcast, bytes, constant_pack, is_logical, is_not_zero};
 use crate::clif::{Address, DATA, Emitter, Index};
 use crate::target::Abi;
 
@@ -69,67 +70,64 @@ fn widths(expression: &Expression) -> Option<(usize, usize)> {
     }
 }
 
-impl Emitter<'_, '_> {
-    /// `None` if the expression, or the machine, needs a scalar loop.
-    pub(super) fn vector_group(&self, expression: &Expression) -> Option<Group> {
-        let (narrowest, widest) = widths(expression)?;
-        let group = Group {
-            lanes: VECTOR_BYTES / narrowest,
-            vectors: widest / narrowest,
-            size: expression.size(),
-        };
-        (self.target().abi() != Abi::Riscv64).then_some(group)
-    }
+/// `None` if the expression, or the machine, needs a scalar loop.
+pub(super) fn vector_group(f: &Emitter, expression: &Expression) -> Option<Group> {
+    let (narrowest, widest) = widths(expression)?;
+    let group = Group {
+        lanes: VECTOR_BYTES / narrowest,
+        vectors: widest / narrowest,
+        size: expression.size(),
+    };
+    (f.target().abi() != Abi::Riscv64).then_some(group)
+}
 
-    /// The value of an expression that has no operand in a nest.
-    pub(super) fn evaluate_scalar(&mut self, expression: &Expression) -> Pack {
-        self.evaluate(expression, &mut Site::one(&[]))
-    }
+/// The value of an expression that has no operand in a nest.
+pub(super) fn evaluate_scalar(f: &mut Emitter, expression: &Expression) -> Pack {
+    evaluate(f, expression, &mut Site::one(&[]))
+}
 
-    pub(super) fn evaluate(&mut self, expression: &Expression, site: &mut Site) -> Pack {
-        let (ty, lanes) = (expression.ty(), site.lanes);
-        match expression.term() {
-            Term::Constant(bits) => self.constant_pack(ty, *bits, lanes),
-            _ if lanes > 1 && !expression.varies() => {
-                let one = self.evaluate_scalar(expression);
-                self.broadcast(ty, &one, lanes)
-            }
-            Term::Scalar(values) if is_logical(ty) => smallvec![self.is_not_zero(values[0])],
-            Term::Scalar(values) => values.clone(),
-            Term::Operand(place) => self.load_operand(expression, *place, site),
-            Term::Apply(operation, operands) => {
-                let packs: Vec<_> =
-                    operands.iter().map(|operand| self.evaluate(operand, site)).collect();
-                let from = operands[0].ty();
-                match operation {
-                    Operation::Convert => self.convert(&packs[0], [from, ty], lanes),
-                    Operation::Merge
-                        if lanes > 1 && matches!(operands[1].term(), Term::Constant(0)) =>
-                    {
-                        self.keep(&packs[0], &packs[2])
-                    }
-                    _ => {
-                        let packs: SmallVec<[_; 3]> = packs.iter().map(Pack::as_slice).collect();
-                        self.operate(*operation, from, &packs)
-                    }
+pub(super) fn evaluate(f: &mut Emitter, expression: &Expression, site: &mut Site) -> Pack {
+    let (ty, lanes) = (expression.ty(), site.lanes);
+    match expression.term() {
+        Term::Constant(bits) => constant_pack(f, ty, *bits, lanes),
+        _ if lanes > 1 && !expression.varies() => {
+            let one = evaluate_scalar(f, expression);
+            broadcast(f, ty, &one, lanes)
+        }
+        Term::Scalar(values) if is_logical(ty) => smallvec![is_not_zero(f, values[0])],
+        Term::Scalar(values) => values.clone(),
+        Term::Operand(place) => load_operand(f, expression, *place, site),
+        Term::Apply(operation, operands) => {
+            let packs: Vec<_> = operands.iter().map(|operand| evaluate(f, operand, site)).collect();
+            let from = operands[0].ty();
+            match operation {
+                Operation::Convert => convert(f, &packs[0], [from, ty], lanes),
+                Operation::Merge
+                    if lanes > 1 && matches!(operands[1].term(), Term::Constant(0)) =>
+                {
+                    keep(f, &packs[0], &packs[2])
+                }
+                _ => {
+                    let packs: SmallVec<[_; 3]> = packs.iter().map(Pack::as_slice).collect();
+                    operate(f, *operation, from, &packs)
                 }
             }
-            Term::View(_) | Term::Fault(..) => unreachable!("checked and bound before any loop"),
         }
+        Term::View(_) | Term::Fault(..) => unreachable!("checked and bound before any loop"),
     }
+}
 
-    fn load_operand(&mut self, operand: &Expression, place: usize, site: &mut Site) -> Pack {
-        if let Some((_, pack)) = site.loaded.iter().find(|(loaded, _)| *loaded == place) {
-            return pack.clone();
-        }
-        let (ty, address) = (operand.ty(), site.addresses[place]);
-        let pack = if site.strides.get(place) == Some(&0.into()) {
-            let one = self.load_pack(ty, address, 1, DATA);
-            if site.lanes > 1 { self.broadcast(ty, &one, site.lanes) } else { one }
-        } else {
-            self.load_pack(ty, address, site.lanes, site.flags)
-        };
-        site.loaded.push((place, pack.clone()));
-        pack
+fn load_operand(f: &mut Emitter, operand: &Expression, place: usize, site: &mut Site) -> Pack {
+    if let Some((_, pack)) = site.loaded.iter().find(|(loaded, _)| *loaded == place) {
+        return pack.clone();
     }
+    let (ty, address) = (operand.ty(), site.addresses[place]);
+    let pack = if site.strides.get(place) == Some(&0.into()) {
+        let one = load_pack(f, ty, address, 1, DATA);
+        if site.lanes > 1 { broadcast(f, ty, &one, site.lanes) } else { one }
+    } else {
+        load_pack(f, ty, address, site.lanes, site.flags)
+    };
+    site.loaded.push((place, pack.clone()));
+    pack
 }

@@ -6,18 +6,25 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use smallvec::smallvec;
 
-use super::evaluate::Site;
+use super::evaluate::{Site, evaluate};
 use super::lanes::{Pack, Registers, bytes};
+use super::loops::walk;
 use super::nest::{Axis, Nest};
-use crate::clif::{Emitter, Flag, Index};
-use crate::descriptor::Temporary;
+use crate::call::failure::report;
+use crate::clif::emitter::{counted_loop, seldom, when};
+use crate::clif::index::{add, compare, integer, materialize, min, multiply, select};
+use crate::clif::{
+    Emitter, Flag, Index,
+    memory::{advance, read},
+};
+use crate::descriptor::{Temporary, inquiry::element_count};
 use crate::error::Result;
 use crate::types::ElementType;
 
 fn exceeds(f: &mut Emitter, number: Index, ty: ElementType) -> Flag {
     match ty.kind() {
         8.. => Flag::Known(false),
-        kind => f.compare(IntCC::SignedGreaterThan, number, (1_i64 << (8 * kind - 1)) - 1),
+        kind => compare(f, IntCC::SignedGreaterThan, number, (1_i64 << (8 * kind - 1)) - 1),
     }
 }
 
@@ -25,7 +32,7 @@ fn exceeds(f: &mut Emitter, number: Index, ty: ElementType) -> Flag {
 pub(crate) fn check_fit(f: &mut Emitter, name: &str, number: Index, ty: ElementType) -> Result<()> {
     let too_large = exceeds(f, number, ty);
     let message = format!("{name}: the result {{}} does not fit in {ty}; give a larger KIND");
-    f.report(too_large, &message, &[number])
+    report(f, too_large, &message, &[number])
 }
 
 /// The same for each count of the nest's true elements over its first few axes.
@@ -36,33 +43,33 @@ pub(super) fn check_counts(
     ty: ElementType,
 ) -> Result<()> {
     let extents = nest.axes[..counted].iter().map(|axis| axis.extent);
-    let most = extents.fold(1.into(), |most, extent| f.multiply(most, extent));
+    let most = extents.fold(1.into(), |most, extent| multiply(f, most, extent));
     let (is_long, is_true) = (exceeds(f, most, ty), nest.masked(nest.value.clone(), &false.into()));
-    f.seldom(is_long, |f| {
+    seldom(f, is_long, |f| {
         let axes: Vec<_> = nest.axes.iter().map(|axis| as_loop(f, axis)).collect();
         let check = |f: &mut Emitter, start: &super::loops::Cursor| {
-            let zero = f.materialize(0.into());
-            let count = f.walk(&axes[..counted], &start.addresses, &[zero], &mut |f, cursor| {
-                let is_true = f.evaluate(&is_true, &mut Site::one(&cursor.addresses))[0];
-                let count = f.add(cursor.state[0], is_true);
-                Ok(smallvec![f.materialize(count)])
+            let zero = materialize(f, 0.into());
+            let count = walk(f, &axes[..counted], &start.addresses, &[zero], &mut |f, cursor| {
+                let is_true = evaluate(f, &is_true, &mut Site::one(&cursor.addresses))[0];
+                let count = add(f, cursor.state[0], is_true);
+                Ok(smallvec![materialize(f, count)])
             })?;
             check_fit(f, "COUNT", count[0].into(), ty).map(|()| Pack::new())
         };
-        f.walk(&axes[counted..], &nest.addresses, &[], &mut { check }).map(drop)
+        walk(f, &axes[counted..], &nest.addresses, &[], &mut { check }).map(drop)
     })
 }
 
 /// A constant extent would be unrolled.
 fn as_loop(f: &mut Emitter, axis: &Axis) -> Axis {
-    Axis { extent: f.materialize(axis.extent).into(), ..axis.clone() }
+    Axis { extent: materialize(f, axis.extent).into(), ..axis.clone() }
 }
 
 /// A position as a kernel stores it: -1 if it is too large, for [`check_positions`] to find.
 pub(super) fn stored_position(f: &mut Emitter, position: Index, ty: ElementType) -> Pack {
     let too_large = exceeds(f, position, ty);
-    let position = f.select(too_large, -1, position);
-    smallvec![f.integer(position, Registers::of(ty, 1).ty)]
+    let position = select(f, too_large, -1, position);
+    smallvec![integer(f, position, Registers::of(ty, 1).ty)]
 }
 
 /// Frees the result and reports, if a position along an axis of that extent was too large.
@@ -74,18 +81,18 @@ pub(super) fn check_positions(
 ) -> Result<()> {
     let ty = positions.ty();
     let is_long = exceeds(f, extent, ty);
-    f.seldom(is_long, |f| {
-        let (count, zero) = (f.element_count(positions), f.materialize(0.into()));
-        let least = f.counted_loop(count, &[zero], |f, place, least| {
-            let offset = f.multiply(place, bytes(ty));
-            let address = f.advance(positions.base, offset);
-            let position = f.read(Registers::of(ty, 1).ty, address);
-            let least = f.min(least[0], position);
-            Ok(vec![f.materialize(least)])
+    seldom(f, is_long, |f| {
+        let (count, zero) = (element_count(f, positions), materialize(f, 0.into()));
+        let least = counted_loop(f, count, &[zero], |f, place, least| {
+            let offset = multiply(f, place, bytes(ty));
+            let address = advance(f, positions.base, offset);
+            let position = read(f, Registers::of(ty, 1).ty, address);
+            let least = min(f, least[0], position);
+            Ok(vec![materialize(f, least)])
         })?;
-        let too_large = f.compare(IntCC::SignedLessThan, least[0], 0);
-        f.when(too_large, |f| f.free(positions.clone()))?;
+        let too_large = compare(f, IntCC::SignedLessThan, least[0], 0);
+        when(f, too_large, |f| f.free(positions.clone()))?;
         let message = format!("{name}: a result does not fit in {ty}; give a larger KIND");
-        f.report(too_large, &message, &[])
+        report(f, too_large, &message, &[])
     })
 }

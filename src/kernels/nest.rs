@@ -4,9 +4,12 @@ use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::condcodes::IntCC;
 use smallvec::SmallVec;
 
+use super::compute::loaded;
+use super::evaluate::evaluate_scalar;
 use super::expression::{Expression, Term};
 use super::lanes::bytes;
-use crate::clif::{Address, Emitter, Flag, Index};
+use crate::clif::index::{and, compare, materialize, multiply, select, subtract};
+use crate::clif::{Address, Emitter, Flag, Index, memory::advance};
 use crate::descriptor::View;
 use crate::error::Result;
 use crate::types::ElementType;
@@ -103,130 +106,127 @@ impl Nest {
     }
 }
 
-impl Emitter<'_, '_> {
-    /// The nest over a shape for expressions that are sound, and whose arrays have that shape.
-    pub(super) fn bind(
-        &mut self,
-        shape: &View,
-        value: &Expression,
-        mask: Option<&Expression>,
-    ) -> Result<Nest> {
-        let axes: Vec<_> =
-            shape.shape().map(|extent| Axis { extent, strides: Strides::new() }).collect();
-        let (types, addresses) = Default::default();
-        let contiguous = axes.len();
-        let mut nest =
-            Nest { types, addresses, axes, contiguous, value: value.clone(), mask: None };
-        let mut bound: Vec<View> = Vec::new();
-        let mut bind = |leaf: &Expression| {
-            let Term::View(view) = leaf.term() else { return Ok(None) };
-            if view.rank() == 0 {
-                return self.loaded(view).map(Some);
-            }
-            let place = bound.iter().position(|known| known == &**view).unwrap_or_else(|| {
-                nest.push_conformable(view);
-                bound.push(View::clone(view));
-                bound.len() - 1
-            });
-            Ok(Some(Term::Operand(place)))
-        };
-        let (value, mask) = (value.replace(&mut bind)?, mask.map(|mask| mask.replace(&mut bind)));
-        Ok(Nest { value, mask: mask.transpose()?, ..nest })
-    }
+/// The nest over a shape for expressions that are sound, and whose arrays have that shape.
+pub(super) fn bind(
+    f: &mut Emitter,
+    shape: &View,
+    value: &Expression,
+    mask: Option<&Expression>,
+) -> Result<Nest> {
+    let axes: Vec<_> =
+        shape.shape().map(|extent| Axis { extent, strides: Strides::new() }).collect();
+    let (types, addresses) = Default::default();
+    let contiguous = axes.len();
+    let mut nest = Nest { types, addresses, axes, contiguous, value: value.clone(), mask: None };
+    let mut bound: Vec<View> = Vec::new();
+    let mut bind = |leaf: &Expression| {
+        let Term::View(view) = leaf.term() else { return Ok(None) };
+        if view.rank() == 0 {
+            return loaded(f, view).map(Some);
+        }
+        let place = bound.iter().position(|known| known == &**view).unwrap_or_else(|| {
+            nest.push_conformable(view);
+            bound.push(View::clone(view));
+            bound.len() - 1
+        });
+        Ok(Some(Term::Operand(place)))
+    };
+    let (value, mask) = (value.replace(&mut bind)?, mask.map(|mask| mask.replace(&mut bind)));
+    Ok(Nest { value, mask: mask.transpose()?, ..nest })
+}
 
-    /// Turns a scalar mask into the innermost extent, so that it needs no kernel of its own.
-    pub(super) fn absorb_scalar_mask(&mut self, nest: &mut Nest) {
-        if let Some(mask) = nest.mask.take_if(|mask| !mask.varies()) {
-            let chosen = Flag::Value(self.evaluate_scalar(&mask)[0]);
-            nest.axes[0].extent = self.select(chosen, nest.axes[0].extent, 0);
-        }
+/// Turns a scalar mask into the innermost extent, so that it needs no kernel of its own.
+pub(super) fn absorb_scalar_mask(f: &mut Emitter, nest: &mut Nest) {
+    if let Some(mask) = nest.mask.take_if(|mask| !mask.varies()) {
+        let chosen = Flag::Value(evaluate_scalar(f, &mask)[0]);
+        nest.axes[0].extent = select(f, chosen, nest.axes[0].extent, 0);
     }
+}
 
-    /// Merges the axes that are known to be contiguous, and drops those known to have one element.
-    pub(super) fn simplify(&mut self, nest: &mut Nest) {
-        for _ in 1..std::mem::take(&mut nest.contiguous) {
-            let next = nest.axes.remove(1);
-            nest.axes[0].extent = self.multiply(nest.axes[0].extent, next.extent);
-        }
-        if nest.axes.iter().any(|axis| axis.extent != 1.into()) {
-            nest.axes.retain(|axis| axis.extent != 1.into());
-        }
+/// Merges the axes that are known to be contiguous, and drops those known to have one element.
+pub(super) fn simplify(f: &mut Emitter, nest: &mut Nest) {
+    for _ in 1..std::mem::take(&mut nest.contiguous) {
+        let next = nest.axes.remove(1);
+        nest.axes[0].extent = multiply(f, nest.axes[0].extent, next.extent);
     }
+    if nest.axes.iter().any(|axis| axis.extent != 1.into()) {
+        nest.axes.retain(|axis| axis.extent != 1.into());
+    }
+}
 
-    /// Merges into the first axis those that turn out at run time to continue it, which then have
-    /// an extent of 1. The order of the elements stays.
-    pub(super) fn collapse(&mut self, axes: &mut [Axis]) {
-        let Some((first, rest)) = axes.split_first_mut() else { return };
-        if first.extent.constant().is_some() {
-            return;
-        }
-        let mut continues = Flag::Known(true);
-        for axis in rest {
-            let spans: Strides =
-                first.strides.iter().map(|stride| self.multiply(*stride, first.extent)).collect();
-            let in_step = self.all_equal(&axis.strides, &spans);
-            continues = self.and(continues, in_step);
-            let factor = self.select(continues, axis.extent, 1);
-            first.extent = self.multiply(first.extent, factor);
-            axis.extent = self.select(continues, 1, axis.extent);
-        }
+/// Merges into the first axis those that turn out at run time to continue it, which then have
+/// an extent of 1. The order of the elements stays.
+pub(super) fn collapse(f: &mut Emitter, axes: &mut [Axis]) {
+    let Some((first, rest)) = axes.split_first_mut() else { return };
+    if first.extent.constant().is_some() {
+        return;
     }
+    let mut continues = Flag::Known(true);
+    for axis in rest {
+        let spans: Strides =
+            first.strides.iter().map(|stride| multiply(f, *stride, first.extent)).collect();
+        let in_step = all_equal(f, &axis.strides, &spans);
+        continues = and(f, continues, in_step);
+        let factor = select(f, continues, axis.extent, 1);
+        first.extent = multiply(f, first.extent, factor);
+        axis.extent = select(f, continues, 1, axis.extent);
+    }
+}
 
-    /// Axes for a nest whose order is free: a row-major array is walked in its memory's order too.
-    pub(super) fn in_memory_order(&mut self, nest: &Nest) -> Vec<Axis> {
-        let mut axes = nest.axes.clone();
-        if let [first, .., last] = &nest.axes[..]
-            && first.extent.constant().is_none()
-            && first.strides[0].constant().is_none()
-        {
-            let row_major = self.compare(IntCC::Equal, last.strides[0], bytes(nest.types[0]));
-            for (axis, opposite) in axes.iter_mut().zip(nest.axes.iter().rev()) {
-                *axis = self.select_axis(row_major, opposite, axis);
-            }
+/// Axes for a nest whose order is free: a row-major array is walked in its memory's order too.
+pub(super) fn in_memory_order(f: &mut Emitter, nest: &Nest) -> Vec<Axis> {
+    let mut axes = nest.axes.clone();
+    if let [first, .., last] = &nest.axes[..]
+        && first.extent.constant().is_none()
+        && first.strides[0].constant().is_none()
+    {
+        let row_major = compare(f, IntCC::Equal, last.strides[0], bytes(nest.types[0]));
+        for (axis, opposite) in axes.iter_mut().zip(nest.axes.iter().rev()) {
+            *axis = select_axis(f, row_major, opposite, axis);
         }
-        self.collapse(&mut axes);
-        axes
     }
+    collapse(f, &mut axes);
+    axes
+}
 
-    pub(super) fn select_axis(&mut self, flag: Flag, yes: &Axis, no: &Axis) -> Axis {
-        let strides = yes.strides.iter().zip(&no.strides);
-        let strides = strides.map(|(yes, no)| self.select(flag, *yes, *no)).collect();
-        Axis { extent: self.select(flag, yes.extent, no.extent), strides }
-    }
+pub(super) fn select_axis(f: &mut Emitter, flag: Flag, yes: &Axis, no: &Axis) -> Axis {
+    let strides = yes.strides.iter().zip(&no.strides);
+    let strides = strides.map(|(yes, no)| select(f, flag, *yes, *no)).collect();
+    Axis { extent: select(f, flag, yes.extent, no.extent), strides }
+}
 
-    /// Turns an axis round, so that the walk starts at its other end.
-    pub(super) fn reverse(&mut self, axis: &mut Axis, addresses: &mut [Address]) {
-        let last = self.subtract(axis.extent, 1);
-        for (stride, address) in axis.strides.iter_mut().zip(addresses) {
-            let span = self.multiply(*stride, last);
-            (*address, *stride) = (self.advance(*address, span), self.subtract(0, *stride));
-        }
+/// Turns an axis round, so that the walk starts at its other end.
+pub(super) fn reverse(f: &mut Emitter, axis: &mut Axis, addresses: &mut [Address]) {
+    let last = subtract(f, axis.extent, 1);
+    for (stride, address) in axis.strides.iter_mut().zip(addresses) {
+        let span = multiply(f, *stride, last);
+        (*address, *stride) = (advance(f, *address, span), subtract(f, 0, *stride));
     }
+}
 
-    /// Whether an axis has these strides. Straight code is not worth a second version.
-    pub(super) fn has_strides(&mut self, axis: &Axis, strides: &[Index]) -> Flag {
-        match axis.extent {
-            Index::Constant(_) => Flag::Known(axis.strides[..] == *strides),
-            Index::Value(_) => self.all_equal(&axis.strides, strides),
-        }
+/// Whether an axis has these strides. Straight code is not worth a second version.
+pub(super) fn has_strides(f: &mut Emitter, axis: &Axis, strides: &[Index]) -> Flag {
+    match axis.extent {
+        Index::Constant(_) => Flag::Known(axis.strides[..] == *strides),
+        Index::Value(_) => all_equal(f, &axis.strides, strides),
     }
+}
 
-    /// With one comparison, however many pairs there are.
-    pub(super) fn all_equal(&mut self, a: &[Index], b: &[Index]) -> Flag {
-        let open: SmallVec<[_; 3]> = a.iter().zip(b).filter(|(a, b)| a != b).collect();
-        if open.iter().any(|(a, b)| a.constant().is_some() && b.constant().is_some()) {
-            return Flag::Known(false);
-        }
-        if let [(a, b)] = open[..] {
-            return self.compare(IntCC::Equal, *a, *b);
-        }
-        let differences: SmallVec<[_; 3]> = (open.into_iter())
-            .map(|(a, b)| {
-                let (a, b) = (self.materialize(*a), self.materialize(*b));
-                self.ins().bxor(a, b)
-            })
-            .collect();
-        let any = differences.into_iter().reduce(|a, b| self.ins().bor(a, b));
-        any.map_or(Flag::Known(true), |any| self.compare(IntCC::Equal, any, 0))
+/// With one comparison, however many pairs there are.
+pub(super) fn all_equal(f: &mut Emitter, a: &[Index], b: &[Index]) -> Flag {
+    let open: SmallVec<[_; 3]> = a.iter().zip(b).filter(|(a, b)| a != b).collect();
+    if open.iter().any(|(a, b)| a.constant().is_some() && b.constant().is_some()) {
+        return Flag::Known(false);
     }
+    if let [(a, b)] = open[..] {
+        return compare(f, IntCC::Equal, *a, *b);
+    }
+    let differences: SmallVec<[_; 3]> = (open.into_iter())
+        .map(|(a, b)| {
+            let (a, b) = (materialize(f, *a), materialize(f, *b));
+            f.ins().bxor(a, b)
+        })
+        .collect();
+    let any = differences.into_iter().reduce(|a, b| f.ins().bor(a, b));
+    any.map_or(Flag::Known(true), |any| compare(f, IntCC::Equal, any, 0))
 }

@@ -9,7 +9,8 @@ use cranelift_codegen::isa::CallConv;
 use super::expression::{Expression, Term};
 use super::lanes::{Pack, bytes};
 use super::nest::Nest;
-use crate::clif::{Emitter, Index};
+use crate::clif::symbols::{self, call_function, helper};
+use crate::clif::{Emitter, Index, index::materialize, memory::resolve};
 use crate::error::Result;
 
 const MAX_INLINE_ELEMENTS: i64 = 16;
@@ -81,67 +82,64 @@ impl Nest {
     }
 }
 
-impl Emitter<'_, '_> {
-    /// Runs `body` on the nest. `name` must tell apart all bodies, and all that they capture.
-    pub(super) fn kernel(
-        &mut self,
-        name: std::fmt::Arguments,
-        nest: &Nest,
-        results: &[Type],
-        body: impl FnOnce(&mut Emitter, &Nest) -> Result<Pack>,
-    ) -> Result<Pack> {
-        if nest.is_small() {
-            return body(self, nest);
-        }
-        let (mut nest, mut arguments) = (nest.clone(), Pack::new());
-        nest.addresses.iter_mut().for_each(|address| *address = self.resolve(*address).into());
-        nest.with_arguments(&mut |index| {
-            let value =
-                if let Index::Value(value) = index { value } else { self.materialize(index) };
-            arguments.push(value);
-            value
-        })?;
-        let types: Vec<_> = arguments.iter().map(|value| self.type_of(*value)).collect();
-        let [high, low] = nest.digest((self.codegen.wide_vectors, &types));
-        let name = format!("fortlift.{name}.{high:016x}{low:016x}");
-        let mut signature = self.signature(&in_words(&types), &in_words(results));
-        if signature.call_conv == CallConv::WindowsFastcall && results.len() > 1 {
-            // Windows returns one real at most. Only generated code calls a kernel.
-            signature.call_conv = CallConv::SystemV;
-        }
-        let function = self.helper(&name, &signature, |f, parameters| {
-            let (parameters, mut next) = (f.join_words(parameters, &types), 0..);
-            let nest = nest.with_arguments(&mut |_| parameters[next.next().unwrap_or_default()])?;
-            let results = body(f, &nest)?;
-            Ok(f.split_words(&results))
-        })?;
-        let arguments = self.split_words(&arguments);
-        let words = self.call_function(function, &arguments);
-        Ok(self.join_words(&words, results))
+/// Runs `body` on the nest. `name` must tell apart all bodies, and all that they capture.
+pub(super) fn kernel(
+    f: &mut Emitter,
+    name: std::fmt::Arguments,
+    nest: &Nest,
+    results: &[Type],
+    body: impl FnOnce(&mut Emitter, &Nest) -> Result<Pack>,
+) -> Result<Pack> {
+    if nest.is_small() {
+        return body(f, nest);
     }
+    let (mut nest, mut arguments) = (nest.clone(), Pack::new());
+    nest.addresses.iter_mut().for_each(|address| *address = resolve(f, *address).into());
+    nest.with_arguments(&mut |index| {
+        let value = if let Index::Value(value) = index { value } else { materialize(f, index) };
+        arguments.push(value);
+        value
+    })?;
+    let types: Vec<_> = arguments.iter().map(|value| f.type_of(*value)).collect();
+    let [high, low] = nest.digest((f.codegen.wide_vectors, &types));
+    let name = format!("fortlift.{name}.{high:016x}{low:016x}");
+    let mut signature = symbols::signature(f, &in_words(&types), &in_words(results));
+    if signature.call_conv == CallConv::WindowsFastcall && results.len() > 1 {
+        // Windows returns one real at most. Only generated code calls a kernel.
+        signature.call_conv = CallConv::SystemV;
+    }
+    let function = helper(f, &name, &signature, |f, parameters| {
+        let (parameters, mut next) = (join_words(f, parameters, &types), 0..);
+        let nest = nest.with_arguments(&mut |_| parameters[next.next().unwrap_or_default()])?;
+        let results = body(f, &nest)?;
+        Ok(split_words(f, &results))
+    })?;
+    let arguments = split_words(f, &arguments);
+    let words = call_function(f, function, &arguments);
+    Ok(join_words(f, &words, results))
+}
 
-    fn split_words(&mut self, values: &[Value]) -> Vec<Value> {
-        let mut words = Vec::with_capacity(values.len());
-        for value in values {
-            match self.type_of(*value) {
-                types::I128 => words.extend(<[Value; 2]>::from(self.ins().isplit(*value))),
-                _ => words.push(*value),
-            }
+fn split_words(f: &mut Emitter, values: &[Value]) -> Vec<Value> {
+    let mut words = Vec::with_capacity(values.len());
+    for value in values {
+        match f.type_of(*value) {
+            types::I128 => words.extend(<[Value; 2]>::from(f.ins().isplit(*value))),
+            _ => words.push(*value),
         }
-        words
     }
+    words
+}
 
-    fn join_words(&mut self, mut words: &[Value], types: &[Type]) -> Pack {
-        let joined = types.iter().map(|ty| {
-            let (value, used) = match *ty {
-                types::I128 => (self.ins().iconcat(words[0], words[1]), 2),
-                _ => (words[0], 1),
-            };
-            words = &words[used..];
-            value
-        });
-        joined.collect()
-    }
+fn join_words(f: &mut Emitter, mut words: &[Value], types: &[Type]) -> Pack {
+    let joined = types.iter().map(|ty| {
+        let (value, used) = match *ty {
+            types::I128 => (f.ins().iconcat(words[0], words[1]), 2),
+            _ => (words[0], 1),
+        };
+        words = &words[used..];
+        value
+    });
+    joined.collect()
 }
 
 /// An `i128` in a signature would need an ISA flag on x86-64.

@@ -3,93 +3,94 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 
+use super::assign::assign_kernel;
 use super::expression::Expression;
-use crate::clif::{Emitter, Flag, Index};
-use crate::descriptor::{Temporary, View};
+use super::nest::all_equal;
+use crate::clif::emitter::{branch, seldom};
+use crate::clif::index::{add, and, compare, max, multiply, not, or, select, subtract};
+use crate::clif::{Emitter, Flag, Index, memory::resolve};
+use crate::descriptor::{Temporary, View, temporary::temporary_of};
 use crate::error::Result;
 
-impl Emitter<'_, '_> {
-    /// Whether the destination may share bytes with an operand. If `in_step`, each element is read
-    /// just before the same one is written, so an operand that is the destination does not count.
-    pub(super) fn overlaps_any(
-        &mut self,
-        destination: &View,
-        arrays: &[&View],
-        in_step: bool,
-    ) -> Flag {
-        if arrays.is_empty() {
-            return Flag::Known(false);
+/// Whether the destination may share bytes with an operand. If `in_step`, each element is read
+/// just before the same one is written, so an operand that is the destination does not count.
+pub(super) fn overlaps_any(
+    f: &mut Emitter,
+    destination: &View,
+    arrays: &[&View],
+    in_step: bool,
+) -> Flag {
+    if arrays.is_empty() {
+        return Flag::Known(false);
+    }
+    let (start, end) = span(f, destination);
+    let own = in_step.then(|| placement(f, destination));
+    arrays.iter().fold(Flag::Known(false), |any, array| {
+        let (other_start, other_end) = span(f, array);
+        let below = compare(f, IntCC::UnsignedLessThan, start, other_end);
+        let above = compare(f, IntCC::UnsignedLessThan, other_start, end);
+        let mut overlaps = and(f, below, above);
+        if let Some(own) = &own {
+            let other = placement(f, array);
+            let same = all_equal(f, own, &other);
+            let differs = not(f, same);
+            overlaps = and(f, overlaps, differs);
         }
-        let (start, end) = self.span(destination);
-        let own = in_step.then(|| self.placement(destination));
-        arrays.iter().fold(Flag::Known(false), |any, array| {
-            let (other_start, other_end) = self.span(array);
-            let below = self.compare(IntCC::UnsignedLessThan, start, other_end);
-            let above = self.compare(IntCC::UnsignedLessThan, other_start, end);
-            let mut overlaps = self.and(below, above);
-            if let Some(own) = &own {
-                let other = self.placement(array);
-                let same = self.all_equal(own, &other);
-                let differs = self.not(same);
-                overlaps = self.and(overlaps, differs);
+        or(f, any, overlaps)
+    })
+}
+
+/// All that decides where each element is.
+fn placement(f: &mut Emitter, view: &View) -> Vec<Index> {
+    let strides = view.dimensions.iter().map(|dimension| dimension.stride);
+    strides.chain([view.element_size(), resolve(f, view.base).into()]).collect()
+}
+
+/// The lowest address of an array that has elements, and the one past its highest.
+fn span(f: &mut Emitter, view: &View) -> (Index, Index) {
+    let mut start = Index::from(resolve(f, view.base));
+    let mut end = add(f, start, view.element_size());
+    for dimension in &view.dimensions {
+        let last = subtract(f, dimension.extent, 1);
+        let reach = multiply(f, last, dimension.stride);
+        let (down, up) = match dimension.stride.constant() {
+            Some(0..) => (0.into(), reach),
+            _ => {
+                let up = max(f, reach, 0);
+                (subtract(f, reach, up), up)
             }
-            self.or(any, overlaps)
-        })
-    }
-
-    /// All that decides where each element is.
-    fn placement(&mut self, view: &View) -> Vec<Index> {
-        let strides = view.dimensions.iter().map(|dimension| dimension.stride);
-        strides.chain([view.element_size(), self.resolve(view.base).into()]).collect()
-    }
-
-    /// The lowest address of an array that has elements, and the one past its highest.
-    fn span(&mut self, view: &View) -> (Index, Index) {
-        let mut start = Index::from(self.resolve(view.base));
-        let mut end = self.add(start, view.element_size());
-        for dimension in &view.dimensions {
-            let last = self.subtract(dimension.extent, 1);
-            let reach = self.multiply(last, dimension.stride);
-            let (down, up) = match dimension.stride.constant() {
-                Some(0..) => (0.into(), reach),
-                _ => {
-                    let up = self.max(reach, 0);
-                    (self.subtract(reach, up), up)
-                }
-            };
-            (start, end) = (self.add(start, down), self.add(end, up));
-        }
-        (start, end)
-    }
-
-    /// Lets `write` fill the destination, by way of a temporary if it overlaps.
-    pub(super) fn write_apart(
-        &mut self,
-        destination: &View,
-        overlaps: Flag,
-        write: impl FnOnce(&mut Self, &View) -> Result<()>,
-    ) -> Result<()> {
-        if overlaps == Flag::Known(false) {
-            return write(self, destination);
-        }
-        let (ty, shape) = (destination.ty(), destination.shape().collect::<Vec<_>>());
-        let allocate = |f: &mut Self| {
-            f.builder.current_block().into_iter().for_each(|block| f.builder.set_cold_block(block));
-            Ok(vec![f.temporary_of(ty, &shape)?.base.base])
         };
-        let base = self.branch(overlaps, &[self.pointer], allocate, |f| {
-            Ok(vec![f.resolve(destination.base)])
-        })?;
-        let mut to = View { base: base[0].into(), ..destination.clone() };
-        let mut packed = destination.element_size();
-        for dimension in to.dimensions.iter_mut() {
-            dimension.stride = self.select(overlaps, packed, dimension.stride);
-            packed = self.multiply(packed, dimension.extent);
-        }
-        write(self, &to)?;
-        self.seldom(overlaps, |f| {
-            f.assign_kernel(destination, &Expression::from(&to))?;
-            f.free(Temporary::shallow(to))
-        })
+        (start, end) = (add(f, start, down), add(f, end, up));
     }
+    (start, end)
+}
+
+/// Lets `write` fill the destination, by way of a temporary if it overlaps.
+pub(super) fn write_apart(
+    f: &mut Emitter,
+    destination: &View,
+    overlaps: Flag,
+    write: impl FnOnce(&mut Emitter, &View) -> Result<()>,
+) -> Result<()> {
+    if overlaps == Flag::Known(false) {
+        return write(f, destination);
+    }
+    let (ty, shape) = (destination.ty(), destination.shape().collect::<Vec<_>>());
+    let allocate = |f: &mut Emitter| {
+        f.builder.current_block().into_iter().for_each(|block| f.builder.set_cold_block(block));
+        Ok(vec![temporary_of(f, ty, &shape)?.base.base])
+    };
+    let base =
+        branch(f, overlaps, &[f.pointer], allocate, |f| Ok(vec![resolve(f, destination.base)]))?;
+    let mut to = View { base: base[0].into(), ..destination.clone() };
+    let mut packed = destination.element_size();
+    for dimension in to.dimensions.iter_mut() {
+        dimension.stride = select(f, overlaps, packed, dimension.stride);
+        packed = multiply(f, packed, dimension.extent);
+    }
+    write(f, &to)?;
+    seldom(f, overlaps, |f| {
+        assign_kernel(f, destination, &Expression::from(&to))?;
+        f.free(Temporary::shallow(to))
+    })
 }

@@ -6,16 +6,25 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use super::evaluate::Site;
+use super::accumulate::{fold_line, fold_nest};
+use super::assign::assign_line;
+use super::evaluate::{Site, evaluate};
 use super::expression::Expression;
 use super::fold::Fold;
 use super::kinds::stored_position;
-use super::lanes::{Pack, is_logical};
-use super::loops::Cursor;
-use super::nest::{Axis, Nest};
-use super::recheck::{Zeros, is_finite};
-use super::summation;
-use crate::clif::{Address, Emitter, Flag, Index};
+use super::lanes::{Pack, is_logical, store_pack};
+use super::loops::{Cursor, walk};
+use super::nest::{Axis, Nest, absorb_scalar_mask, collapse, reverse, select_axis};
+use super::recheck::{Zeros, is_finite, recheck};
+use super::search::search;
+use super::short::{few_rounds, fold_in_order, shortcut};
+use super::wide::offer_lines;
+use super::{outline, summation};
+use crate::clif::emitter::{branch, continue_in, jump, seldom};
+use crate::clif::{
+    Address, Emitter, Flag, Index,
+    index::{add, compare, subtract, widen},
+};
 use crate::descriptor::View;
 use crate::error::Result;
 
@@ -48,192 +57,193 @@ impl Partial {
     }
 }
 
-impl Emitter<'_, '_> {
-    /// `dim` counts from 1, and is in range.
-    pub(super) fn partial(&mut self, mut nest: Nest, dim: Index) -> Partial {
-        let dim = self.widen(dim);
-        for position in (1..nest.axes.len()).rev() {
-            let moves = self.compare(IntCC::SignedGreaterThan, dim, position as i64);
-            let (before, here) = (&nest.axes[position - 1], &nest.axes[position]);
-            let swapped =
-                [(here, before), (before, here)].map(|(a, b)| self.select_axis(moves, a, b));
-            nest.axes[position - 1..=position].clone_from_slice(&swapped);
-        }
-        self.absorb_scalar_mask(&mut nest);
-        let stride = |axis: usize| nest.axes[axis].strides[0].constant().map(i64::unsigned_abs);
-        let by_lines = match stride(0).zip(stride(1)) {
-            Some((reduced, kept)) => Flag::Known(reduced <= kept),
-            None => self.compare(IntCC::Equal, dim, 1),
-        };
-        Partial { nest, by_lines }
+/// `dim` counts from 1, and is in range.
+pub(super) fn partial(f: &mut Emitter, mut nest: Nest, dim: Index) -> Partial {
+    let dim = widen(f, dim);
+    for position in (1..nest.axes.len()).rev() {
+        let moves = compare(f, IntCC::SignedGreaterThan, dim, position as i64);
+        let (before, here) = (&nest.axes[position - 1], &nest.axes[position]);
+        let swapped = [(here, before), (before, here)].map(|(a, b)| select_axis(f, moves, a, b));
+        nest.axes[position - 1..=position].clone_from_slice(&swapped);
     }
+    absorb_scalar_mask(f, &mut nest);
+    let stride = |axis: usize| nest.axes[axis].strides[0].constant().map(i64::unsigned_abs);
+    let by_lines = match stride(0).zip(stride(1)) {
+        Some((reduced, kept)) => Flag::Known(reduced <= kept),
+        None => compare(f, IntCC::Equal, dim, 1),
+    };
+    Partial { nest, by_lines }
+}
 
-    /// Reduces into an array of the result's shape, which overlaps no operand.
-    pub(super) fn partial_kernel(
-        &mut self,
-        partial: &Partial,
-        step: Step,
-        to: &View,
-    ) -> Result<()> {
-        let mut partial = partial.clone();
-        partial.push(to);
-        let kernel = |f: &mut Self, by_lines: bool| {
-            let way = if by_lines { "Lines" } else { "Rows" };
-            let name = match step {
-                Step::Fold(fold, zeros) => format!("{fold:?}.{zeros:?}"),
-                Step::Search { back } => format!("Search.{back}"),
-            };
-            f.kernel(format_args!("{name}.{way}"), &partial.nest, &[], |f, nest| {
-                let mut kept = nest.axes[1..].to_vec();
-                f.collapse(&mut kept);
-                f.walk(&kept[1..], &nest.addresses, &[], &mut |f, cursor| {
-                    let (row, at) = (&kept[0], &cursor.addresses[..]);
-                    match (step, by_lines) {
-                        (Step::Fold(fold, zeros), true) => f.fold_lines(fold, zeros, nest, row, at),
-                        (Step::Fold(fold, _), false) => f.fold_rows(fold, nest, row, at),
-                        (Step::Search { back }, true) => f.search_lines(back, nest, row, at),
-                        (Step::Search { back }, false) => f.search_rows(back, nest, row, at),
-                    }
-                })
+/// Reduces into an array of the result's shape, which overlaps no operand.
+pub(super) fn partial_kernel(
+    f: &mut Emitter,
+    partial: &Partial,
+    step: Step,
+    to: &View,
+) -> Result<()> {
+    let mut partial = partial.clone();
+    partial.push(to);
+    let kernel = |f: &mut Emitter, by_lines: bool| {
+        let way = if by_lines { "Lines" } else { "Rows" };
+        let name = match step {
+            Step::Fold(fold, zeros) => format!("{fold:?}.{zeros:?}"),
+            Step::Search { back } => format!("Search.{back}"),
+        };
+        outline::kernel(f, format_args!("{name}.{way}"), &partial.nest, &[], |f, nest| {
+            let mut kept = nest.axes[1..].to_vec();
+            collapse(f, &mut kept);
+            walk(f, &kept[1..], &nest.addresses, &[], &mut |f, cursor| {
+                let (row, at) = (&kept[0], &cursor.addresses[..]);
+                match (step, by_lines) {
+                    (Step::Fold(fold, zeros), true) => fold_lines(f, fold, zeros, nest, row, at),
+                    (Step::Fold(fold, _), false) => fold_rows(f, fold, nest, row, at),
+                    (Step::Search { back }, true) => search_lines(f, back, nest, row, at),
+                    (Step::Search { back }, false) => search_rows(f, back, nest, row, at),
+                }
             })
-            .map(|_| Vec::new())
-        };
-        let either = |f: &mut Self| {
-            f.branch(partial.by_lines, &[], |f| kernel(f, true), |f| kernel(f, false))
-                .map(Pack::from)
-        };
-        let (Step::Fold(fold, _), [reduced, row]) = (step, &partial.nest.axes[..]) else {
-            return either(self).map(drop);
-        };
-        let short = |f: &mut Self, unsure| {
-            f.few_rounds(row, &partial.nest.addresses, &[], 1, &mut |f, cursor| {
-                let line = partial.nest.line(reduced, &cursor.addresses);
-                f.give(&line, |f, sources| f.fold_in_order(fold, sources, to.ty(), unsure))
-            })
-        };
-        self.shortcut(&partial.nest, true, &[], short, either).map(drop)
-    }
-
-    /// Stores what a line's other operands give in its last.
-    fn give(
-        &mut self,
-        line: &Nest,
-        result: impl FnOnce(&mut Self, &Nest) -> Result<Pack>,
-    ) -> Result<Pack> {
-        let sources = line.without_destination();
-        let result = result(self, &sources)?;
-        self.store_pack(line.destination().ty(), &result, line.addresses[sources.types.len()]);
-        Ok(Pack::new())
-    }
-
-    /// [`give`](Self::give) for each line of a row.
-    fn give_each(
-        &mut self,
-        nest: &Nest,
-        row: &Axis,
-        at: &[Address],
-        mut result: impl FnMut(&mut Self, &Nest, &Cursor) -> Result<Pack>,
-    ) -> Result<Pack> {
-        self.walk(std::slice::from_ref(row), at, &[], &mut |f, cursor| {
-            f.give(&nest.line(&nest.axes[0], &cursor.addresses), |f, line| result(f, line, cursor))
         })
-    }
-
-    fn fold_lines(
-        &mut self,
-        fold: Fold,
-        zeros: Zeros,
-        nest: &Nest,
-        row: &Axis,
-        at: &[Address],
-    ) -> Result<Pack> {
-        let ty = nest.destination().ty();
-        if is_logical(ty) {
-            return self.give_each(nest, row, at, |f, line, _| f.fold_nest(fold, line, ty, zeros));
-        }
-        let description = fold.describe(nest, ty);
-        let finished = self.offer_lines(&description, &nest.line(&nest.axes[0], at), row)?;
-        self.give_each(nest, row, at, |f, line, _| f.fold_line(&description, line, false))?;
-        if let Some(finished) = finished {
-            self.jump(finished, &[]);
-            self.continue_in(finished);
-        }
-        self.recheck_row(fold, zeros, nest, row, at)
-    }
-
-    fn fold_rows(&mut self, fold: Fold, nest: &Nest, row: &Axis, at: &[Address]) -> Result<Pack> {
-        let result = nest.destination();
-        let description = fold.describe(nest, result.ty());
-        self.assign_line(&nest.line(row, at).only_destination(), &description.identity)?;
-        let take_rows = |f: &mut Emitter, reduced: &Axis, at: &[Address]| {
-            f.walk(std::slice::from_ref(reduced), at, &[], &mut |f, cursor| {
-                f.assign_line(&nest.line(row, &cursor.addresses), &description.step(&result))
-            })
-        };
-        match description.is_long_sum(&nest.axes[..1]) {
-            true => summation::sum_rows(self, nest, row, at, take_rows)?,
-            false => take_rows(self, &nest.axes[0], at)?,
-        };
-        self.recheck_row(fold, Zeros::Any, nest, row, at)
-    }
-
-    fn recheck_row(
-        &mut self,
-        fold: Fold,
-        zeros: Zeros,
-        nest: &Nest,
-        row: &Axis,
-        at: &[Address],
-    ) -> Result<Pack> {
-        let result = nest.destination();
-        if !fold.has_recheck(result.ty()) {
-            return Ok(Pack::new());
-        }
-        // Sums are so quick that a second visit to each would show. A search has vectors.
-        let needed = if fold == Fold::Sum {
-            let mut sums = nest.line(row, at).only_destination();
-            (sums.value, sums.mask) = (!is_finite(&sums.destination()), None);
-            let position = self.search(&sums, false)?;
-            self.compare(IntCC::NotEqual, position, 0)
-        } else {
-            Flag::Known(true)
-        };
-        self.seldom(needed, |f| {
-            f.give_each(nest, row, at, |f, line, cursor| {
-                let quick = f.evaluate(&result, &mut Site::one(&cursor.addresses));
-                f.recheck(fold, line, &Expression::held(result.ty(), &quick), zeros)
-            })
-            .map(drop)
-        })?;
-        Ok(Pack::new())
-    }
-
-    fn search_lines(
-        &mut self,
-        back: bool,
-        nest: &Nest,
-        row: &Axis,
-        at: &[Address],
-    ) -> Result<Pack> {
-        self.give_each(nest, row, at, |f, line, _| {
-            let position = f.search(line, back)?;
-            Ok(stored_position(f, position, nest.destination().ty()))
+        .map(|_| Vec::new())
+    };
+    let either = |f: &mut Emitter| {
+        branch(f, partial.by_lines, &[], |f| kernel(f, true), |f| kernel(f, false)).map(Pack::from)
+    };
+    let (Step::Fold(fold, _), [reduced, row]) = (step, &partial.nest.axes[..]) else {
+        return either(f).map(drop);
+    };
+    let short = |f: &mut Emitter, unsure| {
+        few_rounds(f, row, &partial.nest.addresses, &[], 1, &mut |f, cursor| {
+            let line = partial.nest.line(reduced, &cursor.addresses);
+            give(f, &line, |f, sources| fold_in_order(f, fold, sources, to.ty(), unsure))
         })
-    }
+    };
+    shortcut(f, &partial.nest, true, &[], short, either).map(drop)
+}
 
-    /// The last hit to be written stands, so the first is found by walking backwards.
-    fn search_rows(&mut self, back: bool, nest: &Nest, row: &Axis, at: &[Address]) -> Result<Pack> {
-        let (result, mut reduced, mut start) =
-            (nest.destination(), nest.axes[0].clone(), at.to_vec());
-        let (ty, end) = (result.ty(), self.add(reduced.extent, 1));
-        self.assign_line(&nest.line(row, at).only_destination(), &Expression::whole(ty, 0))?;
-        if !back {
-            self.reverse(&mut reduced, &mut start);
-        }
-        self.walk(&[reduced], &start, &[], &mut |f, cursor| {
-            let position = if back { f.subtract(end, cursor.left) } else { cursor.left };
-            let position = Expression::held(ty, &stored_position(f, position, ty));
-            f.assign_line(&nest.line(row, &cursor.addresses), &position.merge(&result, &nest.value))
-        })
+/// Stores what a line's other operands give in its last.
+fn give(
+    f: &mut Emitter,
+    line: &Nest,
+    result: impl FnOnce(&mut Emitter, &Nest) -> Result<Pack>,
+) -> Result<Pack> {
+    let sources = line.without_destination();
+    let result = result(f, &sources)?;
+    store_pack(f, line.destination().ty(), &result, line.addresses[sources.types.len()]);
+    Ok(Pack::new())
+}
+
+/// [`give`](Self::give) for each line of a row.
+fn give_each(
+    f: &mut Emitter,
+    nest: &Nest,
+    row: &Axis,
+    at: &[Address],
+    mut result: impl FnMut(&mut Emitter, &Nest, &Cursor) -> Result<Pack>,
+) -> Result<Pack> {
+    walk(f, std::slice::from_ref(row), at, &[], &mut |f, cursor| {
+        give(f, &nest.line(&nest.axes[0], &cursor.addresses), |f, line| result(f, line, cursor))
+    })
+}
+
+fn fold_lines(
+    f: &mut Emitter,
+    fold: Fold,
+    zeros: Zeros,
+    nest: &Nest,
+    row: &Axis,
+    at: &[Address],
+) -> Result<Pack> {
+    let ty = nest.destination().ty();
+    if is_logical(ty) {
+        return give_each(f, nest, row, at, |f, line, _| fold_nest(f, fold, line, ty, zeros));
     }
+    let description = fold.describe(nest, ty);
+    let finished = offer_lines(f, &description, &nest.line(&nest.axes[0], at), row)?;
+    give_each(f, nest, row, at, |f, line, _| fold_line(f, &description, line, false))?;
+    if let Some(finished) = finished {
+        jump(f, finished, &[]);
+        continue_in(f, finished);
+    }
+    recheck_row(f, fold, zeros, nest, row, at)
+}
+
+fn fold_rows(f: &mut Emitter, fold: Fold, nest: &Nest, row: &Axis, at: &[Address]) -> Result<Pack> {
+    let result = nest.destination();
+    let description = fold.describe(nest, result.ty());
+    assign_line(f, &nest.line(row, at).only_destination(), &description.identity)?;
+    let take_rows = |f: &mut Emitter, reduced: &Axis, at: &[Address]| {
+        walk(f, std::slice::from_ref(reduced), at, &[], &mut |f, cursor| {
+            assign_line(f, &nest.line(row, &cursor.addresses), &description.step(&result))
+        })
+    };
+    match description.is_long_sum(&nest.axes[..1]) {
+        true => summation::sum_rows(f, nest, row, at, take_rows)?,
+        false => take_rows(f, &nest.axes[0], at)?,
+    };
+    recheck_row(f, fold, Zeros::Any, nest, row, at)
+}
+
+fn recheck_row(
+    f: &mut Emitter,
+    fold: Fold,
+    zeros: Zeros,
+    nest: &Nest,
+    row: &Axis,
+    at: &[Address],
+) -> Result<Pack> {
+    let result = nest.destination();
+    if !fold.has_recheck(result.ty()) {
+        return Ok(Pack::new());
+    }
+    // Sums are so quick that a second visit to each would show. A search has vectors.
+    let needed = if fold == Fold::Sum {
+        let mut sums = nest.line(row, at).only_destination();
+        (sums.value, sums.mask) = (!is_finite(&sums.destination()), None);
+        let position = search(f, &sums, false)?;
+        compare(f, IntCC::NotEqual, position, 0)
+    } else {
+        Flag::Known(true)
+    };
+    seldom(f, needed, |f| {
+        give_each(f, nest, row, at, |f, line, cursor| {
+            let quick = evaluate(f, &result, &mut Site::one(&cursor.addresses));
+            recheck(f, fold, line, &Expression::held(result.ty(), &quick), zeros)
+        })
+        .map(drop)
+    })?;
+    Ok(Pack::new())
+}
+
+fn search_lines(
+    f: &mut Emitter,
+    back: bool,
+    nest: &Nest,
+    row: &Axis,
+    at: &[Address],
+) -> Result<Pack> {
+    give_each(f, nest, row, at, |f, line, _| {
+        let position = search(f, line, back)?;
+        Ok(stored_position(f, position, nest.destination().ty()))
+    })
+}
+
+/// The last hit to be written stands, so the first is found by walking backwards.
+fn search_rows(
+    f: &mut Emitter,
+    back: bool,
+    nest: &Nest,
+    row: &Axis,
+    at: &[Address],
+) -> Result<Pack> {
+    let (result, mut reduced, mut start) = (nest.destination(), nest.axes[0].clone(), at.to_vec());
+    let (ty, end) = (result.ty(), add(f, reduced.extent, 1));
+    assign_line(f, &nest.line(row, at).only_destination(), &Expression::whole(ty, 0))?;
+    if !back {
+        reverse(f, &mut reduced, &mut start);
+    }
+    walk(f, &[reduced], &start, &[], &mut |f, cursor| {
+        let position = if back { subtract(f, end, cursor.left) } else { cursor.left };
+        let position = Expression::held(ty, &stored_position(f, position, ty));
+        assign_line(f, &nest.line(row, &cursor.addresses), &position.merge(&result, &nest.value))
+    })
 }

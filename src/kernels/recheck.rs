@@ -3,13 +3,17 @@
 
 use cranelift_codegen::ir::{Block, InstBuilder};
 
-use super::evaluate::Site;
+use super::evaluate::{Site, evaluate, evaluate_scalar};
 use super::expression::Expression;
 use super::fold::Fold;
 use super::lanes::{Pack, is_floating, parts};
+use super::loops::{leave_if, leave_unless, walk};
 use super::nest::Nest;
 use super::summation;
-use crate::clif::{Emitter, Flag};
+use crate::clif::{
+    Emitter, Flag,
+    emitter::{continue_in, jump},
+};
 use crate::error::Result;
 use crate::types::ElementType;
 
@@ -128,78 +132,75 @@ fn magnitude(number: &Expression) -> Expression {
     }
 }
 
-impl Emitter<'_, '_> {
-    /// The result of a quick loop that went in order; or, in a corner case, a jump to `unsure`.
-    pub(super) fn trust(
-        &mut self,
-        fold: Fold,
-        nest: &Nest,
-        quick: &Expression,
-        unsure: Block,
-    ) -> Pack {
-        if fold == Fold::Sum || !fold.has_recheck(quick.ty()) {
-            return self.evaluate_scalar(quick);
-        }
-        let plan = Recheck::new(fold, nest, quick);
-        let trusted = Flag::Value(self.evaluate_scalar(&plan.trusted)[0]);
-        self.leave_unless(trusted, unsure);
-        self.evaluate_scalar(&plan.quick)
+/// The result of a quick loop that went in order; or, in a corner case, a jump to `unsure`.
+pub(super) fn trust(
+    f: &mut Emitter,
+    fold: Fold,
+    nest: &Nest,
+    quick: &Expression,
+    unsure: Block,
+) -> Pack {
+    if fold == Fold::Sum || !fold.has_recheck(quick.ty()) {
+        return evaluate_scalar(f, quick);
     }
+    let plan = Recheck::new(fold, nest, quick);
+    let trusted = Flag::Value(evaluate_scalar(f, &plan.trusted)[0]);
+    leave_unless(f, trusted, unsure);
+    evaluate_scalar(f, &plan.quick)
+}
 
-    /// The fold's result, given what its quick loop made of the nest.
-    pub(super) fn recheck(
-        &mut self,
-        fold: Fold,
-        nest: &Nest,
-        quick: &Expression,
-        zeros: Zeros,
-    ) -> Result<Pack> {
-        if !fold.has_recheck(quick.ty()) {
-            return Ok(self.evaluate_scalar(quick));
-        }
-        let plan = Recheck::new(fold, nest, quick);
-        let (again, done) = (self.builder.create_block(), self.builder.create_block());
-        self.builder.set_cold_block(again);
-        let result = self.evaluate_scalar(&plan.quick);
-        let zero = (plan.last.is_some() && zeros == Zeros::First)
-            .then(|| quick.abs().less_or_equal(Expression::whole(quick.ty(), 0)));
-        if let Some(zero) = zero {
-            let zero = self.evaluate_scalar(&zero)[0];
-            self.leave_if(zero, again, &[]);
-        }
-        let trusted = self.evaluate_scalar(&plan.trusted)[0];
-        let arguments: Vec<_> = result.iter().map(|part| (*part).into()).collect();
-        self.ins().brif(trusted, done, &arguments, again, &[]);
-        let joined = (result.iter())
-            .map(|part| self.builder.append_block_param(done, self.type_of(*part)))
-            .collect();
+/// The fold's result, given what its quick loop made of the nest.
+pub(super) fn recheck(
+    f: &mut Emitter,
+    fold: Fold,
+    nest: &Nest,
+    quick: &Expression,
+    zeros: Zeros,
+) -> Result<Pack> {
+    if !fold.has_recheck(quick.ty()) {
+        return Ok(evaluate_scalar(f, quick));
+    }
+    let plan = Recheck::new(fold, nest, quick);
+    let (again, done) = (f.builder.create_block(), f.builder.create_block());
+    f.builder.set_cold_block(again);
+    let result = evaluate_scalar(f, &plan.quick);
+    let zero = (plan.last.is_some() && zeros == Zeros::First)
+        .then(|| quick.abs().less_or_equal(Expression::whole(quick.ty(), 0)));
+    if let Some(zero) = zero {
+        let zero = evaluate_scalar(f, &zero)[0];
+        leave_if(f, zero, again, &[]);
+    }
+    let trusted = evaluate_scalar(f, &plan.trusted)[0];
+    let arguments: Vec<_> = result.iter().map(|part| (*part).into()).collect();
+    f.ins().brif(trusted, done, &arguments, again, &[]);
+    let joined =
+        (result.iter()).map(|part| f.builder.append_block_param(done, f.type_of(*part))).collect();
 
-        self.continue_in(again);
-        let (ty, mut start) = (plan.start.ty(), self.evaluate_scalar(&plan.start));
-        if let Step::Add(_) = plan.step {
-            start = summation::start(&start);
-        }
-        let last = plan.last.map(|last| nest.masked(last, &false.into()));
-        let end = self.walk(&nest.axes, &nest.addresses, &start, &mut |f, cursor| {
-            let (so_far, mut site) =
-                (Expression::held(ty, &cursor.state[..parts(ty)]), Site::one(&cursor.addresses));
-            let next = match &plan.step {
-                Step::Replace(x) => f.evaluate(&nest.masked(x.clone(), &so_far), &mut site),
-                Step::Multiply(x) => f.evaluate(&nest.masked(&so_far * x, &so_far), &mut site),
-                Step::Add(x) => {
-                    let term = f.evaluate(&nest.masked(x.clone(), &plan.start), &mut site);
-                    summation::add_any(f, &cursor.state, &term)
-                }
-            };
-            if let Some(last) = &last {
-                let last = f.evaluate(last, &mut site)[0];
-                f.leave_if(last, done, &[next[0].into()]);
+    continue_in(f, again);
+    let (ty, mut start) = (plan.start.ty(), evaluate_scalar(f, &plan.start));
+    if let Step::Add(_) = plan.step {
+        start = summation::start(&start);
+    }
+    let last = plan.last.map(|last| nest.masked(last, &false.into()));
+    let end = walk(f, &nest.axes, &nest.addresses, &start, &mut |f, cursor| {
+        let (so_far, mut site) =
+            (Expression::held(ty, &cursor.state[..parts(ty)]), Site::one(&cursor.addresses));
+        let next = match &plan.step {
+            Step::Replace(x) => evaluate(f, &nest.masked(x.clone(), &so_far), &mut site),
+            Step::Multiply(x) => evaluate(f, &nest.masked(&so_far * x, &so_far), &mut site),
+            Step::Add(x) => {
+                let term = evaluate(f, &nest.masked(x.clone(), &plan.start), &mut site);
+                summation::add_any(f, &cursor.state, &term)
             }
-            Ok(next)
-        })?;
-        let result = self.evaluate_scalar(&(plan.finish)(&Expression::held(ty, &end[..parts(ty)])));
-        self.jump(done, &result);
-        self.continue_in(done);
-        Ok(joined)
-    }
+        };
+        if let Some(last) = &last {
+            let last = evaluate(f, last, &mut site)[0];
+            leave_if(f, last, done, &[next[0].into()]);
+        }
+        Ok(next)
+    })?;
+    let result = evaluate_scalar(f, &(plan.finish)(&Expression::held(ty, &end[..parts(ty)])));
+    jump(f, done, &result);
+    continue_in(f, done);
+    Ok(joined)
 }

@@ -2,15 +2,24 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 
+use super::accumulate::{fold_kernel, fold_nest};
+use super::compute::scalar_from;
+use super::evaluate::evaluate_scalar;
 use super::expression::Expression;
 use super::fold::Fold;
 use super::kinds::{check_counts, check_fit, check_positions};
-use super::lanes::{Pack, Registers, is_floating, is_logical};
-use super::nest::Nest;
-use super::partial::Step;
+use super::lanes::{Pack, Registers, is_floating, is_logical, store_pack};
+use super::nest::{Nest, absorb_scalar_mask, bind, simplify};
+use super::partial::{Step, partial_kernel};
 use super::recheck::Zeros;
-use crate::clif::{Emitter, Flag, Index};
-use crate::descriptor::{Scalar, Temporary, View};
+use super::short::{locate_in_order, shortcut};
+use super::{outline, partial, search};
+use crate::clif::emitter::branch;
+use crate::clif::index::{
+    add, compare, divide, integer, materialize, max, multiply, select, subtract,
+};
+use crate::clif::{Emitter, Flag, Index, symbols::require_machine};
+use crate::descriptor::{Scalar, Temporary, View, temporary::temporary_of};
 use crate::error::{Result, ensure, error};
 use crate::types::ElementType;
 
@@ -106,167 +115,168 @@ fn look_for(nest: &mut Nest, extremum: &Expression) {
     nest.test(if is_floating(extremum.ty()) { equal | !extremum.equal(extremum) } else { equal });
 }
 
-impl Emitter<'_, '_> {
-    /// A reduction whose result has rank 0.
-    pub(crate) fn kernel_scalar(&mut self, request: &Request) -> Result<Scalar> {
-        let (method, nest) = self.prepare(request)?;
-        match method {
-            Method::Fold(fold) => self.fold_whole(fold, nest, request.result),
-            Method::Search(extremum) => {
-                let position = self.locate(nest, extremum, request.back)?;
-                self.position_as(request, position)
-            }
+/// A reduction whose result has rank 0.
+pub(crate) fn kernel_scalar(f: &mut Emitter, request: &Request) -> Result<Scalar> {
+    let (method, nest) = prepare(f, request)?;
+    match method {
+        Method::Fold(fold) => fold_whole(f, fold, nest, request.result),
+        Method::Search(extremum) => {
+            let position = locate(f, nest, extremum, request.back)?;
+            position_as(f, request, position)
         }
     }
+}
 
-    /// Any reduction, with its result in memory from `malloc`.
-    pub(crate) fn kernel_array(&mut self, request: &Request) -> Result<Temporary> {
-        let (ty, rank) = (request.result, request.array.rank());
-        match request.dim {
-            Some(dim) if rank > 1 => self.reduce_dimension(request, dim),
-            None if request.reduction.is_location() => self.subscripts(request),
-            _ => {
-                let (value, result) = (self.kernel_scalar(request)?, self.temporary_of(ty, &[])?);
-                self.set(&result, value).map(|()| result)
-            }
+/// Any reduction, with its result in memory from `malloc`.
+pub(crate) fn kernel_array(f: &mut Emitter, request: &Request) -> Result<Temporary> {
+    let (ty, rank) = (request.result, request.array.rank());
+    match request.dim {
+        Some(dim) if rank > 1 => reduce_dimension(f, request, dim),
+        None if request.reduction.is_location() => subscripts(f, request),
+        _ => {
+            let (value, result) = (kernel_scalar(f, request)?, temporary_of(f, ty, &[])?);
+            f.set(&result, value).map(|()| result)
         }
     }
+}
 
-    fn prepare(&mut self, request: &Request) -> Result<(Method, Nest)> {
-        self.require_machine(self.target())?;
-        ensure!(request.array.rank() > 0, Rank, "a reduction needs an array");
-        let ((method, mut value), mut mask) = (request.plan()?, request.mask.map(Expression::from));
-        // An integer of a wider kind is sought in the array's own, so that no lane has to widen.
-        let ty = request.array.ty();
-        let is_wider = |sought: &Scalar| {
-            !is_floating(ty)
-                && sought.ty().category() == ty.category()
-                && sought.ty().kind() > ty.kind()
+fn prepare(f: &mut Emitter, request: &Request) -> Result<(Method, Nest)> {
+    require_machine(f, f.target())?;
+    ensure!(request.array.rank() > 0, Rank, "a reduction needs an array");
+    let ((method, mut value), mut mask) = (request.plan()?, request.mask.map(Expression::from));
+    // An integer of a wider kind is sought in the array's own, so that no lane has to widen.
+    let ty = request.array.ty();
+    let is_wider = |sought: &Scalar| {
+        !is_floating(ty)
+            && sought.ty().category() == ty.category()
+            && sought.ty().kind() > ty.kind()
+    };
+    if let Some(sought) = request.value.filter(is_wider).map(Expression::from) {
+        let narrow = Expression::held(ty, &evaluate_scalar(f, &sought.convert(ty)));
+        let fits = narrow.equal(sought);
+        mask = Some(mask.map_or(fits.clone(), |mask| fits.convert(mask.ty()) & mask));
+        value = Expression::from(request.array).equal(narrow);
+    }
+    Ok((method, bind(f, request.array, &value, mask.as_ref())?))
+}
+
+pub(super) fn fold_whole(
+    f: &mut Emitter,
+    fold: Fold,
+    mut nest: Nest,
+    ty: ElementType,
+) -> Result<Scalar> {
+    simplify(f, &mut nest);
+    absorb_scalar_mask(f, &mut nest);
+    if fold == Fold::Count {
+        check_counts(f, &nest, nest.axes.len(), ty)?;
+    }
+    let pack = fold_kernel(f, fold, &nest, ty)?;
+    Ok(scalar_from(f, ty, &pack))
+}
+
+/// A position in array element order.
+pub(super) fn locate(
+    f: &mut Emitter,
+    mut nest: Nest,
+    extremum: Option<Fold>,
+    back: Flag,
+) -> Result<Index> {
+    simplify(f, &mut nest);
+    absorb_scalar_mask(f, &mut nest);
+    if extremum.is_none() {
+        nest.test(nest.value.clone());
+    }
+    let word = [f.pointer];
+    let kernel = |f: &mut Emitter, back: bool| {
+        let position = outline::kernel(
+            f,
+            format_args!("Search.{extremum:?}.{back}"),
+            &nest,
+            &word,
+            |f, nest| {
+                let (mut nest, ty) = (nest.clone(), nest.value.ty());
+                if let Some(fold) = extremum {
+                    let found = fold_nest(f, fold, &nest, ty, Zeros::Any)?;
+                    look_for(&mut nest, &Expression::held(ty, &found));
+                }
+                let position = search::search(f, &nest, back)?;
+                Ok(smallvec::smallvec![materialize(f, position)])
+            },
+        )?;
+        Ok(position)
+    };
+    let way = |f: &mut Emitter, back: bool| {
+        let short = |f: &mut Emitter, unsure| match extremum {
+            Some(fold) => locate_in_order(f, fold, &nest, back, unsure),
+            None => Ok(Pack::new()),
         };
-        if let Some(sought) = request.value.filter(is_wider).map(Expression::from) {
-            let narrow = Expression::held(ty, &self.evaluate_scalar(&sought.convert(ty)));
-            let fits = narrow.equal(sought);
-            mask = Some(mask.map_or(fits.clone(), |mask| fits.convert(mask.ty()) & mask));
-            value = Expression::from(request.array).equal(narrow);
-        }
-        Ok((method, self.bind(request.array, &value, mask.as_ref())?))
-    }
+        let applies = extremum.is_some() && nest.axes.len() == 1;
+        shortcut(f, &nest, applies, &word, short, |f| kernel(f, back)).map(Pack::into_vec)
+    };
+    Ok(branch(f, back, &word, |f| way(f, true), |f| way(f, false))?[0].into())
+}
 
-    pub(super) fn fold_whole(
-        &mut self,
-        fold: Fold,
-        mut nest: Nest,
-        ty: ElementType,
-    ) -> Result<Scalar> {
-        self.simplify(&mut nest);
-        self.absorb_scalar_mask(&mut nest);
-        if fold == Fold::Count {
-            check_counts(self, &nest, nest.axes.len(), ty)?;
+/// A location without `DIM`: one subscript for each dimension, or zeros.
+fn subscripts(f: &mut Emitter, request: &Request) -> Result<Temporary> {
+    let ((method, nest), ty, rank) = (prepare(f, request)?, request.result, request.array.rank());
+    let extremum = if let Method::Search(extremum) = method { extremum } else { None };
+    let position = locate(f, nest, extremum, request.back)?;
+    let mut subscripts = Vec::with_capacity(rank);
+    let (found, mut rest) = (compare(f, IntCC::NotEqual, position, 0), subtract(f, position, 1));
+    for (dimension, extent) in request.array.shape().enumerate() {
+        let mut offset = rest;
+        if dimension + 1 < rank {
+            let extent = max(f, extent, 1);
+            rest = divide(f, offset, extent);
+            let whole = multiply(f, rest, extent);
+            offset = subtract(f, offset, whole);
         }
-        let pack = self.fold_kernel(fold, &nest, ty)?;
-        Ok(self.scalar_from(ty, &pack))
+        let subscript = add(f, offset, 1);
+        let subscript = select(f, found, subscript, 0);
+        subscripts.push(position_as(f, request, subscript)?.value());
     }
+    let result = temporary_of(f, ty, &[(rank as i64).into()])?;
+    store_pack(f, ty, &subscripts, result.base);
+    Ok(result)
+}
 
-    /// A position in array element order.
-    pub(super) fn locate(
-        &mut self,
-        mut nest: Nest,
-        extremum: Option<Fold>,
-        back: Flag,
-    ) -> Result<Index> {
-        self.simplify(&mut nest);
-        self.absorb_scalar_mask(&mut nest);
-        if extremum.is_none() {
-            nest.test(nest.value.clone());
+fn position_as(f: &mut Emitter, request: &Request, position: Index) -> Result<Scalar> {
+    let ty = request.result;
+    check_fit(f, &request.reduction.name(), position, ty)?;
+    Ok(Scalar::new(ty, integer(f, position, Registers::of(ty, 1).ty)))
+}
+
+fn reduce_dimension(f: &mut Emitter, request: &Request, dim: Index) -> Result<Temporary> {
+    let (method, nest) = prepare(f, request)?;
+    let mut partial = partial::partial(f, nest, dim);
+    if let Method::Fold(Fold::Count) = method {
+        check_counts(f, &partial.nest, 1, request.result)?;
+    }
+    let shape: Vec<_> = partial.shape().collect();
+    let result = temporary_of(f, request.result, &shape)?;
+    let extrema = match method {
+        Method::Fold(fold) => {
+            partial_kernel(f, &partial, Step::Fold(fold, Zeros::First), &result)?;
+            return Ok(result);
         }
-        let word = [self.pointer];
-        let kernel = |f: &mut Self, back: bool| {
-            let position =
-                f.kernel(format_args!("Search.{extremum:?}.{back}"), &nest, &word, |f, nest| {
-                    let (mut nest, ty) = (nest.clone(), nest.value.ty());
-                    if let Some(fold) = extremum {
-                        let found = f.fold_nest(fold, &nest, ty, Zeros::Any)?;
-                        look_for(&mut nest, &Expression::held(ty, &found));
-                    }
-                    let position = f.search(&nest, back)?;
-                    Ok(smallvec::smallvec![f.materialize(position)])
-                })?;
-            Ok(position)
-        };
-        let way = |f: &mut Self, back: bool| {
-            let short = |f: &mut Self, unsure| match extremum {
-                Some(fold) => f.locate_in_order(fold, &nest, back, unsure),
-                None => Ok(Pack::new()),
-            };
-            let applies = extremum.is_some() && nest.axes.len() == 1;
-            f.shortcut(&nest, applies, &word, short, |f| kernel(f, back)).map(Pack::into_vec)
-        };
-        Ok(self.branch(back, &word, |f| way(f, true), |f| way(f, false))?[0].into())
-    }
-
-    /// A location without `DIM`: one subscript for each dimension, or zeros.
-    fn subscripts(&mut self, request: &Request) -> Result<Temporary> {
-        let ((method, nest), ty, rank) =
-            (self.prepare(request)?, request.result, request.array.rank());
-        let extremum = if let Method::Search(extremum) = method { extremum } else { None };
-        let position = self.locate(nest, extremum, request.back)?;
-        let mut subscripts = Vec::with_capacity(rank);
-        let (found, mut rest) =
-            (self.compare(IntCC::NotEqual, position, 0), self.subtract(position, 1));
-        for (dimension, extent) in request.array.shape().enumerate() {
-            let mut offset = rest;
-            if dimension + 1 < rank {
-                let extent = self.max(extent, 1);
-                rest = self.divide(offset, extent);
-                let whole = self.multiply(rest, extent);
-                offset = self.subtract(offset, whole);
-            }
-            let subscript = self.add(offset, 1);
-            let subscript = self.select(found, subscript, 0);
-            subscripts.push(self.position_as(request, subscript)?.value());
+        Method::Search(Some(fold)) => {
+            let extrema = temporary_of(f, request.array.ty(), &shape)?;
+            partial_kernel(f, &partial, Step::Fold(fold, Zeros::Any), &extrema)?;
+            let extremum = partial.push(&extrema);
+            look_for(&mut partial.nest, &extremum);
+            Some(extrema)
         }
-        let result = self.temporary_of(ty, &[(rank as i64).into()])?;
-        self.store_pack(ty, &subscripts, result.base);
-        Ok(result)
-    }
-
-    fn position_as(&mut self, request: &Request, position: Index) -> Result<Scalar> {
-        let ty = request.result;
-        check_fit(self, &request.reduction.name(), position, ty)?;
-        Ok(Scalar::new(ty, self.integer(position, Registers::of(ty, 1).ty)))
-    }
-
-    fn reduce_dimension(&mut self, request: &Request, dim: Index) -> Result<Temporary> {
-        let (method, nest) = self.prepare(request)?;
-        let mut partial = self.partial(nest, dim);
-        if let Method::Fold(Fold::Count) = method {
-            check_counts(self, &partial.nest, 1, request.result)?;
+        Method::Search(None) => {
+            partial.nest.test(partial.nest.value.clone());
+            None
         }
-        let shape: Vec<_> = partial.shape().collect();
-        let result = self.temporary_of(request.result, &shape)?;
-        let extrema = match method {
-            Method::Fold(fold) => {
-                self.partial_kernel(&partial, Step::Fold(fold, Zeros::First), &result)?;
-                return Ok(result);
-            }
-            Method::Search(Some(fold)) => {
-                let extrema = self.temporary_of(request.array.ty(), &shape)?;
-                self.partial_kernel(&partial, Step::Fold(fold, Zeros::Any), &extrema)?;
-                let extremum = partial.push(&extrema);
-                look_for(&mut partial.nest, &extremum);
-                Some(extrema)
-            }
-            Method::Search(None) => {
-                partial.nest.test(partial.nest.value.clone());
-                None
-            }
-        };
-        let search = |f: &mut Self, back| {
-            f.partial_kernel(&partial, Step::Search { back }, &result).map(|()| Vec::new())
-        };
-        self.branch(request.back, &[], |f| search(f, true), |f| search(f, false))?;
-        extrema.into_iter().try_for_each(|extrema| self.free(extrema))?;
-        check_positions(self, &request.reduction.name(), &result, partial.nest.axes[0].extent)?;
-        Ok(result)
-    }
+    };
+    let search = |f: &mut Emitter, back| {
+        partial_kernel(f, &partial, Step::Search { back }, &result).map(|()| Vec::new())
+    };
+    branch(f, request.back, &[], |f| search(f, true), |f| search(f, false))?;
+    extrema.into_iter().try_for_each(|extrema| f.free(extrema))?;
+    check_positions(f, &request.reduction.name(), &result, partial.nest.axes[0].extent)?;
+    Ok(result)
 }

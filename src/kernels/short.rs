@@ -6,13 +6,18 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Block, InstBuilder, Type, Value};
 use smallvec::smallvec;
 
-use super::evaluate::Site;
+use super::evaluate::{Site, evaluate, evaluate_scalar};
 use super::expression::Expression;
 use super::fold::Fold;
 use super::lanes::Pack;
-use super::loops::{Body, Cursor};
-use super::nest::{Axis, Nest};
-use crate::clif::{Address, Emitter, Flag};
+use super::loops::{Body, Cursor, go, leave_if, leave_on, leave_unless, meeting, round};
+use super::nest::{Axis, Nest, reverse};
+use super::recheck::trust;
+use crate::clif::emitter::{continue_in, jump};
+use crate::clif::{
+    Address, Emitter, Flag,
+    index::{add, compare, materialize, subtract, truth},
+};
 use crate::error::Result;
 use crate::types::ElementType;
 
@@ -28,112 +33,106 @@ impl Nest {
     }
 }
 
-impl Emitter<'_, '_> {
-    /// Takes the `short` way if every axis has 1 to [`FEW`] elements, else the `kernel`. The short
-    /// way may still jump to the block that it is given, to go to the kernel.
-    pub(super) fn shortcut(
-        &mut self,
-        nest: &Nest,
-        applies: bool,
-        results: &[Type],
-        short: impl FnOnce(&mut Self, Block) -> Result<Pack>,
-        kernel: impl FnOnce(&mut Self) -> Result<Pack>,
-    ) -> Result<Pack> {
-        let mut constants = nest.axes.iter().filter_map(|axis| axis.extent.constant());
-        let is_open = constants.clone().count() < nest.axes.len();
-        if !(applies && is_open && nest.is_plain() && constants.all(|n| (1..=FEW).contains(&n))) {
-            return kernel(self);
-        }
-        let [long, done] = [(); 2].map(|()| self.builder.create_block());
-        for axis in &nest.axes {
-            let last = self.subtract(axis.extent, 1);
-            let many = self.compare(IntCC::UnsignedGreaterThanOrEqual, last, FEW);
-            self.leave_on(many, long);
-        }
-        let values = short(self, long)?;
-        self.jump(done, &values);
-        self.continue_in(long);
-        let values = kernel(self)?;
-        self.jump(done, &values);
-        self.continue_in(done);
-        Ok(results.iter().map(|ty| self.builder.append_block_param(done, *ty)).collect())
+/// Takes the `short` way if every axis has 1 to [`FEW`] elements, else the `kernel`. The short
+/// way may still jump to the block that it is given, to go to the kernel.
+pub(super) fn shortcut(
+    f: &mut Emitter,
+    nest: &Nest,
+    applies: bool,
+    results: &[Type],
+    short: impl FnOnce(&mut Emitter, Block) -> Result<Pack>,
+    kernel: impl FnOnce(&mut Emitter) -> Result<Pack>,
+) -> Result<Pack> {
+    let mut constants = nest.axes.iter().filter_map(|axis| axis.extent.constant());
+    let is_open = constants.clone().count() < nest.axes.len();
+    if !(applies && is_open && nest.is_plain() && constants.all(|n| (1..=FEW).contains(&n))) {
+        return kernel(f);
     }
+    let [long, done] = [(); 2].map(|()| f.builder.create_block());
+    for axis in &nest.axes {
+        let last = subtract(f, axis.extent, 1);
+        let many = compare(f, IntCC::UnsignedGreaterThanOrEqual, last, FEW);
+        leave_on(f, many, long);
+    }
+    let values = short(f, long)?;
+    jump(f, done, &values);
+    continue_in(f, long);
+    let values = kernel(f)?;
+    jump(f, done, &values);
+    continue_in(f, done);
+    Ok(results.iter().map(|ty| f.builder.append_block_param(done, *ty)).collect())
+}
 
-    /// A loop over an axis that has elements, with that many copies of its body.
-    pub(super) fn few_rounds(
-        &mut self,
-        axis: &Axis,
-        addresses: &[Address],
-        state: &[Value],
-        copies: usize,
-        body: Body<Self>,
-    ) -> Result<Pack> {
-        let start = Cursor::new(axis, addresses, state);
-        let (top, cursor) = self.meeting(&start);
-        self.go(top, &start);
-        self.builder.switch_to_block(top);
-        let (mut next, after) = (cursor, self.builder.create_block());
-        for _ in 0..copies {
-            next = self.round(&next, 1, &axis.strides, body)?;
-            let state: Vec<_> = next.state.iter().map(|value| (*value).into()).collect();
-            let done = self.compare(IntCC::Equal, next.left, 0);
-            let done = self.truth(done);
-            self.leave_if(done, after, &state);
-        }
-        self.go(top, &next);
-        self.builder.seal_block(top);
-        self.continue_in(after);
-        Ok(state
-            .iter()
-            .map(|value| self.builder.append_block_param(after, self.type_of(*value)))
-            .collect())
+/// A loop over an axis that has elements, with that many copies of its body.
+pub(super) fn few_rounds(
+    f: &mut Emitter,
+    axis: &Axis,
+    addresses: &[Address],
+    state: &[Value],
+    copies: usize,
+    body: Body,
+) -> Result<Pack> {
+    let start = Cursor::new(axis, addresses, state);
+    let (top, cursor) = meeting(f, &start);
+    go(f, top, &start);
+    f.builder.switch_to_block(top);
+    let (mut next, after) = (cursor, f.builder.create_block());
+    for _ in 0..copies {
+        next = round(f, &next, 1, &axis.strides, body)?;
+        let state: Vec<_> = next.state.iter().map(|value| (*value).into()).collect();
+        let done = compare(f, IntCC::Equal, next.left, 0);
+        let done = truth(f, done);
+        leave_if(f, done, after, &state);
     }
+    go(f, top, &next);
+    f.builder.seal_block(top);
+    continue_in(f, after);
+    Ok(state.iter().map(|value| f.builder.append_block_param(after, f.type_of(*value))).collect())
+}
 
-    pub(super) fn fold_in_order(
-        &mut self,
-        fold: Fold,
-        line: &Nest,
-        result: ElementType,
-        unsure: Block,
-    ) -> Result<Pack> {
-        let description = fold.describe(line, result);
-        let start = self.evaluate_scalar(&description.identity);
-        let quick =
-            self.few_rounds(&line.axes[0], &line.addresses, &start, COPIES, &mut |f, cursor| {
-                let next = description.step(&Expression::held(result, &cursor.state));
-                Ok(f.evaluate(&next, &mut Site::one(&cursor.addresses)))
-            })?;
-        Ok(self.trust(fold, line, &Expression::held(result, &quick), unsure))
-    }
+pub(super) fn fold_in_order(
+    f: &mut Emitter,
+    fold: Fold,
+    line: &Nest,
+    result: ElementType,
+    unsure: Block,
+) -> Result<Pack> {
+    let description = fold.describe(line, result);
+    let start = evaluate_scalar(f, &description.identity);
+    let quick = few_rounds(f, &line.axes[0], &line.addresses, &start, COPIES, &mut |f, cursor| {
+        let next = description.step(&Expression::held(result, &cursor.state));
+        Ok(evaluate(f, &next, &mut Site::one(&cursor.addresses)))
+    })?;
+    Ok(trust(f, fold, line, &Expression::held(result, &quick), unsure))
+}
 
-    /// The position of the extremum, in one pass. It is unsure if no element beats the identity.
-    pub(super) fn locate_in_order(
-        &mut self,
-        fold: Fold,
-        line: &Nest,
-        back: bool,
-        unsure: Block,
-    ) -> Result<Pack> {
-        let (ty, mut axis, mut addresses) =
-            (line.value.ty(), line.axes[0].clone(), line.addresses.clone());
-        if back {
-            self.reverse(&mut axis, &mut addresses);
-        }
-        let description = fold.describe(line, ty);
-        let start = [self.evaluate_scalar(&description.identity)[0], self.materialize(0.into())];
-        // The state is the best so far, and how many elements were left at it.
-        let end = self.few_rounds(&axis, &addresses, &start, COPIES, &mut |f, cursor| {
-            let mut site = Site::one(&cursor.addresses);
-            let best = Expression::held(ty, &cursor.state[..1]);
-            let (term, left) = (&description.term, f.materialize(cursor.left));
-            let better = if fold == Fold::Maxval { term.greater(&best) } else { term.less(&best) };
-            let better = f.evaluate(&better, &mut site)[0];
-            let best = f.evaluate(&description.step(&best), &mut site)[0];
-            Ok(smallvec![best, f.ins().select(better, left, cursor.state[1])])
-        })?;
-        self.leave_unless(Flag::Value(end[1]), unsure);
-        let past = self.add(axis.extent, 1);
-        let position = if back { end[1].into() } else { self.subtract(past, end[1]) };
-        Ok(smallvec![self.materialize(position)])
+/// The position of the extremum, in one pass. It is unsure if no element beats the identity.
+pub(super) fn locate_in_order(
+    f: &mut Emitter,
+    fold: Fold,
+    line: &Nest,
+    back: bool,
+    unsure: Block,
+) -> Result<Pack> {
+    let (ty, mut axis, mut addresses) =
+        (line.value.ty(), line.axes[0].clone(), line.addresses.clone());
+    if back {
+        reverse(f, &mut axis, &mut addresses);
     }
+    let description = fold.describe(line, ty);
+    let start = [evaluate_scalar(f, &description.identity)[0], materialize(f, 0.into())];
+    // The state is the best so far, and how many elements were left at it.
+    let end = few_rounds(f, &axis, &addresses, &start, COPIES, &mut |f, cursor| {
+        let mut site = Site::one(&cursor.addresses);
+        let best = Expression::held(ty, &cursor.state[..1]);
+        let (term, left) = (&description.term, materialize(f, cursor.left));
+        let better = if fold == Fold::Maxval { term.greater(&best) } else { term.less(&best) };
+        let better = evaluate(f, &better, &mut site)[0];
+        let best = evaluate(f, &description.step(&best), &mut site)[0];
+        Ok(smallvec![best, f.ins().select(better, left, cursor.state[1])])
+    })?;
+    leave_unless(f, Flag::Value(end[1]), unsure);
+    let past = add(f, axis.extent, 1);
+    let position = if back { end[1].into() } else { subtract(f, past, end[1]) };
+    Ok(smallvec![materialize(f, position)])
 }

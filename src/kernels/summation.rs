@@ -6,11 +6,18 @@
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{InstBuilder, Value};
 
+use super::evaluate::evaluate_scalar;
 use super::fold::Description;
-use super::lanes::{Pack, bytes, halves};
-use super::loops::Cursor;
+use super::lanes::{Pack, bytes, halves, load_pack, pattern, store_pack};
+use super::loops::{Cursor, ahead, go, leave_unless, meeting, walk};
 use super::nest::{Axis, Nest};
+use crate::clif::emitter::{branch, continue_in, when};
 use crate::clif::{Address, DATA, Emitter, Flag, Index};
+use crate::clif::{
+    index::{compare, materialize, min, multiply, subtract},
+    symbols::call_libc,
+};
+use crate::descriptor::temporary::allocate_bytes;
 use crate::error::Result;
 
 /// With the few additions that join accumulators, this keeps the relative error of a `REAL(4)` sum
@@ -43,7 +50,8 @@ pub(super) fn add(f: &mut Emitter, state: &[Value], term: &[Value]) -> Pack {
 pub(super) fn add_any(f: &mut Emitter, state: &[Value], term: &[Value]) -> Pack {
     let mut next = add(f, state, term);
     for excess in &mut next[term.len()..] {
-        let (zero, difference) = (f.pattern(f.type_of(*excess), 0), f.ins().fsub(*excess, *excess));
+        let (zero, difference) =
+            (pattern(f, f.type_of(*excess), 0), f.ins().fsub(*excess, *excess));
         let is_finite = f.ins().fcmp(FloatCC::Equal, difference, zero);
         *excess = f.ins().select(is_finite, *excess, zero);
     }
@@ -59,7 +67,7 @@ pub(super) fn sum_line(
     sum_block: impl FnOnce(&mut Emitter, &Nest) -> Result<Pack>,
 ) -> Result<Pack> {
     let (zero, length) =
-        (f.evaluate_scalar(&description.identity), f.multiply(accumulators, CHAIN));
+        (evaluate_scalar(f, &description.identity), multiply(f, accumulators, CHAIN));
     let first = Cursor::new(&line.axes[0], &line.addresses, &start(&zero));
     let state = in_blocks(f, &line.axes[0], &first, length, |f, block, cursor, _| {
         let sum = sum_block(f, &line.line(block, &cursor.addresses))?;
@@ -80,22 +88,22 @@ pub(super) fn sum_rows(
     add_rows: impl FnOnce(&mut Emitter, &Axis, &[Address]) -> Result<Pack>,
 ) -> Result<Pack> {
     let (reduced, ty) = (&nest.axes[0], nest.destination().ty());
-    let is_long = f.compare(IntCC::SignedGreaterThan, reduced.extent, CHAIN);
+    let is_long = compare(f, IntCC::SignedGreaterThan, reduced.extent, CHAIN);
     let allocate = |f: &mut Emitter| {
-        let size = f.multiply(row.extent, bytes(ty));
-        let totals = f.allocate_bytes(size, "partial sums")?;
-        let arguments = [totals, f.materialize(0.into()), f.materialize(size)];
-        f.call_libc("memset", &arguments, 1)
+        let size = multiply(f, row.extent, bytes(ty));
+        let totals = allocate_bytes(f, size, "partial sums")?;
+        let arguments = [totals, materialize(f, 0.into()), materialize(f, size)];
+        call_libc(f, "memset", &arguments, 1)
     };
     let totals =
-        f.branch(is_long, &[f.pointer], allocate, |f| Ok(vec![f.materialize(0.into())]))?[0];
+        branch(f, is_long, &[f.pointer], allocate, |f| Ok(vec![materialize(f, 0.into())]))?[0];
 
     let result = at.len() - 1;
     let both = [Axis { strides: [bytes(ty).into(), row.strides[result]][..].into(), ..*row }];
     let settle = |f: &mut Emitter, is_last: bool| {
-        f.walk(&both, &[totals.into(), at[result]], &[], &mut |f, cursor| {
+        walk(f, &both, &[totals.into(), at[result]], &[], &mut |f, cursor| {
             let [sums, parts] =
-                [0, 1].map(|which| f.load_pack(ty, cursor.addresses[which], 1, DATA));
+                [0, 1].map(|which| load_pack(f, ty, cursor.addresses[which], 1, DATA));
             let (mut next, mut lost) = (Pack::new(), Pack::new());
             for (before, part) in sums.into_iter().zip(parts) {
                 let sum = f.ins().fadd(before, part);
@@ -103,8 +111,8 @@ pub(super) fn sum_rows(
                 next.push(sum);
                 lost.push(f.ins().fsub(part, added));
             }
-            f.store_pack(ty, &next, cursor.addresses[0]);
-            f.store_pack(ty, if is_last { &next } else { &lost }, cursor.addresses[1]);
+            store_pack(f, ty, &next, cursor.addresses[0]);
+            store_pack(f, ty, if is_last { &next } else { &lost }, cursor.addresses[1]);
             Ok(Pack::new())
         })
     };
@@ -115,12 +123,12 @@ pub(super) fn sum_rows(
         CHAIN.into(),
         |f, block, cursor, more| {
             add_rows(f, block, &cursor.addresses)?;
-            f.when(more, |f| settle(f, false).map(drop)).map(|()| Pack::new())
+            when(f, more, |f| settle(f, false).map(drop)).map(|()| Pack::new())
         },
     )?;
-    f.when(is_long, |f| {
+    when(f, is_long, |f| {
         settle(f, true)?;
-        f.call_libc("free", &[totals], 0).map(drop)
+        call_libc(f, "free", &[totals], 0).map(drop)
     })?;
     Ok(Pack::new())
 }
@@ -134,17 +142,17 @@ fn in_blocks(
     length: Index,
     body: impl FnOnce(&mut Emitter, &Axis, &Cursor, Flag) -> Result<Pack>,
 ) -> Result<Pack> {
-    let ((top, cursor), after) = (f.meeting(first), f.builder.create_block());
-    f.go(top, first);
+    let ((top, cursor), after) = (meeting(f, first), f.builder.create_block());
+    go(f, top, first);
     f.builder.switch_to_block(top);
-    let block = Axis { extent: f.min(cursor.left, length), ..axis.clone() };
-    let more = f.compare(IntCC::SignedGreaterThan, cursor.left, length);
+    let block = Axis { extent: min(f, cursor.left, length), ..axis.clone() };
+    let more = compare(f, IntCC::SignedGreaterThan, cursor.left, length);
     let state = body(f, &block, &cursor, more)?;
-    f.leave_unless(more, after);
-    let addresses = f.ahead(&cursor.addresses, &axis.strides, length);
-    let next = Cursor { state: state.clone(), addresses, left: f.subtract(cursor.left, length) };
-    f.go(top, &next);
+    leave_unless(f, more, after);
+    let addresses = ahead(f, &cursor.addresses, &axis.strides, length);
+    let next = Cursor { state: state.clone(), addresses, left: subtract(f, cursor.left, length) };
+    go(f, top, &next);
     f.builder.seal_block(top);
-    f.continue_in(after);
+    continue_in(f, after);
     Ok(state)
 }

@@ -6,9 +6,18 @@ use target_lexicon::Architecture;
 
 use super::expression::{Expression, Operation, Term};
 use super::fold::Description;
-use super::lanes::bytes;
-use super::nest::{Axis, Nest};
-use crate::clif::{DATA, Emitter, Flag, Index};
+use super::lanes::{bytes, load_pack};
+use super::loops::{leave_on, leave_unless};
+use super::nest::{Axis, Nest, has_strides};
+use crate::clif::symbols::{self, call_address, hook, is_position_independent};
+use crate::clif::{
+    DATA, Emitter, Flag, Index,
+    memory::{resolve, stack},
+};
+use crate::clif::{
+    emitter::{continue_in, jump},
+    index::{compare, materialize},
+};
 use crate::error::Result;
 use crate::types::ElementType;
 
@@ -67,84 +76,81 @@ fn leaf(description: &Description) -> Option<(String, [usize; 2])> {
     Some((format!("fortlift_wide_{name}_{category}{}", ty.kind()), operands))
 }
 
-impl Emitter<'_, '_> {
-    /// Lets the host fold a contiguous line. Gives the block that then gets the result, and leaves
-    /// the builder where the host has declined.
-    pub(super) fn offer_line(
-        &mut self,
-        description: &Description,
-        line: &Nest,
-        contiguous: Flag,
-    ) -> Result<Option<Block>> {
-        let (ty, strides) = (description.identity.ty(), line.axes[0].strides.iter());
-        let once = Axis { extent: 1.into(), strides: strides.map(|_| 0.into()).collect() };
-        let mut place = None;
-        let result = |f: &mut Self| (*place.insert(f.stack(16, 16)), 0.into());
-        let declined = self.call_leaf(description, line, contiguous, &once, result)?;
-        let Some((declined, place)) = declined.zip(place) else { return Ok(None) };
-        let (total, finished) =
-            (self.load_pack(ty, place.into(), 1, DATA), self.builder.create_block());
-        for part in &total {
-            self.builder.append_block_param(finished, self.type_of(*part));
-        }
-        self.jump(finished, &total);
-        self.continue_in(declined);
-        Ok(Some(finished))
+/// Lets the host fold a contiguous line. Gives the block that then gets the result, and leaves
+/// the builder where the host has declined.
+pub(super) fn offer_line(
+    f: &mut Emitter,
+    description: &Description,
+    line: &Nest,
+    contiguous: Flag,
+) -> Result<Option<Block>> {
+    let (ty, strides) = (description.identity.ty(), line.axes[0].strides.iter());
+    let once = Axis { extent: 1.into(), strides: strides.map(|_| 0.into()).collect() };
+    let mut place = None;
+    let result = |f: &mut Emitter| (*place.insert(stack(f, 16, 16)), 0.into());
+    let declined = call_leaf(f, description, line, contiguous, &once, result)?;
+    let Some((declined, place)) = declined.zip(place) else { return Ok(None) };
+    let (total, finished) = (load_pack(f, ty, place.into(), 1, DATA), f.builder.create_block());
+    for part in &total {
+        f.builder.append_block_param(finished, f.type_of(*part));
     }
+    jump(f, finished, &total);
+    continue_in(f, declined);
+    Ok(Some(finished))
+}
 
-    /// The same for one line at each step of `row`, each into the last operand. The block takes nothing.
-    pub(super) fn offer_lines(
-        &mut self,
-        description: &Description,
-        line: &Nest,
-        row: &Axis,
-    ) -> Result<Option<Block>> {
-        let sources = line.without_destination();
-        let contiguous = self.has_strides(&sources.axes[0], &sources.adjacent_strides(1));
-        let last = sources.types.len();
-        let result = |f: &mut Self| (f.resolve(line.addresses[last]), row.strides[last]);
-        let declined = self.call_leaf(description, &sources, contiguous, row, result)?;
-        Ok(declined.map(|declined| {
-            let finished = self.builder.create_block();
-            self.jump(finished, &[]);
-            self.continue_in(declined);
-            finished
-        }))
-    }
+/// The same for one line at each step of `row`, each into the last operand. The block takes nothing.
+pub(super) fn offer_lines(
+    f: &mut Emitter,
+    description: &Description,
+    line: &Nest,
+    row: &Axis,
+) -> Result<Option<Block>> {
+    let sources = line.without_destination();
+    let contiguous = has_strides(f, &sources.axes[0], &sources.adjacent_strides(1));
+    let last = sources.types.len();
+    let result = |f: &mut Emitter| (resolve(f, line.addresses[last]), row.strides[last]);
+    let declined = call_leaf(f, description, &sources, contiguous, row, result)?;
+    Ok(declined.map(|declined| {
+        let finished = f.builder.create_block();
+        jump(f, finished, &[]);
+        continue_in(f, declined);
+        finished
+    }))
+}
 
-    /// Calls the leaf if the lines are long and the host has one, and otherwise goes to the block that
-    /// it gives. With `None` it has emitted nothing. `result` gives an address and a stride.
-    fn call_leaf(
-        &mut self,
-        description: &Description,
-        line: &Nest,
-        contiguous: Flag,
-        row: &Axis,
-        result: impl FnOnce(&mut Self) -> (Value, Index),
-    ) -> Result<Option<Block>> {
-        let (axis, ty) = (&line.axes[0], description.identity.ty());
-        let wanted = cfg!(feature = "wide")
-            && self.codegen.wide_vectors
-            && !self.is_position_independent()
-            && self.target().triple().architecture == Architecture::X86_64
-            && axis.extent.constant().is_none()
-            && !axis.strides.contains(&0.into());
-        let Some((name, [a, b])) = leaf(description).filter(|_| wanted) else { return Ok(None) };
-        let declined = self.builder.create_block();
-        let short = self.compare(IntCC::SignedLessThan, axis.extent, LEAST_BYTES / bytes(ty));
-        self.leave_on(short, declined);
-        self.leave_unless(contiguous, declined);
+/// Calls the leaf if the lines are long and the host has one, and otherwise goes to the block that
+/// it gives. With `None` it has emitted nothing. `result` gives an address and a stride.
+fn call_leaf(
+    f: &mut Emitter,
+    description: &Description,
+    line: &Nest,
+    contiguous: Flag,
+    row: &Axis,
+    result: impl FnOnce(&mut Emitter) -> (Value, Index),
+) -> Result<Option<Block>> {
+    let (axis, ty) = (&line.axes[0], description.identity.ty());
+    let wanted = cfg!(feature = "wide")
+        && f.codegen.wide_vectors
+        && !is_position_independent(f)
+        && f.target().triple().architecture == Architecture::X86_64
+        && axis.extent.constant().is_none()
+        && !axis.strides.contains(&0.into());
+    let Some((name, [a, b])) = leaf(description).filter(|_| wanted) else { return Ok(None) };
+    let declined = f.builder.create_block();
+    let short = compare(f, IntCC::SignedLessThan, axis.extent, LEAST_BYTES / bytes(ty));
+    leave_on(f, short, declined);
+    leave_unless(f, contiguous, declined);
 
-        let signature = self.signature(&[self.pointer; 8], &[]);
-        let leaf = self.hook(&name, &signature)?.map_or(0.into(), Index::from);
-        let absent = self.compare(IntCC::Equal, leaf, 0);
-        self.leave_on(absent, declined);
-        let (result, result_stride) = result(self);
-        let addresses = [self.resolve(line.addresses[a]), self.resolve(line.addresses[b]), result];
-        let numbers = [axis.extent, row.extent, row.strides[a], row.strides[b], result_stride];
-        let arguments = [&addresses[..], &numbers.map(|number| self.materialize(number))].concat();
-        let leaf = self.materialize(leaf);
-        self.call_address(leaf, signature, &arguments);
-        Ok(Some(declined))
-    }
+    let signature = symbols::signature(f, &[f.pointer; 8], &[]);
+    let leaf = hook(f, &name, &signature)?.map_or(0.into(), Index::from);
+    let absent = compare(f, IntCC::Equal, leaf, 0);
+    leave_on(f, absent, declined);
+    let (result, result_stride) = result(f);
+    let addresses = [resolve(f, line.addresses[a]), resolve(f, line.addresses[b]), result];
+    let numbers = [axis.extent, row.extent, row.strides[a], row.strides[b], result_stride];
+    let arguments = [&addresses[..], &numbers.map(|number| materialize(f, number))].concat();
+    let leaf = materialize(f, leaf);
+    call_address(f, leaf, signature, &arguments);
+    Ok(Some(declined))
 }

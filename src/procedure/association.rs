@@ -8,8 +8,17 @@ use super::gfortran::Foreign;
 use super::lowering::{Lowered, Passing, Place, require_in_gfortran};
 use super::{Dummy, Extent, Interface};
 use crate::call::CValue;
-use crate::clif::{Emitter, Index};
-use crate::descriptor::{Actual, Descriptor, Element, Extents, Intent, Literal, Scalar, View};
+use crate::clif::{
+    Emitter, Index,
+    emitter::require_type,
+    index::{constant_behind, require_index},
+};
+use crate::descriptor::{Actual, Descriptor, stored::require_descriptor, view::require_view};
+use crate::descriptor::{Element, Extents, Intent, Literal, Scalar, View};
+use crate::descriptor::{
+    element::{constant_size, require_element},
+    scalar::require_scalar,
+};
 use crate::error::{Result, ensure, error};
 use crate::layout::Attribute;
 use crate::types::{Category, ElementType};
@@ -39,185 +48,178 @@ struct Facts {
     is_variable: bool,
 }
 
-impl Emitter<'_, '_> {
-    /// Checks a whole call. `OPTIONAL` arguments at the end may be left out.
-    pub(super) fn associate_all<'a>(
-        &self,
-        interface: &Interface,
-        lowered: &Lowered,
-        actuals: &[Actual<'a>],
-    ) -> Result<Vec<Given<'a>>> {
-        let dummies = &interface.dummies;
-        ensure!(
-            actuals.len() <= dummies.len(),
-            ArgumentCount,
-            "there are {} actual arguments for {} dummy arguments",
-            actuals.len(),
-            dummies.len()
-        );
-        for (entity, place) in interface.entities().zip(&lowered.places) {
-            self.require_element(place.element).map_err(|error| error.within(&entity.name))?;
-            for operand in entity.expressions().flat_map(Extent::operands) {
-                if let Operand::Index(index) = operand {
-                    self.require_index("an extent or length", *index)?;
-                }
+/// Checks a whole call. `OPTIONAL` arguments at the end may be left out.
+pub(super) fn associate_all<'a>(
+    f: &Emitter,
+    interface: &Interface,
+    lowered: &Lowered,
+    actuals: &[Actual<'a>],
+) -> Result<Vec<Given<'a>>> {
+    let dummies = &interface.dummies;
+    ensure!(
+        actuals.len() <= dummies.len(),
+        ArgumentCount,
+        "there are {} actual arguments for {} dummy arguments",
+        actuals.len(),
+        dummies.len()
+    );
+    for (entity, place) in interface.entities().zip(&lowered.places) {
+        require_element(f, place.element).map_err(|error| error.within(&entity.name))?;
+        for operand in entity.expressions().flat_map(Extent::operands) {
+            if let Operand::Index(index) = operand {
+                require_index(f, "an extent or length", *index)?;
             }
         }
-        let actuals = actuals.iter().copied().chain(std::iter::repeat(Actual::Absent));
-        let pairs = || dummies.iter().zip(&lowered.places);
-        let given = pairs().zip(actuals).map(|((dummy, place), actual)| {
-            self.require_actual(dummy, place, actual).map_err(|error| error.within(&dummy.name))
-        });
-        let given = given.collect::<Result<Vec<_>>>()?;
+    }
+    let actuals = actuals.iter().copied().chain(std::iter::repeat(Actual::Absent));
+    let pairs = || dummies.iter().zip(&lowered.places);
+    let given = pairs().zip(actuals).map(|((dummy, place), actual)| {
+        require_actual(f, dummy, place, actual).map_err(|error| error.within(&dummy.name))
+    });
+    let given = given.collect::<Result<Vec<_>>>()?;
 
-        let value_of = |name: &str| match given[*lowered.names.get(name)?] {
-            Given::Literal(literal) => Some(literal.bits),
-            Given::Scalar(scalar) => self.constant_behind(scalar.value()),
-            _ => None,
-        };
-        for ((dummy, place), given) in pairs().zip(&given) {
-            let Some(facts) = self.facts(given) else { continue };
-            self.require_match(dummy, place, given, &facts)
-                .and_then(|()| require_room(dummy, &facts, value_of))
-                .map_err(|error| error.within(&dummy.name))?;
+    let value_of = |name: &str| match given[*lowered.names.get(name)?] {
+        Given::Literal(literal) => Some(literal.bits),
+        Given::Scalar(scalar) => constant_behind(f, scalar.value()),
+        _ => None,
+    };
+    for ((dummy, place), given) in pairs().zip(&given) {
+        let Some(facts) = facts(f, given) else { continue };
+        require_match(f, dummy, place, given, &facts)
+            .and_then(|()| require_room(dummy, &facts, value_of))
+            .map_err(|error| error.within(&dummy.name))?;
+    }
+    Ok(given)
+}
+
+/// Checks the actual argument in itself, and gives a bare value its dummy's type.
+fn require_actual<'a>(
+    f: &Emitter,
+    dummy: &Dummy,
+    place: &Place,
+    actual: Actual<'a>,
+) -> Result<Given<'a>> {
+    let ty = dummy.ty.ty;
+    let address = |value| require_type(f, "the address", value, f.pointer).map(|()| value);
+    Ok(match actual {
+        Actual::Absent => {
+            ensure!(dummy.optional, ArgumentCount, "it is absent, but is not OPTIONAL");
+            Given::Absent
         }
-        Ok(given)
-    }
-
-    /// Checks the actual argument in itself, and gives a bare value its dummy's type.
-    fn require_actual<'a>(
-        &self,
-        dummy: &Dummy,
-        place: &Place,
-        actual: Actual<'a>,
-    ) -> Result<Given<'a>> {
-        let ty = dummy.ty.ty;
-        let address = |value| self.require_type("the address", value, self.pointer).map(|()| value);
-        Ok(match actual {
-            Actual::Absent => {
-                ensure!(dummy.optional, ArgumentCount, "it is absent, but is not OPTIONAL");
-                Given::Absent
-            }
-            Actual::C(CValue::Scalar(code)) if dummy.procedure => {
-                let length = dummy.ty.length.as_ref().and_then(Extent::constant);
-                Given::Procedure(address(code)?, length.unwrap_or(0).into())
-            }
-            Actual::C(CValue::Pair(code, length)) if dummy.procedure => {
-                ensure!(dummy.ty.is_character(), ArgumentType, "this procedure takes no length");
-                Given::Procedure(address(code)?, self.require_index("the length", length.into())?)
-            }
-            _ if dummy.procedure => {
-                return Err(error!(ArgumentType, "a dummy procedure takes an address, not data"));
-            }
-            Actual::Constant(_) | Actual::Logical(_) | Actual::Real4(_) | Actual::Real8(_) => {
-                actual.literal(ty)?.map_or(Given::Absent, Given::Literal)
-            }
-            Actual::C(CValue::Memory(first)) => {
-                ensure!(
-                    matches!(place.passing, Passing::Address | Passing::Value(_))
-                        && !dummy.ty.is_character()
-                        && (!dummy.value || dummy.is_plain_scalar() && !place.element.polymorphic),
-                    ArgumentType,
-                    "an address alone does not describe the argument; pass a view"
-                );
-                Given::At(address(first)?, place.element)
-            }
-            Actual::C(CValue::Pair(first, length)) if dummy.ty.is_character() => {
-                Given::At(address(first)?, self.require_element(Element::character(ty, length))?)
-            }
-            Actual::C(value) => {
-                ensure!(
-                    dummy.ty.is_number(),
-                    ArgumentType,
-                    "a bare value has no Fortran type to match with {ty}; pass a scalar or a view"
-                );
-                let scalar = Scalar::from_c(ty, value)?;
-                self.require_scalar(scalar).map(|()| Given::Scalar(scalar))?
-            }
-            Actual::Scalar(scalar) => {
-                self.require_scalar(scalar).map(|()| Given::Scalar(scalar))?
-            }
-            Actual::Text(text) => Given::Text(text),
-            Actual::View(view) => self.require_view(view).map(|()| Given::View(view))?,
-            Actual::Descriptor(it) => Given::Descriptor(self.require_descriptor(&it)?),
-        })
-    }
-
-    fn facts(&self, given: &Given) -> Option<Facts> {
-        let value =
-            |ty| Facts { ty, rank: Some(0), bytes: None, size: Some(1), is_variable: false };
-        let variable = |ty, rank, bytes, size| Facts { ty, rank, bytes, size, is_variable: true };
-        let bytes =
-            |element: &Element| self.constant_size(element).filter(|_| !element.polymorphic);
-        Some(match given {
-            Given::Absent | Given::Procedure(..) => return None,
-            Given::Literal(literal) => value(literal.ty),
-            Given::Scalar(scalar) => value(scalar.ty()),
-            Given::Text(text) => {
-                Facts { bytes: Some(text.len() as i64), ..value(ElementType::CHARACTER1) }
-            }
-            Given::At(_, element) => variable(element.ty, Some(0), bytes(element), None),
-            Given::View(view) => {
-                // A scalar may be an element, which stands for the rest of its array.
-                let size = view.constant_size().filter(|_| view.rank() > 0);
-                variable(view.ty(), Some(view.rank()), view.element_size().constant(), size)
-            }
-            Given::Descriptor(it) => variable(it.element.ty, it.rank, bytes(&it.element), None),
-        })
-    }
-
-    fn require_match(
-        &self,
-        dummy: &Dummy,
-        place: &Place,
-        given: &Given,
-        facts: &Facts,
-    ) -> Result<()> {
-        let (actual, declared) = (facts.ty, dummy.ty.ty);
-        ensure!(
-            actual == declared || declared == ElementType::UNLIMITED,
-            ArgumentType,
-            "the actual argument is {actual}, but the dummy is {declared}"
-        );
-        if let Passing::Foreign(format) = place.passing {
-            require_in_gfortran(actual, format == Foreign::Binding)?;
+        Actual::C(CValue::Scalar(code)) if dummy.procedure => {
+            let length = dummy.ty.length.as_ref().and_then(Extent::constant);
+            Given::Procedure(address(code)?, length.unwrap_or(0).into())
         }
-        if let (Category::Derived, Some(bytes), Some(size)) =
-            (declared.category(), facts.bytes, self.constant_size(&place.element))
-        {
+        Actual::C(CValue::Pair(code, length)) if dummy.procedure => {
+            ensure!(dummy.ty.is_character(), ArgumentType, "this procedure takes no length");
+            Given::Procedure(address(code)?, require_index(f, "the length", length.into())?)
+        }
+        _ if dummy.procedure => {
+            return Err(error!(ArgumentType, "a dummy procedure takes an address, not data"));
+        }
+        Actual::Constant(_) | Actual::Logical(_) | Actual::Real4(_) | Actual::Real8(_) => {
+            actual.literal(ty)?.map_or(Given::Absent, Given::Literal)
+        }
+        Actual::C(CValue::Memory(first)) => {
             ensure!(
-                bytes == size || (bytes > size && dummy.ty.polymorphic),
+                matches!(place.passing, Passing::Address | Passing::Value(_))
+                    && !dummy.ty.is_character()
+                    && (!dummy.value || dummy.is_plain_scalar() && !place.element.polymorphic),
                 ArgumentType,
-                "the actual argument's type has {bytes} bytes, but the dummy's has {size}"
+                "an address alone does not describe the argument; pass a view"
             );
+            Given::At(address(first)?, place.element)
         }
-        ensure!(
-            facts.is_variable || dummy.intent.is_none_or(|intent| intent == Intent::In),
-            ArgumentType,
-            "INTENT(OUT) and INTENT(INOUT) need a variable, not a value; pass a view"
-        );
-        require_rank(dummy, given, facts)?;
-        if dummy.is_dynamic() {
-            require_dynamic(dummy, given)?;
+        Actual::C(CValue::Pair(first, length)) if dummy.ty.is_character() => {
+            Given::At(address(first)?, require_element(f, Element::character(ty, length))?)
         }
-        let Given::View(view) = given else { return Ok(()) };
-        ensure!(
-            !(dummy.ty.polymorphic && actual == ElementType::DERIVED)
-                || view.type_info() != 0.into(),
-            ArgumentType,
-            "a polymorphic dummy needs the type's description: give it to `Element::derived`"
-        );
-        let needs_shape = matches!(dummy.shape, Shape::Colons(_))
-            || dummy.is_dynamic()
-            || dummy.value
-            || (dummy.needs_contiguous_data() && view.constant_contiguity() != Some(true));
-        ensure!(
-            !(needs_shape && view.extents == Extents::AssumedSize),
-            Shape,
-            "an assumed-size array has no shape; take a section with an upper bound"
-        );
-        Ok(())
+        Actual::C(value) => {
+            ensure!(
+                dummy.ty.is_number(),
+                ArgumentType,
+                "a bare value has no Fortran type to match with {ty}; pass a scalar or a view"
+            );
+            let scalar = Scalar::from_c(ty, value)?;
+            require_scalar(f, scalar).map(|()| Given::Scalar(scalar))?
+        }
+        Actual::Scalar(scalar) => require_scalar(f, scalar).map(|()| Given::Scalar(scalar))?,
+        Actual::Text(text) => Given::Text(text),
+        Actual::View(view) => require_view(f, view).map(|()| Given::View(view))?,
+        Actual::Descriptor(it) => Given::Descriptor(require_descriptor(f, &it)?),
+    })
+}
+
+fn facts(f: &Emitter, given: &Given) -> Option<Facts> {
+    let value = |ty| Facts { ty, rank: Some(0), bytes: None, size: Some(1), is_variable: false };
+    let variable = |ty, rank, bytes, size| Facts { ty, rank, bytes, size, is_variable: true };
+    let bytes = |element: &Element| constant_size(f, element).filter(|_| !element.polymorphic);
+    Some(match given {
+        Given::Absent | Given::Procedure(..) => return None,
+        Given::Literal(literal) => value(literal.ty),
+        Given::Scalar(scalar) => value(scalar.ty()),
+        Given::Text(text) => {
+            Facts { bytes: Some(text.len() as i64), ..value(ElementType::CHARACTER1) }
+        }
+        Given::At(_, element) => variable(element.ty, Some(0), bytes(element), None),
+        Given::View(view) => {
+            // A scalar may be an element, which stands for the rest of its array.
+            let size = view.constant_size().filter(|_| view.rank() > 0);
+            variable(view.ty(), Some(view.rank()), view.element_size().constant(), size)
+        }
+        Given::Descriptor(it) => variable(it.element.ty, it.rank, bytes(&it.element), None),
+    })
+}
+
+fn require_match(
+    f: &Emitter,
+    dummy: &Dummy,
+    place: &Place,
+    given: &Given,
+    facts: &Facts,
+) -> Result<()> {
+    let (actual, declared) = (facts.ty, dummy.ty.ty);
+    ensure!(
+        actual == declared || declared == ElementType::UNLIMITED,
+        ArgumentType,
+        "the actual argument is {actual}, but the dummy is {declared}"
+    );
+    if let Passing::Foreign(format) = place.passing {
+        require_in_gfortran(actual, format == Foreign::Binding)?;
     }
+    if let (Category::Derived, Some(bytes), Some(size)) =
+        (declared.category(), facts.bytes, constant_size(f, &place.element))
+    {
+        ensure!(
+            bytes == size || (bytes > size && dummy.ty.polymorphic),
+            ArgumentType,
+            "the actual argument's type has {bytes} bytes, but the dummy's has {size}"
+        );
+    }
+    ensure!(
+        facts.is_variable || dummy.intent.is_none_or(|intent| intent == Intent::In),
+        ArgumentType,
+        "INTENT(OUT) and INTENT(INOUT) need a variable, not a value; pass a view"
+    );
+    require_rank(dummy, given, facts)?;
+    if dummy.is_dynamic() {
+        require_dynamic(dummy, given)?;
+    }
+    let Given::View(view) = given else { return Ok(()) };
+    ensure!(
+        !(dummy.ty.polymorphic && actual == ElementType::DERIVED) || view.type_info() != 0.into(),
+        ArgumentType,
+        "a polymorphic dummy needs the type's description: give it to `Element::derived`"
+    );
+    let needs_shape = matches!(dummy.shape, Shape::Colons(_))
+        || dummy.is_dynamic()
+        || dummy.value
+        || (dummy.needs_contiguous_data() && view.constant_contiguity() != Some(true));
+    ensure!(
+        !(needs_shape && view.extents == Extents::AssumedSize),
+        Shape,
+        "an assumed-size array has no shape; take a section with an upper bound"
+    );
+    Ok(())
 }
 
 fn require_rank(dummy: &Dummy, given: &Given, facts: &Facts) -> Result<()> {

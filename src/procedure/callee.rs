@@ -4,17 +4,38 @@ use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::activation::Export;
+use super::caller::{scalar_on_stack, view_of_value};
 use super::dummy::Shape;
 use super::extent::Operand;
-use super::gfortran::Foreign;
-use super::held::Held;
+use super::gfortran::{Foreign, differs_from_native, element_bytes, import_foreign};
+use super::held::{Held, as_declared, evaluate_declaration, scalar_at};
 use super::lowering::{Hidden, Lowered, Passing, Place, require_fields};
-use super::release::Peer;
-use super::{Activation, Dummy, Extent, Interface};
-use crate::call::CValue;
-use crate::clif::{Emitter, Flag, Index};
-use crate::descriptor::{Descriptor, Extents, Intent, LowerBounds, Scalar, View};
+use super::release::{Peer, check_gfortran_release};
+use super::{Activation, Dummy, Extent, Interface, gfortran};
+use crate::call::{CValue, pieces::read_c_value};
+use crate::clif::Index;
+use crate::clif::emitter::{branch, require_open_block, when};
+use crate::clif::{
+    Emitter, Flag,
+    names::require_entry,
+    stretch::{begin_stretch, end_stretch},
+};
+use crate::clif::{
+    index::{compare, divide, materialize, multiply, select},
+    memory::{read, write},
+};
+use crate::descriptor::stored::{read_field, require_descriptor, write_field};
+use crate::descriptor::{Descriptor, Extents, Intent, LowerBounds, Scalar, view::require_view};
+use crate::descriptor::{
+    View,
+    element::{self, constant_size, require_element},
+};
+use crate::descriptor::{
+    pointer::{null_descriptor, write_null},
+    scalar::require_scalar,
+};
 use crate::error::{Result, ensure, error};
+use crate::intrinsics::deallocate::empty_allocatable;
 use crate::layout::{Attribute, Field};
 use crate::types::Category;
 
@@ -40,13 +61,13 @@ impl Emitter<'_, '_> {
     pub fn enter_procedure(&mut self, interface: &Interface) -> Result<Activation> {
         let lowered = Lowered::new(interface, self.target())?;
         for (entity, place) in interface.entities().zip(&lowered.places) {
-            (self.require_receivable(entity, place))
+            (require_receivable(self, entity, place))
                 .map_err(|error| error.within(&entity.name).within(&interface.name))?;
         }
         let parameters = self.enter(&lowered.plan)?;
-        self.check_gfortran_release(interface, &lowered, Peer::Caller)?;
+        check_gfortran_release(self, interface, &lowered, Peer::Caller)?;
 
-        let stretch = self.begin_stretch();
+        let stretch = begin_stretch(self);
         let mut arrivals = Vec::new();
         for (position, (dummy, place)) in interface.entities().zip(&lowered.places).enumerate() {
             let hidden =
@@ -62,16 +83,16 @@ impl Emitter<'_, '_> {
         }
         // Extents and lengths may name any argument, so all must have arrived first.
         let mut exports = Vec::new();
-        let arrived = arrivals.iter().map(|incoming| self.receive(*incoming, &mut exports));
+        let arrived = arrivals.iter().map(|incoming| receive(self, *incoming, &mut exports));
         let arrived = arrived.collect::<Result<Vec<_>>>()?;
         let (mut held, mut values) = (Vec::new(), Vec::new());
         for (incoming, object) in arrivals.iter().zip(&arrived) {
             let dummy = incoming.dummy;
-            let declared = self.evaluate_declaration(dummy, &lowered.names, &arrived)?;
+            let declared = evaluate_declaration(self, dummy, &lowered.names, &arrived)?;
             let object = match (object.clone(), &incoming.place.passing) {
                 (Held::View(view), Passing::Address | Passing::Value(_)) => {
-                    let view = self.as_declared(&view, &declared)?;
-                    self.possibly_absent(*incoming, view)?
+                    let view = as_declared(self, &view, &declared)?;
+                    possibly_absent(self, *incoming, view)?
                 }
                 (Held::Descriptor(mut descriptor), _) => {
                     descriptor.element.length = declared.length.or(descriptor.element.length);
@@ -89,7 +110,7 @@ impl Emitter<'_, '_> {
         }
         values.truncate(interface.dummies.len());
         let scalars = values.iter_mut().flatten().flat_map(Scalar::parts);
-        self.end_stretch(stretch, held.iter_mut().flat_map(Held::values).chain(scalars));
+        end_stretch(self, stretch, held.iter_mut().flat_map(Held::values).chain(scalars));
         Ok(Activation { interface: interface.clone(), lowered, held, values, exports })
     }
 
@@ -103,216 +124,217 @@ impl Emitter<'_, '_> {
         result: Option<Scalar>,
     ) -> Result<()> {
         let Activation { interface, lowered, held, exports, .. } = activation;
-        self.require_leavable(activation, result).map_err(|error| error.within(&interface.name))?;
+        require_leavable(self, activation, result)
+            .map_err(|error| error.within(&interface.name))?;
 
-        let stretch = self.begin_stretch();
+        let stretch = begin_stretch(self);
         for export in exports {
-            let present = self.compare(IntCC::NotEqual, export.to, 0);
-            self.when(present, |f| {
+            let present = compare(self, IntCC::NotEqual, export.to, 0);
+            when(self, present, |f| {
                 if let Some(cell) = export.length {
-                    let bytes = f.element_bytes(&export.from);
-                    let length = f.divide(bytes, i64::from(export.from.element.ty.kind()));
-                    let length = f.materialize(length);
-                    f.write(length, cell);
+                    let bytes = element_bytes(f, &export.from);
+                    let length = divide(f, bytes, i64::from(export.from.element.ty.kind()));
+                    let length = materialize(f, length);
+                    write(f, length, cell);
                 }
                 // gfortran can make a pointer to components that it could not be given back.
                 let is_kept = !export.is_new
                     && export.format == Foreign::Native
                     && export.from.attribute == Attribute::Pointer;
                 let changed = match is_kept {
-                    true => f.differs_from_native(&export.from, export.to)?,
+                    true => differs_from_native(f, &export.from, export.to)?,
                     false => Flag::Known(true),
                 };
-                f.when(changed, |f| f.export(&export.from, export.format, export.to))
+                when(f, changed, |f| gfortran::export(f, &export.from, export.format, export.to))
             })?;
         }
-        self.end_stretch(stretch, []);
+        end_stretch(self, stretch, []);
         let returned = match (lowered.plan.prototype().result(), held.last()) {
             (Some(ty), Some(Held::View(view))) => {
                 let parts = self.target().part_types(ty)?;
-                Some(self.read_c_value(&parts, view.base))
+                Some(read_c_value(self, &parts, view.base))
             }
             (Some(_), Some(Held::Descriptor(cell))) => {
-                Some(self.read_field(cell.address, Field::Base).into())
+                Some(read_field(self, cell.address, Field::Base).into())
             }
             _ => result.map(Into::into),
         };
         self.leave(&lowered.plan, returned)
     }
+}
 
-    fn require_receivable(&self, entity: &Dummy, place: &Place) -> Result<()> {
-        ensure!(
-            entity.ty.type_info.is_none(),
-            ArgumentValue,
-            "only a caller can give a type's description"
-        );
-        self.require_element(place.element)?;
-        let mut operands = entity.expressions().flat_map(Extent::operands);
-        ensure!(
-            !operands.any(|operand| matches!(operand, Operand::Index(Index::Value(_)))),
-            ArgumentValue,
-            "only a caller can give an extent or length as a value"
-        );
-        if entity.ty.category() == Category::Derived && place.passing == Passing::Address {
-            require_fields(&entity.ty)?;
-        }
-        if entity.is_emptied_on_entry() && may_need_finalizing(place) {
-            self.require_entry("_FortranADestroy")?;
-        }
-        Ok(())
+fn require_receivable(f: &Emitter, entity: &Dummy, place: &Place) -> Result<()> {
+    ensure!(
+        entity.ty.type_info.is_none(),
+        ArgumentValue,
+        "only a caller can give a type's description"
+    );
+    require_element(f, place.element)?;
+    let mut operands = entity.expressions().flat_map(Extent::operands);
+    ensure!(
+        !operands.any(|operand| matches!(operand, Operand::Index(Index::Value(_)))),
+        ArgumentValue,
+        "only a caller can give an extent or length as a value"
+    );
+    if entity.ty.category() == Category::Derived && place.passing == Passing::Address {
+        require_fields(&entity.ty)?;
     }
+    if entity.is_emptied_on_entry() && may_need_finalizing(place) {
+        require_entry(f, "_FortranADestroy")?;
+    }
+    Ok(())
+}
 
-    fn require_leavable(&self, activation: &Activation, result: Option<Scalar>) -> Result<()> {
-        self.require_open_block()?;
-        let signature = activation.lowered.plan.signature();
-        ensure!(self.builder.func.signature == signature, Builder, "it is not this function");
-        for held in &activation.held {
-            match held {
-                Held::View(view) => self.require_view(view)?,
-                Held::Descriptor(descriptor) => drop(self.require_descriptor(descriptor)?),
-                _ => {}
-            }
-        }
-        let entity = activation.interface.result.as_ref();
-        let expected = entity.filter(|it| it.is_plain_scalar() && it.ty.is_number());
-        match (expected.map(|entity| entity.ty.ty), result) {
-            (None, None) => Ok(()),
-            (None, Some(_)) => Err(error!(ArgumentCount, "it returns no number or logical value")),
-            (Some(ty), None) => Err(error!(ArgumentCount, "it must return {ty}")),
-            (Some(ty), Some(given)) => {
-                ensure!(given.ty() == ty, ArgumentType, "it returns {ty}, not {}", given.ty());
-                self.require_scalar(given)
-            }
+fn require_leavable(f: &Emitter, activation: &Activation, result: Option<Scalar>) -> Result<()> {
+    require_open_block(f)?;
+    let signature = activation.lowered.plan.signature();
+    ensure!(f.builder.func.signature == signature, Builder, "it is not this function");
+    for held in &activation.held {
+        match held {
+            Held::View(view) => require_view(f, view)?,
+            Held::Descriptor(descriptor) => drop(require_descriptor(f, descriptor)?),
+            _ => {}
         }
     }
+    let entity = activation.interface.result.as_ref();
+    let expected = entity.filter(|it| it.is_plain_scalar() && it.ty.is_number());
+    match (expected.map(|entity| entity.ty.ty), result) {
+        (None, None) => Ok(()),
+        (None, Some(_)) => Err(error!(ArgumentCount, "it returns no number or logical value")),
+        (Some(ty), None) => Err(error!(ArgumentCount, "it must return {ty}")),
+        (Some(ty), Some(given)) => {
+            ensure!(given.ty() == ty, ArgumentType, "it returns {ty}, not {}", given.ty());
+            require_scalar(f, given)
+        }
+    }
+}
 
-    /// An argument that comes by address is a scalar as yet.
-    fn receive(&mut self, incoming: Incoming, exports: &mut Vec<Export>) -> Result<Held> {
-        let Incoming { dummy, place, .. } = incoming;
-        let length = match incoming.hidden {
-            Some((Hidden::Length, length)) => Some(Index::Value(length)),
-            _ => None,
-        };
-        let mut element = place.element;
-        let address = match (&place.passing, incoming.value) {
-            (Passing::Value(_), Some(value)) => {
-                return self.view_of_value(&element, value).map(Held::View);
-            }
-            (Passing::Value(_), None) if dummy.ty.is_number() => return Ok(Held::Absent),
-            (Passing::Value(_), None) => return Ok(Held::View(self.scalar_on_stack(&element))),
-            (_, None) => return Ok(Held::Descriptor(self.fresh_descriptor(incoming))),
-            (_, Some(value)) => value.scalar()?,
-        };
-        if dummy.procedure {
-            return Ok(Held::Procedure(address, length.unwrap_or(0.into())));
+/// An argument that comes by address is a scalar as yet.
+fn receive(f: &mut Emitter, incoming: Incoming, exports: &mut Vec<Export>) -> Result<Held> {
+    let Incoming { dummy, place, .. } = incoming;
+    let length = match incoming.hidden {
+        Some((Hidden::Length, length)) => Some(Index::Value(length)),
+        _ => None,
+    };
+    let mut element = place.element;
+    let address = match (&place.passing, incoming.value) {
+        (Passing::Value(_), Some(value)) => {
+            return view_of_value(f, &element, value).map(Held::View);
         }
-        if place.passing == Passing::Address {
-            element.length = element.length.or(length);
-            return Ok(Held::View(self.scalar_at(address, &element)));
-        }
+        (Passing::Value(_), None) if dummy.ty.is_number() => return Ok(Held::Absent),
+        (Passing::Value(_), None) => return Ok(Held::View(scalar_on_stack(f, &element))),
+        (_, None) => return Ok(Held::Descriptor(fresh_descriptor(f, incoming))),
+        (_, Some(value)) => value.scalar()?,
+    };
+    if dummy.procedure {
+        return Ok(Held::Procedure(address, length.unwrap_or(0.into())));
+    }
+    if place.passing == Passing::Address {
+        element.length = element.length.or(length);
+        return Ok(Held::View(scalar_at(f, address, &element)));
+    }
 
-        let (rank, attribute) = (dummy.shape.rank(), dummy.attribute);
-        let mut descriptor = Descriptor { address, element, rank, attribute };
-        let is_new = incoming.is_result && dummy.is_dynamic();
-        let is_view = !(dummy.optional || dummy.is_dynamic() || rank.is_none());
-        match place.passing {
-            Passing::Foreign(format) => {
-                descriptor = match is_new {
-                    true => self.fresh_descriptor(incoming),
-                    false => self.convert_incoming(incoming, format, address)?,
-                };
-                if dummy.is_dynamic() && dummy.effect() != Intent::In {
-                    let cell = incoming.hidden.filter(|(kind, _)| *kind == Hidden::LengthAddress);
-                    let length = cell.map(|(_, cell)| cell);
-                    exports.push(Export { from: descriptor, format, to: address, length, is_new });
-                }
-            }
-            _ if is_new => {
-                let contents = self.contents(&element);
-                self.write_null(&descriptor, contents);
-            }
-            _ if is_view || dummy.is_dynamic() => {}
-            _ => {
-                descriptor.address = self.if_present(dummy, address, |f| {
-                    Ok(f.rebox(&descriptor, element, LowerBounds::Ones, attribute)?.address)
-                })?;
+    let (rank, attribute) = (dummy.shape.rank(), dummy.attribute);
+    let mut descriptor = Descriptor { address, element, rank, attribute };
+    let is_new = incoming.is_result && dummy.is_dynamic();
+    let is_view = !(dummy.optional || dummy.is_dynamic() || rank.is_none());
+    match place.passing {
+        Passing::Foreign(format) => {
+            descriptor = match is_new {
+                true => fresh_descriptor(f, incoming),
+                false => convert_incoming(f, incoming, format, address)?,
+            };
+            if dummy.is_dynamic() && dummy.effect() != Intent::In {
+                let cell = incoming.hidden.filter(|(kind, _)| *kind == Hidden::LengthAddress);
+                let length = cell.map(|(_, cell)| cell);
+                exports.push(Export { from: descriptor, format, to: address, length, is_new });
             }
         }
-        if dummy.is_emptied_on_entry() {
-            self.if_present(dummy, descriptor.address, |f| {
-                f.empty_allocatable(&descriptor, may_need_finalizing(place))?;
-                Ok(descriptor.address)
+        _ if is_new => {
+            let contents = element::contents(f, &element);
+            write_null(f, &descriptor, contents);
+        }
+        _ if is_view || dummy.is_dynamic() => {}
+        _ => {
+            descriptor.address = if_present(f, dummy, address, |f| {
+                Ok(f.rebox(&descriptor, element, LowerBounds::Ones, attribute)?.address)
             })?;
         }
-        if !is_view {
-            return Ok(Held::Descriptor(descriptor));
-        }
-        let mut view = self.load(&descriptor)?;
-        if dummy.shape.is_sequence() || (dummy.contiguous && !incoming.bind_c) {
-            view.contiguous = view.rank();
-        }
-        if matches!(dummy.shape, Shape::AssumedSize(_)) {
-            view.extents = Extents::AssumedSize;
-        }
-        self.rebound(&view, vec![1; view.rank()]).map(Held::View)
     }
-
-    /// `address`, mapped by `convert` unless the argument is absent.
-    fn if_present(
-        &mut self,
-        dummy: &Dummy,
-        address: Value,
-        convert: impl FnOnce(&mut Self) -> Result<Value>,
-    ) -> Result<Value> {
-        let present = match dummy.optional {
-            true => self.compare(IntCC::NotEqual, address, 0),
-            false => Flag::Known(true),
-        };
-        let converted = |f: &mut Self| convert(f).map(|value| vec![value]);
-        Ok(self.branch(present, &[self.pointer], converted, |_| Ok(vec![address]))?[0])
-    }
-
-    fn fresh_descriptor(&mut self, incoming: Incoming) -> Descriptor {
-        let Incoming { dummy, place, .. } = incoming;
-        self.null_descriptor(place.element, dummy.shape.rank(), dummy.attribute)
-    }
-
-    fn convert_incoming(
-        &mut self,
-        incoming: Incoming,
-        format: Foreign,
-        address: Value,
-    ) -> Result<Descriptor> {
-        let (dummy, element) = (incoming.dummy, incoming.place.element);
-        let ours = self.fresh_descriptor(incoming);
-        // gfortran describes no types, and the dimensions of an assumed rank may overwrite it.
-        self.write_field(ours.address, Field::Extra, 0);
-        let address = self.if_present(dummy, address, |f| {
-            let length = match incoming.hidden {
-                Some((Hidden::LengthAddress, cell)) => Some(f.read(f.pointer, cell)),
-                other => other.map(|(_, length)| length),
-            };
-            let bytes = f.constant_size(&element).map(Index::from);
-            let bytes = bytes.or_else(|| length.map(|length| f.multiply(length, dummy.ty.kind())));
-            f.import_foreign(format, address, &ours, bytes).map(|()| ours.address)
+    if dummy.is_emptied_on_entry() {
+        if_present(f, dummy, descriptor.address, |f| {
+            empty_allocatable(f, &descriptor, may_need_finalizing(place))?;
+            Ok(descriptor.address)
         })?;
-        Ok(Descriptor { address, ..ours })
     }
+    if !is_view {
+        return Ok(Held::Descriptor(descriptor));
+    }
+    let mut view = f.load(&descriptor)?;
+    if dummy.shape.is_sequence() || (dummy.contiguous && !incoming.bind_c) {
+        view.contiguous = view.rank();
+    }
+    if matches!(dummy.shape, Shape::AssumedSize(_)) {
+        view.extents = Extents::AssumedSize;
+    }
+    f.rebound(&view, vec![1; view.rank()]).map(Held::View)
+}
 
-    /// An `OPTIONAL` argument becomes a descriptor, which is the one form that can be absent.
-    fn possibly_absent(&mut self, incoming: Incoming, view: View) -> Result<Held> {
-        if !incoming.dummy.optional {
-            return Ok(Held::View(view));
-        }
-        let present = match incoming.hidden {
-            Some((Hidden::Presence, flag)) => Flag::Value(flag),
-            _ => self.compare(IntCC::NotEqual, view.base.base, 0),
+/// `address`, mapped by `convert` unless the argument is absent.
+fn if_present(
+    f: &mut Emitter,
+    dummy: &Dummy,
+    address: Value,
+    convert: impl FnOnce(&mut Emitter) -> Result<Value>,
+) -> Result<Value> {
+    let present = match dummy.optional {
+        true => compare(f, IntCC::NotEqual, address, 0),
+        false => Flag::Known(true),
+    };
+    let converted = |f: &mut Emitter| convert(f).map(|value| vec![value]);
+    Ok(branch(f, present, &[f.pointer], converted, |_| Ok(vec![address]))?[0])
+}
+
+fn fresh_descriptor(f: &mut Emitter, incoming: Incoming) -> Descriptor {
+    let Incoming { dummy, place, .. } = incoming;
+    null_descriptor(f, place.element, dummy.shape.rank(), dummy.attribute)
+}
+
+fn convert_incoming(
+    f: &mut Emitter,
+    incoming: Incoming,
+    format: Foreign,
+    address: Value,
+) -> Result<Descriptor> {
+    let (dummy, element) = (incoming.dummy, incoming.place.element);
+    let ours = fresh_descriptor(f, incoming);
+    // gfortran describes no types, and the dimensions of an assumed rank may overwrite it.
+    write_field(f, ours.address, Field::Extra, 0);
+    let address = if_present(f, dummy, address, |f| {
+        let length = match incoming.hidden {
+            Some((Hidden::LengthAddress, cell)) => Some(read(f, f.pointer, cell)),
+            other => other.map(|(_, length)| length),
         };
-        let stored = self.store(&view, Attribute::Other)?;
-        let address = self.select(present, stored.address, 0);
-        let element = incoming.place.element;
-        Ok(Held::Descriptor(Descriptor { address: self.materialize(address), element, ..stored }))
+        let bytes = constant_size(f, &element).map(Index::from);
+        let bytes = bytes.or_else(|| length.map(|length| multiply(f, length, dummy.ty.kind())));
+        import_foreign(f, format, address, &ours, bytes).map(|()| ours.address)
+    })?;
+    Ok(Descriptor { address, ..ours })
+}
+
+/// An `OPTIONAL` argument becomes a descriptor, which is the one form that can be absent.
+fn possibly_absent(f: &mut Emitter, incoming: Incoming, view: View) -> Result<Held> {
+    if !incoming.dummy.optional {
+        return Ok(Held::View(view));
     }
+    let present = match incoming.hidden {
+        Some((Hidden::Presence, flag)) => Flag::Value(flag),
+        _ => compare(f, IntCC::NotEqual, view.base.base, 0),
+    };
+    let stored = f.store(&view, Attribute::Other)?;
+    let address = select(f, present, stored.address, 0);
+    let element = incoming.place.element;
+    Ok(Held::Descriptor(Descriptor { address: materialize(f, address), element, ..stored }))
 }
 
 /// Only Flang's descriptors say how to finalize an object and free its components.

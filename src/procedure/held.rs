@@ -5,10 +5,18 @@ use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::dummy::Shape;
 use super::extent::{Inquiry, Operand, Operator};
+use super::gfortran::signed_quotient;
 use super::rules::Names;
 use super::{Dummy, Extent};
-use crate::clif::{Emitter, Index};
-use crate::descriptor::{Bounds, Contents, Descriptor, Element, Scalar, View};
+use crate::call::failure::report;
+use crate::clif::Index;
+use crate::clif::{
+    Emitter,
+    index::{add, compare, max, multiply, require_index, select, subtract},
+};
+use crate::descriptor::{Bounds, Contents, Descriptor, Element, temporary::contiguous_view};
+use crate::descriptor::{Scalar, View, element};
+use crate::descriptor::{embox::lay_out, inquiry::element_count, stored::read_descriptor};
 use crate::error::{Result, error};
 
 #[derive(Clone, Debug)]
@@ -50,80 +58,81 @@ pub(super) struct Declared {
     pub length: Option<Index>,
 }
 
-impl Emitter<'_, '_> {
-    /// Evaluates a declaration over the dummy arguments, which are `held` in their order.
-    pub(super) fn evaluate_declaration(
-        &mut self,
-        entity: &Dummy,
-        names: &Names,
-        held: &[Held],
-    ) -> Result<Declared> {
-        let mut evaluate = |extent| self.evaluate_extent(extent, names, held);
-        let length = entity.ty.length.as_ref().map(&mut evaluate).transpose()?;
-        let extents = entity.shape.extents().iter().map(|it| evaluate(it).map(Bounds::from));
-        let star = matches!(entity.shape, Shape::AssumedSize(_)).then(|| Bounds::assumed_size(1));
-        Ok(Declared { bounds: extents.chain(star.map(Ok)).collect::<Result<_>>()?, length })
-    }
+/// Evaluates a declaration over the dummy arguments, which are `held` in their order.
+pub(super) fn evaluate_declaration(
+    f: &mut Emitter,
+    entity: &Dummy,
+    names: &Names,
+    held: &[Held],
+) -> Result<Declared> {
+    let mut evaluate = |extent| evaluate_extent(f, extent, names, held);
+    let length = entity.ty.length.as_ref().map(&mut evaluate).transpose()?;
+    let extents = entity.shape.extents().iter().map(|it| evaluate(it).map(Bounds::from));
+    let star = matches!(entity.shape, Shape::AssumedSize(_)).then(|| Bounds::assumed_size(1));
+    Ok(Declared { bounds: extents.chain(star.map(Ok)).collect::<Result<_>>()?, length })
+}
 
-    fn evaluate_extent(&mut self, extent: &Extent, names: &Names, held: &[Held]) -> Result<Index> {
-        let operand = |f: &mut Self, operand: &Operand| match operand {
-            Operand::Index(index) => Some(*index),
-            Operand::Dummy(name, inquiry) => f.inquire_of(held.get(*names.get(name)?)?, *inquiry),
-        };
-        let value = extent.fold(self, operand, |f, operator, left, right| {
-            Some(match operator {
-                Operator::Add => f.add(left, right),
-                Operator::Subtract => f.subtract(left, right),
-                Operator::Multiply => f.multiply(left, right),
-                Operator::Divide => f.divide_extents(left, right).ok()?,
-            })
-        });
-        let value = value.ok_or_else(|| error!(ArgumentValue, "{extent:?} has no value"))?;
-        Ok(self.max(value, 0))
-    }
+fn evaluate_extent(
+    f: &mut Emitter,
+    extent: &Extent,
+    names: &Names,
+    held: &[Held],
+) -> Result<Index> {
+    let operand = |f: &mut Emitter, operand: &Operand| match operand {
+        Operand::Index(index) => Some(*index),
+        Operand::Dummy(name, inquiry) => inquire_of(f, held.get(*names.get(name)?)?, *inquiry),
+    };
+    let value = extent.fold(f, operand, |f, operator, left, right| {
+        Some(match operator {
+            Operator::Add => add(f, left, right),
+            Operator::Subtract => subtract(f, left, right),
+            Operator::Multiply => multiply(f, left, right),
+            Operator::Divide => divide_extents(f, left, right).ok()?,
+        })
+    });
+    let value = value.ok_or_else(|| error!(ArgumentValue, "{extent:?} has no value"))?;
+    Ok(max(f, value, 0))
+}
 
-    fn divide_extents(&mut self, dividend: Index, divisor: Index) -> Result<Index> {
-        let zero = self.compare(IntCC::Equal, divisor, 0);
-        self.report(zero, "an extent or length is divided by zero", &[])?;
-        let opposite = self.subtract(0, divisor);
-        let magnitude = self.max(divisor, opposite);
-        let magnitude = self.max(magnitude, 1);
-        let negative = self.compare(IntCC::SignedLessThan, divisor, 0);
-        let (sign, quotient) =
-            (self.select(negative, -1, 1), self.signed_quotient(dividend, magnitude));
-        Ok(self.multiply(sign, quotient))
-    }
+fn divide_extents(f: &mut Emitter, dividend: Index, divisor: Index) -> Result<Index> {
+    let zero = compare(f, IntCC::Equal, divisor, 0);
+    report(f, zero, "an extent or length is divided by zero", &[])?;
+    let opposite = subtract(f, 0, divisor);
+    let magnitude = max(f, divisor, opposite);
+    let magnitude = max(f, magnitude, 1);
+    let negative = compare(f, IntCC::SignedLessThan, divisor, 0);
+    let (sign, quotient) = (select(f, negative, -1, 1), signed_quotient(f, dividend, magnitude));
+    Ok(multiply(f, sign, quotient))
+}
 
-    fn inquire_of(&mut self, held: &Held, inquiry: Inquiry) -> Option<Index> {
-        let view = match held {
-            Held::Scalar(scalar) => return self.require_index("", scalar.value().into()).ok(),
-            Held::View(view) => view,
-            Held::Descriptor(descriptor) => {
-                &self.read_descriptor(descriptor, descriptor.rank.unwrap_or(0))
-            }
-            Held::Absent | Held::Procedure(..) => return None,
-        };
-        match inquiry {
-            Inquiry::Value => Some(self.get(view).ok()?.value().into()),
-            Inquiry::Size => Some(self.element_count(view)),
-            Inquiry::SizeAlong(dim) => view.shape().nth(dim - 1),
-            Inquiry::Length => self.len(view).ok(),
+fn inquire_of(f: &mut Emitter, held: &Held, inquiry: Inquiry) -> Option<Index> {
+    let view = match held {
+        Held::Scalar(scalar) => return require_index(f, "", scalar.value().into()).ok(),
+        Held::View(view) => view,
+        Held::Descriptor(descriptor) => {
+            &read_descriptor(f, descriptor, descriptor.rank.unwrap_or(0))
         }
+        Held::Absent | Held::Procedure(..) => return None,
+    };
+    match inquiry {
+        Inquiry::Value => Some(f.get(view).ok()?.value().into()),
+        Inquiry::Size => Some(element_count(f, view)),
+        Inquiry::SizeAlong(dim) => view.shape().nth(dim - 1),
+        Inquiry::Length => f.len(view).ok(),
     }
+}
 
-    /// A scalar, with none of the checks that a user's address gets: this one may be absent.
-    pub(super) fn scalar_at(&mut self, address: Value, element: &Element) -> View {
-        let contents = self.contents(element);
-        self.contiguous_view(address, contents, &[])
-    }
+/// A scalar, with none of the checks that a user's address gets: this one may be absent.
+pub(super) fn scalar_at(f: &mut Emitter, address: Value, element: &Element) -> View {
+    let contents = element::contents(f, element);
+    contiguous_view(f, address, contents, &[])
+}
 
-    /// The storage from the start of `view` on, as a dummy argument with that declaration sees it.
-    pub(super) fn as_declared(&mut self, view: &View, declared: &Declared) -> Result<View> {
-        let bytes = (declared.length).map_or(view.element_size(), |length| {
-            self.multiply(length, i64::from(view.ty().kind()))
-        });
-        let (dimensions, extents) = self.lay_out(&declared.bounds, bytes)?;
-        let contents = Contents { bytes, ..view.contents };
-        Ok(View { base: view.base, contents, contiguous: dimensions.len(), dimensions, extents })
-    }
+/// The storage from the start of `view` on, as a dummy argument with that declaration sees it.
+pub(super) fn as_declared(f: &mut Emitter, view: &View, declared: &Declared) -> Result<View> {
+    let bytes = (declared.length)
+        .map_or(view.element_size(), |length| multiply(f, length, i64::from(view.ty().kind())));
+    let (dimensions, extents) = lay_out(f, &declared.bounds, bytes)?;
+    let contents = Contents { bytes, ..view.contents };
+    Ok(View { base: view.base, contents, contiguous: dimensions.len(), dimensions, extents })
 }

@@ -10,7 +10,12 @@ use super::Interface;
 use super::dummy::Shape;
 use super::gfortran::Foreign;
 use super::lowering::{Lowered, Passing};
-use crate::clif::Emitter;
+use crate::call::failure::report;
+use crate::clif::{
+    Emitter,
+    index::compare,
+    symbols::{hook, signature},
+};
 use crate::error::Result;
 
 pub(crate) const OLDEST_GFORTRAN: u32 = 12;
@@ -26,33 +31,31 @@ pub(super) enum Peer {
     Caller,
 }
 
-impl Emitter<'_, '_> {
-    pub(super) fn check_gfortran_release(
-        &mut self,
-        interface: &Interface,
-        lowered: &Lowered,
-        peer: Peer,
-    ) -> Result<()> {
-        let mut dummies = interface.dummies.iter().zip(&lowered.places);
-        let is_affected = dummies.any(|(dummy, place)| match place.passing {
-            Passing::Foreign(Foreign::Binding) => true,
-            Passing::Foreign(Foreign::Native) => {
-                peer == Peer::Caller && dummy.shape == Shape::AssumedRank && !dummy.is_dynamic()
-            }
-            _ => false,
-        });
-        if !is_affected {
-            return Ok(());
+pub(super) fn check_gfortran_release(
+    f: &mut Emitter,
+    interface: &Interface,
+    lowered: &Lowered,
+    peer: Peer,
+) -> Result<()> {
+    let mut dummies = interface.dummies.iter().zip(&lowered.places);
+    let is_affected = dummies.any(|(dummy, place)| match place.passing {
+        Passing::Foreign(Foreign::Binding) => true,
+        Passing::Foreign(Foreign::Native) => {
+            peer == Peer::Caller && dummy.shape == Shape::AssumedRank && !dummy.is_dynamic()
         }
-        let symbol = if peer == Peer::NamedCallee { lowered.symbol.as_str() } else { "" };
-        let mark = self.hook(&format!("{OLD_GFORTRAN}{symbol}"), &self.signature(&[], &[]))?;
-        let Some(mark) = mark else { return Ok(()) };
-        let is_old = self.compare(IntCC::NotEqual, mark, 0);
-        let message = format!(
-            "{}: its descriptors need gfortran {OLDEST_GFORTRAN} or later, and an older one built \
-             the library",
-            interface.name
-        );
-        self.report(is_old, &message, &[])
+        _ => false,
+    });
+    if !is_affected {
+        return Ok(());
     }
+    let symbol = if peer == Peer::NamedCallee { lowered.symbol.as_str() } else { "" };
+    let mark = hook(f, &format!("{OLD_GFORTRAN}{symbol}"), &signature(f, &[], &[]))?;
+    let Some(mark) = mark else { return Ok(()) };
+    let is_old = compare(f, IntCC::NotEqual, mark, 0);
+    let message = format!(
+        "{}: its descriptors need gfortran {OLDEST_GFORTRAN} or later, and an older one built \
+         the library",
+        interface.name
+    );
+    report(f, is_old, &message, &[])
 }

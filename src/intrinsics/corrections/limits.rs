@@ -5,8 +5,22 @@ use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{InstBuilder, Value, types};
 
 use super::RuntimeCall;
-use crate::clif::{Emitter, Flag, Index, integer_type};
-use crate::descriptor::Descriptor;
+use crate::call::failure::report;
+use crate::clif::emitter::{branch, counted_loop, seldom};
+use crate::clif::index::{
+    add, compare, integer, materialize, max, multiply, require_index, select, subtract,
+};
+use crate::clif::integer_type;
+use crate::clif::{
+    Emitter, Flag, Index,
+    memory::{advance, read},
+    symbols::call_libc,
+};
+use crate::descriptor::any_rank::{fold_dimensions, read_dimension, read_rank};
+use crate::descriptor::{
+    Descriptor,
+    stored::{descriptor_slot, read_descriptor, read_field},
+};
 use crate::error::Result;
 use crate::layout::{Field, MAX_RANK};
 use crate::table::{Computes, Role};
@@ -76,7 +90,7 @@ pub(super) fn check_size(f: &mut Emitter, intrinsic: Computes, call: &RuntimeCal
     let Some(size) = size else { return Ok(()) };
     let limit = f.ins().f64const(2_f64.powi(62));
     let too_large = Flag::Value(f.ins().fcmp(FloatCC::GreaterThan, size, limit));
-    f.report(too_large, &format!("{}: {TOO_LARGE}", intrinsic.name()), &[])
+    report(f, too_large, &format!("{}: {TOO_LARGE}", intrinsic.name()), &[])
 }
 
 fn evaluate(f: &mut Emitter, factor: Factor, call: &RuntimeCall) -> Result<Option<Value>> {
@@ -85,7 +99,7 @@ fn evaluate(f: &mut Emitter, factor: Factor, call: &RuntimeCall) -> Result<Optio
         Factor::Widest => Some(f.ins().f64const(32.0)),
         Factor::Number(name) => call.value(name).map(|number| real(f, number)),
         Factor::ElementSize(name) => call.value(name).map(|descriptor| {
-            let size = f.read_field(descriptor, Field::ElementLength);
+            let size = read_field(f, descriptor, Field::ElementLength);
             real(f, size)
         }),
         Factor::Elements(names) => {
@@ -93,12 +107,12 @@ fn evaluate(f: &mut Emitter, factor: Factor, call: &RuntimeCall) -> Result<Optio
             for name in names {
                 let Some(array) = call.descriptor(name) else { continue };
                 let is_present = match call.role(name) {
-                    Some(Role::OptionalDescriptor) => f.compare(IntCC::NotEqual, array.address, 0),
+                    Some(Role::OptionalDescriptor) => compare(f, IntCC::NotEqual, array.address, 0),
                     _ => Flag::Known(true),
                 };
                 let all = |f: &mut Emitter| Ok(vec![count(f, &array, (-1).into())?]);
                 let none = |f: &mut Emitter| Ok(vec![f.ins().f64const(0.0)]);
-                let elements = f.branch(is_present, &[types::F64], all, none)?[0];
+                let elements = branch(f, is_present, &[types::F64], all, none)?[0];
                 most = Some(most.map_or(elements, |most| f.ins().fmax(most, elements)));
             }
             most
@@ -108,9 +122,9 @@ fn evaluate(f: &mut Emitter, factor: Factor, call: &RuntimeCall) -> Result<Optio
             let dim = match along {
                 Along::Dim => call.value("dim").map_or(0.into(), Index::from),
                 Along::First => 1.into(),
-                Along::Last => f.read_rank(&array),
+                Along::Last => read_rank(f, &array),
             };
-            let skipped = f.subtract(dim, 1);
+            let skipped = subtract(f, dim, 1);
             Some(count(f, &array, skipped)?)
         }
         Factor::Numbers(name) => {
@@ -123,34 +137,34 @@ fn evaluate(f: &mut Emitter, factor: Factor, call: &RuntimeCall) -> Result<Optio
 
 /// The product of all extents but the one at that position, as a real number.
 fn count(f: &mut Emitter, array: &Descriptor, skipped: Index) -> Result<Value> {
-    let (rank, one) = (f.read_rank(array), f.ins().f64const(1.0));
+    let (rank, one) = (read_rank(f, array), f.ins().f64const(1.0));
     let step = |f: &mut Emitter, position: Index, count: Value| {
         let (extent, is_skipped) = (
-            f.read_dimension(array.address, position).extent,
-            f.compare(IntCC::Equal, position, skipped),
+            read_dimension(f, array.address, position).extent,
+            compare(f, IntCC::Equal, position, skipped),
         );
-        let extent = f.select(is_skipped, 1, extent);
+        let extent = select(f, is_skipped, 1, extent);
         times(f, count, extent)
     };
     if let Index::Constant(rank) = rank {
         return Ok((0..rank).fold(one, |count, position| step(f, position.into(), count)));
     }
-    Ok(f.counted_loop(rank, &[one], |f, at, count| Ok(vec![step(f, at.into(), count[0])]))?[0])
+    Ok(counted_loop(f, rank, &[one], |f, at, count| Ok(vec![step(f, at.into(), count[0])]))?[0])
 }
 
 fn product(f: &mut Emitter, vector: &Descriptor) -> Result<Value> {
-    let (view, one) = (f.read_descriptor(vector, 1), f.ins().f64const(1.0));
-    let product = f.counted_loop(view.dimensions[0].extent, &[one], |f, position, product| {
-        let offset = f.multiply(position, view.dimensions[0].stride);
-        let address = f.advance(view.base, offset);
-        let number = f.read(integer_type(view.ty().kind().into()), address);
+    let (view, one) = (read_descriptor(f, vector, 1), f.ins().f64const(1.0));
+    let product = counted_loop(f, view.dimensions[0].extent, &[one], |f, position, product| {
+        let offset = multiply(f, position, view.dimensions[0].stride);
+        let address = advance(f, view.base, offset);
+        let number = read(f, integer_type(view.ty().kind().into()), address);
         Ok(vec![times(f, product[0], number.into())])
     })?;
     Ok(product[0])
 }
 
 fn times(f: &mut Emitter, real: Value, whole: Index) -> Value {
-    let whole = f.materialize(whole);
+    let whole = materialize(f, whole);
     let factor = f.ins().fcvt_from_sint(types::F64, whole);
     f.ins().fmul(real, factor)
 }
@@ -159,42 +173,43 @@ fn times(f: &mut Emitter, real: Value, whole: Index) -> Value {
 /// than the kind's `HUGE` can give one, and then the entry is first called for kind 8.
 pub(super) fn check_kind(f: &mut Emitter, intrinsic: Computes, call: &RuntimeCall) -> Result<()> {
     let Some(given) = call.value("kind").filter(|_| call.allocates()) else { return Ok(()) };
-    let kind = f.require_index("KIND", given.into())?;
+    let kind = require_index(f, "KIND", given.into())?;
     let huge = [1, 2, 4].into_iter().fold(Index::from(i64::MAX), |huge, narrow| {
-        let is_narrow = f.compare(IntCC::Equal, kind, narrow);
-        f.select(is_narrow, (1_i64 << (8 * narrow - 1)) - 1, huge)
+        let is_narrow = compare(f, IntCC::Equal, kind, narrow);
+        select(f, is_narrow, (1_i64 << (8 * narrow - 1)) - 1, huge)
     });
     let longest = match (call.descriptor("array"), call.value("string")) {
         _ if huge == i64::MAX.into() => return Ok(()),
         (Some(array), _) => {
-            f.fold_dimensions(&array, [0.into()], |f, _, d, [most]| [f.max(most, d.extent)])?[0]
+            fold_dimensions(f, &array, [0.into()], |f, _, d, [most]| [max(f, most, d.extent)])?[0]
         }
         (_, Some(string)) => {
             // The position of an empty substring can be one past the end.
-            let length = f.read_field(string, Field::ElementLength);
-            f.add(length, 1)
+            let length = read_field(f, string, Field::ElementLength);
+            add(f, length, 1)
         }
         _ => return Ok(()),
     };
-    let is_long = f.compare(IntCC::SignedGreaterThan, longest, huge);
-    f.seldom(is_long, |f| {
-        let (mut wide, result) = (call.clone(), f.descriptor_slot(MAX_RANK));
+    let is_long = compare(f, IntCC::SignedGreaterThan, longest, huge);
+    seldom(f, is_long, |f| {
+        let (mut wide, result) = (call.clone(), descriptor_slot(f, MAX_RANK));
         wide.replace("result", result);
-        wide.replace("kind", f.integer(8.into(), f.type_of(given)));
+        wide.replace("kind", integer(f, 8.into(), f.type_of(given)));
         wide.emit_plain(f)?;
         let count = f.element_count_of(&Descriptor::assumed_rank(result, ElementType::INTEGER8))?;
-        let (base, zero) = (f.read_field(result, Field::Base), f.materialize(0.into()));
-        let most = f.counted_loop(count, &[zero], |f, position, most| {
-            let offset = f.multiply(position, 8);
-            let address = f.advance(base.into(), offset);
-            let number = f.read(types::I64, address);
-            let most = f.max(most[0], number);
-            Ok(vec![f.materialize(most)])
+        let (base, zero) = (read_field(f, result, Field::Base), materialize(f, 0.into()));
+        let most = counted_loop(f, count, &[zero], |f, position, most| {
+            let offset = multiply(f, position, 8);
+            let address = advance(f, base.into(), offset);
+            let number = read(f, types::I64, address);
+            let most = max(f, most[0], number);
+            Ok(vec![materialize(f, most)])
         })?[0];
-        f.call_libc("free", &[base], 0)?;
-        let (too_large, name) = (f.compare(IntCC::SignedGreaterThan, most, huge), intrinsic.name());
+        call_libc(f, "free", &[base], 0)?;
+        let (too_large, name) =
+            (compare(f, IntCC::SignedGreaterThan, most, huge), intrinsic.name());
         let message =
             format!("{name}: the result {{}} does not fit in INTEGER({{}}); give a larger KIND");
-        f.report(too_large, &message, &[most.into(), kind])
+        report(f, too_large, &message, &[most.into(), kind])
     })
 }

@@ -6,6 +6,13 @@ use cranelift_codegen::ir::{InstBuilder, Value, types};
 use super::RuntimeCall;
 use crate::abi::{CType, Prototype};
 use crate::clif::{Address, Emitter};
+use crate::clif::{
+    emitter::branch,
+    index::{compare, constant_behind},
+    memory::{stack, write},
+};
+use crate::descriptor::any_rank::{fold_dimensions, read_rank, skip_dimensions};
+use crate::descriptor::stored::{descriptor_slot, read_descriptor, read_field, write_field};
 use crate::descriptor::{Descriptor, Scalar, View};
 use crate::error::{Result, error};
 use crate::layout::{Attribute, Field, MAX_RANK};
@@ -23,7 +30,7 @@ pub(super) fn adapt(f: &mut Emitter, intrinsic: Computes, call: &mut RuntimeCall
     }
     let mask = call.descriptor("mask").filter(|mask| mask.rank.is_none_or(|rank| rank == 0));
     if let (Some(mask), Some(_)) = (mask, call.position("dim"))
-        && f.constant_behind(mask.address) != Some(0)
+        && constant_behind(f, mask.address) != Some(0)
     {
         call.replace("mask", spread_if_scalar(f, &mask, &array)?);
     }
@@ -35,15 +42,15 @@ pub(super) fn adapt(f: &mut Emitter, intrinsic: Computes, call: &mut RuntimeCall
 fn comparable(f: &mut Emitter, sought: &Descriptor, element: ElementType) -> Result<Option<View>> {
     let ty = sought.element.ty;
     let value = |f: &mut Emitter| {
-        let view = f.read_descriptor(sought, 0);
+        let view = read_descriptor(f, sought, 0);
         f.get(&view).map(Scalar::value)
     };
     match (element.category(), ty.category()) {
         (Category::Integer, Category::Real) => {
-            let (place, zero) = (f.stack(32, 16), f.ins().iconst(types::I64, 0));
-            (0..4).for_each(|word| f.write(zero, Address::from(place).plus(8 * word)));
+            let (place, zero) = (stack(f, 32, 16), f.ins().iconst(types::I64, 0));
+            (0..4).for_each(|word| write(f, zero, Address::from(place).plus(8 * word)));
             let real_part = value(f)?;
-            f.write(real_part, place);
+            write(f, real_part, place);
             f.embox_scalar(place, ElementType::new(Category::Complex, ty.kind())?).map(Some)
         }
         (Category::Real, Category::Integer) if ty.kind() > element.kind() => {
@@ -76,24 +83,24 @@ fn as_real(f: &mut Emitter, whole: Value, ty: ElementType) -> Result<Value> {
 fn spread_if_scalar(f: &mut Emitter, mask: &Descriptor, array: &Descriptor) -> Result<Value> {
     let as_given = |_: &mut Emitter| Ok(vec![mask.address]);
     let spread = |f: &mut Emitter| {
-        let place = f.descriptor_slot(array.rank.unwrap_or(MAX_RANK));
+        let place = descriptor_slot(f, array.rank.unwrap_or(MAX_RANK));
         f.copy_descriptor(array, place)?;
         for field in [Field::Base, Field::ElementLength, Field::TypeCode] {
-            let value = f.read_field(mask.address, field);
-            f.write_field(place, field, value);
+            let value = read_field(f, mask.address, field);
+            write_field(f, place, field, value);
         }
-        f.fold_dimensions(array, [], |f, position, _, []| {
-            let (place, position) = f.skip_dimensions(place, position);
-            f.write_field(place, Field::Stride(position), 0);
+        fold_dimensions(f, array, [], |f, position, _, []| {
+            let (place, position) = skip_dimensions(f, place, position);
+            write_field(f, place, Field::Stride(position), 0);
             []
         })?;
         Ok(vec![place])
     };
     let present = |f: &mut Emitter| {
-        let rank = f.read_rank(mask);
-        let is_scalar = f.compare(IntCC::Equal, rank, 0);
-        f.branch(is_scalar, &[f.pointer], spread, as_given)
+        let rank = read_rank(f, mask);
+        let is_scalar = compare(f, IntCC::Equal, rank, 0);
+        branch(f, is_scalar, &[f.pointer], spread, as_given)
     };
-    let is_present = f.compare(IntCC::NotEqual, mask.address, 0);
-    Ok(f.branch(is_present, &[f.pointer], present, as_given)?[0])
+    let is_present = compare(f, IntCC::NotEqual, mask.address, 0);
+    Ok(branch(f, is_present, &[f.pointer], present, as_given)?[0])
 }

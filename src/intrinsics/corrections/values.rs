@@ -8,10 +8,22 @@ use cranelift_module::FuncId;
 
 use super::RuntimeCall;
 use crate::abi::Float;
-use crate::call::CValue;
+use crate::call::{CValue, pieces::write_c_value};
+use crate::clif::emitter::{branch, counted_loop, when};
+use crate::clif::index::{compare, integer, materialize, multiply, or, subtract};
+use crate::clif::symbols::{call_function, call_libc, function_address, helper, signature};
 use crate::clif::{Address, Emitter, Flag, Index, Route, float_type, integer_type};
-use crate::descriptor::{Actual, Descriptor, Dimension, Scalar};
+use crate::clif::{
+    memory::{read, stack, write},
+    names::require_entry,
+};
+use crate::descriptor::{
+    Actual, Descriptor, Dimension, Scalar,
+    stored::{descriptor_slot, read_field},
+};
 use crate::error::Result;
+use crate::intrinsics::by_name::{emit_entry, prepare_in_order, read_result};
+use crate::kernels::lanes::pattern;
 use crate::layout::{Field, MAX_RANK};
 use crate::table::{Computes, Entry, Role};
 use crate::types::{Category, ElementType};
@@ -47,16 +59,15 @@ fn suspect_types() -> impl Iterator<Item = ElementType> {
 }
 
 fn reducer(f: &Emitter, has_dim: bool) -> Result<Entry> {
-    f.require_entry(if has_dim {
-        "_FortranAReduceDerivedTypeDim"
-    } else {
-        "_FortranAReduceDerivedType"
-    })
+    require_entry(
+        f,
+        if has_dim { "_FortranAReduceDerivedTypeDim" } else { "_FortranAReduceDerivedType" },
+    )
 }
 
 /// The entry that adds reals of a kind which Cranelift cannot.
 fn adder(f: &Emitter, kind: u8) -> Result<Entry> {
-    f.require_entry(&format!("_FortranADotProductReal{kind}"))
+    require_entry(f, &format!("_FortranADotProductReal{kind}"))
 }
 
 pub(super) fn require(f: &Emitter, intrinsic: Computes, entry: &Entry) -> Result<()> {
@@ -84,25 +95,25 @@ pub(super) fn mend(
     if corrections.is_empty() {
         return Ok(returned);
     }
-    let result = call.value("result").unwrap_or_else(|| f.stack(32, 16));
-    returned.iter().try_for_each(|value| f.write_c_value(*value, 0, result))?;
+    let result = call.value("result").unwrap_or_else(|| stack(f, 32, 16));
+    returned.iter().try_for_each(|value| write_c_value(f, *value, 0, result))?;
     let [mask, dim] = [call.value("mask"), call.value("dim").filter(|_| call.allocates())]
         .map(|argument| argument.map_or(0.into(), Index::from));
-    let arguments = [result, array.address, f.materialize(mask), f.materialize(dim)];
+    let arguments = [result, array.address, materialize(f, mask), materialize(f, dim)];
     for correction in corrections {
         let mut applies = Flag::Known(!is_open);
         for code in f.codegen.layout().codes(correction.ty).filter(|_| is_open) {
-            let actual = f.read_field(array.address, Field::TypeCode);
-            let is_code = f.compare(IntCC::Equal, actual, i32::from(code));
-            applies = f.or(applies, is_code);
+            let actual = read_field(f, array.address, Field::TypeCode);
+            let is_code = compare(f, IntCC::Equal, actual, i32::from(code));
+            applies = or(f, applies, is_code);
         }
         let function = correction.function(f)?;
-        f.when(applies, |f| {
-            f.call_function(function, &arguments);
+        when(f, applies, |f| {
+            call_function(f, function, &arguments);
             Ok(())
         })?;
     }
-    returned.map(|_| f.read_result(&declared.c_type()?, result)).transpose()
+    returned.map(|_| read_result(f, &declared.c_type()?, result)).transpose()
 }
 
 impl Correction {
@@ -169,7 +180,7 @@ impl Correction {
     /// with NaN above infinity.
     fn magnitude(self, f: &mut Emitter, address: Value) -> Value {
         let (bits, mask) =
-            (f.read(self.word(), address), f.pattern(self.word(), self.sign_bit() - 1));
+            (read(f, self.word(), address), pattern(f, self.word(), self.sign_bit() - 1));
         f.ins().band(bits, mask)
     }
 
@@ -177,7 +188,7 @@ impl Correction {
     fn is_suspect(self, f: &mut Emitter, address: Value) -> Flag {
         let (how, value, bound) = match self.fault {
             Fault::NarrowSum => return Flag::Known(true),
-            Fault::EmptyMinval => (IntCC::Equal, f.read(self.word(), address), u128::MAX),
+            Fault::EmptyMinval => (IntCC::Equal, read(f, self.word(), address), u128::MAX),
             Fault::ZeroProduct => (IntCC::Equal, self.magnitude(f, address), 0),
             Fault::InfiniteSum => {
                 (IntCC::UnsignedGreaterThanOrEqual, self.magnitude(f, address), self.infinity())
@@ -186,7 +197,7 @@ impl Correction {
                 (IntCC::UnsignedGreaterThan, self.magnitude(f, address), self.infinity())
             }
         };
-        let bound = f.pattern(self.word(), bound);
+        let bound = pattern(f, self.word(), bound);
         Flag::Value(f.ins().icmp(how, value, bound))
     }
 
@@ -195,31 +206,31 @@ impl Correction {
     fn function(self, f: &mut Emitter) -> Result<FuncId> {
         let name =
             format!("fortlift.correct.{}{}", self.label(), if self.has_dim { ".dim" } else { "" });
-        f.helper(&name, &f.signature(&[f.pointer; 4], &[]), |f, given| {
+        helper(f, &name, &signature(f, &[f.pointer; 4], &[]), |f, given| {
             let (mut base, mut count) = (given[0], Index::from(self.parts()));
             if self.has_dim {
                 let elements = f.element_count_of(&Descriptor::assumed_rank(base, self.ty))?;
-                (base, count) = (f.read_field(base, Field::Base), f.multiply(elements, count));
+                (base, count) = (read_field(f, base, Field::Base), multiply(f, elements, count));
             }
-            let null = f.materialize(0.into());
-            let again = f.counted_loop(count, &[null], |f, position, again| {
+            let null = materialize(f, 0.into());
+            let again = counted_loop(f, count, &[null], |f, position, again| {
                 let offset = f.ins().imul_imm_u(position, i64::from(self.word().bytes()));
                 let part = f.ins().iadd(base, offset);
                 let replace = |f: &mut Emitter| {
-                    let is_first = f.compare(IntCC::Equal, again[0], 0);
+                    let is_first = compare(f, IntCC::Equal, again[0], 0);
                     let reduce =
                         |f: &mut Emitter| Ok(vec![self.reduce(f, given[1], given[2], given[3])?]);
-                    let again = f.branch(is_first, &[f.pointer], reduce, |_| Ok(again.to_vec()))?;
+                    let again = branch(f, is_first, &[f.pointer], reduce, |_| Ok(again.to_vec()))?;
                     let right = f.ins().iadd(again[0], offset);
-                    let right = f.read(self.word(), right);
-                    f.write(right, part);
+                    let right = read(f, self.word(), right);
+                    write(f, right, part);
                     Ok(again)
                 };
                 let is_suspect = self.is_suspect(f, part);
-                f.branch(is_suspect, &[f.pointer], replace, |_| Ok(again.to_vec()))
+                branch(f, is_suspect, &[f.pointer], replace, |_| Ok(again.to_vec()))
             })?;
             if self.has_dim {
-                f.call_libc("free", &again, 0)?;
+                call_libc(f, "free", &again, 0)?;
             }
             Ok(Vec::new())
         })
@@ -227,31 +238,31 @@ impl Correction {
 
     /// Computes the whole result again, and gives its address. With `DIM`, that is from `malloc`.
     fn reduce(self, f: &mut Emitter, array: Value, mask: Value, dim: Value) -> Result<Value> {
-        let (entry, identity) = (reducer(f, self.has_dim)?, f.stack(32, 16));
+        let (entry, identity) = (reducer(f, self.has_dim)?, stack(f, 32, 16));
         let bits = if self.fault == Fault::EmptyMinval { self.sign_bit() - 1 } else { 0 };
-        let bits = f.pattern(self.word(), bits);
+        let bits = pattern(f, self.word(), bits);
         (0..self.parts()).for_each(|part| {
-            f.write(bits, Address::from(identity).plus(part * self.word().bytes()))
+            write(f, bits, Address::from(identity).plus(part * self.word().bytes()))
         });
-        let result = if self.has_dim { f.descriptor_slot(MAX_RANK) } else { f.stack(32, 16) };
+        let result = if self.has_dim { descriptor_slot(f, MAX_RANK) } else { stack(f, 32, 16) };
         let operation = self.operation(f)?;
-        let (operation, dim) = (f.function_address(operation), f.integer(dim.into(), types::I32));
+        let (operation, dim) = (function_address(f, operation), integer(f, dim.into(), types::I32));
         let arguments = [result, array, operation, dim, mask, identity].map(Actual::from);
-        let call = f.prepare_in_order(entry, arguments)?;
-        f.emit_entry(call)?;
-        Ok(if self.has_dim { f.read_field(result, Field::Base) } else { result })
+        let call = prepare_in_order(f, entry, arguments)?;
+        emit_entry(f, call)?;
+        Ok(if self.has_dim { read_field(f, result, Field::Base) } else { result })
     }
 
     /// `(result, x, y)`, all by address. It has to be right only where the result is suspect.
     fn operation(self, f: &mut Emitter) -> Result<FuncId> {
         let name = format!("fortlift.combine.{}", self.label());
-        f.helper(&name, &f.signature(&[f.pointer; 3], &[]), |f, given| {
+        helper(f, &name, &signature(f, &[f.pointer; 3], &[]), |f, given| {
             for part in 0..self.parts() {
                 let offset = i64::from(part * self.word().bytes());
                 let [result, x, y] =
                     [0, 1, 2].map(|which| f.ins().iadd_imm_u(given[which], offset));
                 let value = self.combine(f, x, y)?;
-                f.write(value, result);
+                write(f, value, result);
             }
             Ok(Vec::new())
         })
@@ -262,10 +273,10 @@ impl Correction {
         Ok(match self.fault {
             Fault::InfiniteSum | Fault::NarrowSum => add(f, self.ty.kind(), x, y)?,
             Fault::EmptyMinval => {
-                let [a, b] = [x, y].map(|address| f.read(word, address));
+                let [a, b] = [x, y].map(|address| read(f, word, address));
                 let is_less = f.ins().icmp(IntCC::SignedLessThan, a, b);
                 let least = f.ins().select(is_less, x, y);
-                f.read(word, least)
+                read(f, word, least)
             }
             // A norm that came out NaN is so if an element is, and else an element is infinite.
             Fault::InfiniteNorm => {
@@ -277,16 +288,16 @@ impl Correction {
             // A product that reached zero is NaN if a factor is not finite, and else a zero with
             // the product of the signs.
             Fault::ZeroProduct => {
-                let infinity = f.pattern(word, self.infinity());
+                let infinity = pattern(f, word, self.infinity());
                 let [a, b] = [x, y].map(|address| {
                     let magnitude = self.magnitude(f, address);
                     f.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, magnitude, infinity)
                 });
                 let is_nan = f.ins().bor(a, b);
                 let is_nan = f.ins().bmask(word, is_nan);
-                let nan = f.pattern(word, self.infinity() | self.infinity() >> 1);
-                let [a, b] = [x, y].map(|address| f.read(word, address));
-                let (signs, sign_bit) = (f.ins().bxor(a, b), f.pattern(word, self.sign_bit()));
+                let nan = pattern(f, word, self.infinity() | self.infinity() >> 1);
+                let [a, b] = [x, y].map(|address| read(f, word, address));
+                let (signs, sign_bit) = (f.ins().bxor(a, b), pattern(f, word, self.sign_bit()));
                 let (nan, sign) = (f.ins().band(is_nan, nan), f.ins().band(signs, sign_bit));
                 f.ins().bor(nan, sign)
             }
@@ -298,10 +309,10 @@ impl Correction {
 /// `DOT_PRODUCT([x, y], [1, 1])`.
 fn add(f: &mut Emitter, kind: u8, x: Value, y: Value) -> Result<Value> {
     if kind <= 8 {
-        let [x, y] = [x, y].map(|address| f.read(float_type(kind.into()), address));
+        let [x, y] = [x, y].map(|address| read(f, float_type(kind.into()), address));
         return Ok(f.ins().fadd(x, y));
     }
-    let (one, distance) = (f.ins().iconst(types::I32, 1), f.subtract(y, x));
+    let (one, distance) = (f.ins().iconst(types::I32, 1), subtract(f, y, x));
     let one = f.spill(Scalar::new(ElementType::INTEGER4, one))?.base.base;
     let pair = |stride| [Dimension { lower_bound: 1.into(), extent: 2.into(), stride }];
     let terms = f.embox_strided(x, ElementType::new(Category::Real, kind)?, &pair(distance))?;
