@@ -14,12 +14,22 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error(Box<Details>);
 
 #[derive(Debug, thiserror::Error)]
-#[error("{}{message}", position.map_or(String::new(), |(line, column)| format!("{line}:{column}: ")))]
 struct Details {
     kind: ErrorKind,
     message: String,
+    file: Option<String>,
+    /// A line or a column that is not known is 0.
     position: Option<(u32, u32)>,
     source: Option<Box<dyn std::error::Error + Send + Sync>>,
+}
+
+impl fmt::Display for Details {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let numbers = self.position.into_iter().flat_map(<[u32; 2]>::from).filter(|at| *at != 0);
+        let mut place = self.file.iter().cloned().chain(numbers.map(|at| at.to_string()));
+        let has_place = place.try_fold(false, |_, part| write!(f, "{part}:").map(|()| true))?;
+        write!(f, "{}{}", if has_place { " " } else { "" }, self.message)
+    }
 }
 
 /// The cause of an [`Error`].
@@ -54,8 +64,10 @@ pub enum ErrorKind {
     ArgumentValue,
     /// The builder is not in an open block, or a value is not from its function.
     Builder,
-    /// Text does not follow the table's grammar; see [`Error::position`].
+    /// Text does not follow the grammar of tables, or of FIR; see [`Error::position`].
     Syntax,
+    /// A program breaks a rule of Fortran or of FIR; see [`Error::file`].
+    InvalidProgram,
     /// The table has no entry of that name.
     UnknownEntry,
     /// The table has the entry, but the runtime in use lacks it.
@@ -76,11 +88,23 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), position: None, source: None }))
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            file: None,
+            position: None,
+            source: None,
+        }))
     }
 
     pub(crate) fn at(mut self, line: u32, column: u32) -> Self {
         self.0.position = Some((line, column));
+        self
+    }
+
+    #[cfg(feature = "compiler")]
+    pub(crate) fn in_file(mut self, file: impl Into<String>) -> Self {
+        self.0.file = Some(file.into());
         self
     }
 
@@ -103,7 +127,12 @@ impl Error {
         self.0.kind
     }
 
-    /// The line and column, both from 1, of a fault in text.
+    /// The Fortran or FIR file that a fault is in.
+    pub fn file(&self) -> Option<&str> {
+        self.0.file.as_deref()
+    }
+
+    /// The line and column, both from 1, of a fault in text. The column is 0 if it is not known.
     pub fn position(&self) -> Option<(u32, u32)> {
         self.0.position
     }

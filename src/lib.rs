@@ -41,6 +41,7 @@
 //! | `jit` | yes | `host::Jit`, guarded calls, shared libraries |
 //! | `runtime` | yes | `host::FlangRuntime`, which finds and loads Flang's runtime |
 //! | `wide` | yes | the host's widest vectors for long reductions in a JIT |
+//! | `compiler` | yes | `compiler`, which compiles Fortran source |
 //! | `cli` | yes | the `fortlift` command |
 //! | `object` | no | `host::Object`, for object files |
 //! | `cross` | no | Cranelift's back ends for other machines than the host |
@@ -70,6 +71,9 @@ mod kernels;
 pub mod procedure;
 
 pub mod host;
+
+#[cfg(feature = "compiler")]
+pub mod compiler;
 
 pub use call::{CValue, Callee};
 pub use clif::{Codegen, Emitter, Index, Route};
