@@ -22,7 +22,7 @@ const PRIVATE: u32 = 0o700;
 /// A runtime in memory.
 pub(super) struct Linked {
     pub runtime: Library,
-    pub front: Library,
+    pub interposer: Library,
     /// `None` if the cache could not be used.
     pub directory: Option<PathBuf>,
 }
@@ -85,10 +85,10 @@ fn remove_leftovers(root: &Path) {
 }
 
 fn open(sources: &Sources, directory: &Path) -> Result<Linked> {
-    // SAFETY: these are `front.c`, and a runtime that was found to be Flang's when they were built.
+    // SAFETY: these are `interposer.c`, and a runtime that was found to be Flang's when they were built.
     let load = |path: PathBuf| unsafe { Library::open_in(&path, Scope::Local) };
-    let [runtime, front] = sources.products(directory).map(load);
-    Ok(Linked { runtime: runtime?, front: front?, directory: Some(directory.into()) })
+    let [runtime, interposer] = sources.products(directory).map(load);
+    Ok(Linked { runtime: runtime?, interposer: interposer?, directory: Some(directory.into()) })
 }
 
 fn scratch_in(parent: &Path) -> Result<TempDir> {

@@ -9,11 +9,11 @@ use std::{
     process::{Command, Stdio},
 };
 
-use super::{front, identify};
+use super::{identify, interposer};
 use crate::error::{Result, ensure, error};
 
 pub(super) const C_SOURCES: [(&str, &str); 2] =
-    [("front.c", include_str!("front.c")), ("crash.c", include_str!("crash.c"))];
+    [("interposer.c", include_str!("interposer.c")), ("crash.c", include_str!("crash.c"))];
 
 /// The files that a runtime is made from.
 pub(super) struct Sources {
@@ -48,11 +48,11 @@ impl Sources {
         Ok(Self { main, archives })
     }
 
-    /// The runtime as a shared library, and its front, once they are built in that directory.
+    /// The runtime as a shared library, and its interposer, once they are built in that directory.
     pub fn products(&self, directory: &Path) -> [PathBuf; 2] {
         let product = |name| directory.join(name).with_extension(DLL_EXTENSION);
         let runtime = if self.archives.is_empty() { self.main.clone() } else { product("runtime") };
-        [runtime, product("front")]
+        [runtime, product("interposer")]
     }
 
     /// Makes the products, and refuses a runtime that is not Flang's.
@@ -63,15 +63,15 @@ impl Sources {
     }
 
     fn link_products(&self, directory: &Path) -> Result<()> {
-        let [runtime, front] = self.products(directory);
-        let [front_source, crash_source] = C_SOURCES.map(|(name, text)| {
+        let [runtime, interposer] = self.products(directory);
+        let [interposer_source, crash_source] = C_SOURCES.map(|(name, text)| {
             let path = directory.join(name);
             let written = fs::write(&path, text);
             written
                 .map_err(|cause| error!(Load, "cannot write {}: {cause}", path.display()))
                 .map(|()| path)
         });
-        link(&front, &[front_source?.into()], directory)?;
+        link(&interposer, &[interposer_source?.into()], directory)?;
         if self.archives.is_empty() {
             return Ok(());
         }
@@ -81,7 +81,7 @@ impl Sources {
             return link(&runtime, &arguments, directory);
         }
         let crash_args =
-            format!("_ZNK7Fortran7runtime10Terminator9CrashArgsEPKcR{}", front::VA_LIST);
+            format!("_ZNK7Fortran7runtime10Terminator9CrashArgsEPKcR{}", interposer::VA_LIST);
         let mut arguments: Vec<OsString> = vec![
             crash_source?.into(),
             format!("-DCRASH_ARGS={crash_args}").into(),

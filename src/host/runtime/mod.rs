@@ -1,8 +1,8 @@
 //! Finds, links and loads LLVM Flang's runtime.
 
 mod cache;
-mod front;
 mod identify;
+mod interposer;
 mod link;
 mod search;
 
@@ -123,7 +123,7 @@ impl FlangRuntime {
         let library = linked.runtime.clone();
         let exports = move |symbol: &str| library.symbol(symbol).is_some();
         let release = identify::release(&path, &exports)?.exporting(exports);
-        front::attach(&linked.front, &linked.runtime)?;
+        interposer::attach(&linked.interposer, &linked.runtime)?;
         Ok(Self(Arc::new(Loaded { path, linked, release })))
     }
 
@@ -151,9 +151,9 @@ impl FlangRuntime {
 
     /// The address of one of its symbols, such as `_FortranASumReal8`.
     pub fn symbol(&self, name: &str) -> Option<*const u8> {
-        let cache::Linked { runtime, front, .. } = &self.0.linked;
+        let cache::Linked { runtime, interposer, .. } = &self.0.linked;
         let address = runtime.symbol(name)?;
-        Some(is_runtime_entry(name).then(|| front.symbol(name)).flatten().unwrap_or(address))
+        Some(is_runtime_entry(name).then(|| interposer.symbol(name)).flatten().unwrap_or(address))
     }
 
     /// Makes its symbols visible to a module, and calls [`install`](super::install).
@@ -168,7 +168,7 @@ impl FlangRuntime {
     /// Writes out what Fortran has printed. The runtime holds that back unless standard output is
     /// a terminal, so flush before printing from Rust.
     pub fn flush(&self) {
-        front::flush(&self.0.linked.front);
+        interposer::flush(&self.0.linked.interposer);
     }
 
     /// Loads a library that Flang compiled, and binds it to this runtime. It then shares I/O units
@@ -199,7 +199,7 @@ impl FlangRuntime {
         // SAFETY: the first two are loaded already, and only become visible; the caller vouches
         // for the third.
         let library = unsafe {
-            Library::open_in(self.0.linked.front.path(), Scope::Global)?;
+            Library::open_in(self.0.linked.interposer.path(), Scope::Global)?;
             Library::open_in(self.0.linked.runtime.path(), Scope::Global)?;
             Library::open(path)?
         };

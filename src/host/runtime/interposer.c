@@ -1,4 +1,4 @@
-/* Stands in front of Flang's runtime, under the runtime's own names, so that guarded calls see
+/* Wraps entries of Flang's runtime, under the runtime's own names, so that guarded calls see
  * the entries that end the process and those that begin and end I/O statements. It is C because
  * only a shared library can come before another in the loader's search, and because the runtime
  * reports errors through a va_list. It includes no header, so it needs a compiler and no more. */
@@ -8,7 +8,7 @@ typedef __UINTPTR_TYPE__ word;
 int snprintf(char *, size, const char *, ...);
 int vsnprintf(char *, size, const char *, __builtin_va_list);
 
-/* These two mirror front.rs. */
+/* These two mirror interposer.rs. */
 enum cause { STOP, ERROR_STOP, EXIT, ABORT, FAIL_IMAGE };
 static struct host {
   const void *runtime;

@@ -1,4 +1,4 @@
-//! Rust's side of `front.c`, the library that stands in front of the runtime.
+//! Rust's side of `interposer.c`, the library that intercepts calls of the runtime.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 
@@ -25,17 +25,17 @@ pub(super) const VA_LIST: &str = cfg_select! {
     _ => { "Pc" }
 };
 
-/// Points the front at the runtime, and both at the guards.
-pub(super) fn attach(front: &Library, runtime: &Library) -> Result<()> {
+/// Points the interposer at the runtime, and both at the guards.
+pub(super) fn attach(interposer: &Library, runtime: &Library) -> Result<()> {
     type Attach = unsafe extern "C" fn(&Host, *const u8) -> *const c_char;
-    let attach = front
+    let attach = interposer
         .symbol("fortlift_attach")
-        .ok_or_else(|| error!(Load, "{} is not what was linked", front.path().display()))?;
+        .ok_or_else(|| error!(Load, "{} is not what was linked", interposer.path().display()))?;
     let (began, ended) = (statements::began, statements::ended);
     let host = Host { runtime, find, fail, report: guard::report, began, ended };
     let register = "_ZN7Fortran7runtime10Terminator20RegisterCrashHandlerEPFvPKciS3_R";
     let register = runtime.symbol(&format!("{register}{VA_LIST}E")).unwrap_or_default();
-    // SAFETY: the type is that of `front.c`, which uses `runtime` only during the call, and
+    // SAFETY: the type is that of `interposer.c`, which uses `runtime` only during the call, and
     // returns null or a literal.
     let missing =
         unsafe { guard::bytes(std::mem::transmute::<*const u8, Attach>(attach)(&host, register)) };
@@ -44,9 +44,9 @@ pub(super) fn attach(front: &Library, runtime: &Library) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn flush(front: &Library) {
-    if let Some(flush) = front.symbol("fortlift_flush") {
-        // SAFETY: the type is that of `front.c`, and the closure owns nothing. The only failure
+pub(super) fn flush(interposer: &Library) {
+    if let Some(flush) = interposer.symbol("fortlift_flush") {
+        // SAFETY: the type is that of `interposer.c`, and the closure owns nothing. The only failure
         // is that this thread is in the middle of printing, when there is nothing to be done.
         _ = unsafe {
             let flush = std::mem::transmute::<*const u8, unsafe extern "C" fn()>(flush);
@@ -56,7 +56,7 @@ pub(super) fn flush(front: &Library) {
 }
 
 unsafe extern "C" fn find(runtime: &Library, symbol: *const c_char) -> *const u8 {
-    // SAFETY: `front.c` passes a literal.
+    // SAFETY: `interposer.c` passes a literal.
     let symbol = unsafe { CStr::from_ptr(symbol) };
     runtime.symbol(&symbol.to_string_lossy()).unwrap_or_default()
 }
