@@ -1,6 +1,6 @@
 //! The bits of numbers written in FIR.
 
-use num_bigint::BigUint;
+use rustc_apfloat::{Float, ieee};
 
 use crate::compiler::fir::Real;
 
@@ -44,7 +44,7 @@ impl Real {
 
 /// In two's complement.
 pub fn integer(text: &str) -> Option<u128> {
-    let (negative, digits) = split_sign(text);
+    let (negative, digits) = text.strip_prefix('-').map_or((false, text), |digits| (true, digits));
     let magnitude = match (digits, digits.strip_prefix("0x")) {
         ("true", _) => 1,
         ("false", _) => 0,
@@ -56,14 +56,19 @@ pub fn integer(text: &str) -> Option<u128> {
 
 /// MLIR prints a real in decimal if that reads back exactly, and otherwise prints its bits.
 pub fn real(text: &str, format: Real) -> Option<u128> {
+    fn nearest<F: Float>(text: &str) -> Option<u128> {
+        text.parse().ok().map(F::to_bits)
+    }
     match format {
         _ if text.starts_with("0x") => integer(text),
         Real::Single => Some(text.parse::<f32>().ok()?.to_bits().into()),
         Real::Double => Some(text.parse::<f64>().ok()?.to_bits().into()),
-        _ => {
-            let (negative, digits) = split_sign(text);
-            Some(nearest(digits, format)? | if negative { format.sign_bit() } else { 0 })
-        }
+        // No format needs so many digits, and the time to round them grows as their square.
+        _ if text.len() > 120 => None,
+        Real::Half => nearest::<ieee::Half>(text),
+        Real::Brain => nearest::<ieee::BFloat>(text),
+        Real::Extended => nearest::<ieee::X87DoubleExtended>(text),
+        Real::Quad => nearest::<ieee::Quad>(text),
     }
 }
 
@@ -71,43 +76,4 @@ pub fn hexadecimal(digits: &str) -> Option<Vec<u8>> {
     let digit = |byte: &u8| char::from(*byte).to_digit(16);
     let byte = |pair: &[u8]| Some((digit(&pair[0])? * 16 + digit(pair.get(1)?)?) as u8);
     digits.as_bytes().chunks(2).map(byte).collect()
-}
-
-fn split_sign(text: &str) -> (bool, &str) {
-    text.strip_prefix('-').map_or((false, text), |digits| (true, digits))
-}
-
-/// Rounds a decimal number to a format that Rust has no type for.
-fn nearest(text: &str, format: Real) -> Option<u128> {
-    let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let exponent = i64::from(exponent.parse::<i16>().ok()?) - fraction.len() as i64;
-    // No format needs more, and the arithmetic below is quadratic in them.
-    if digits.len() > 100 || exponent.abs() > 5100 {
-        return None;
-    }
-    let digits = BigUint::parse_bytes([whole, fraction].concat().as_bytes(), 10)?;
-    if digits.bits() == 0 {
-        return Some(0);
-    }
-    let ten_to = |power: i64| BigUint::from(10_u8).pow(power.max(0) as u32);
-    let (numerator, denominator) = (digits * ten_to(exponent), ten_to(-exponent));
-    let over_two_to = |power: i64| (&numerator << (-power).max(0), &denominator << power.max(0));
-
-    let estimate = numerator.bits() as i64 - denominator.bits() as i64;
-    let (top, bottom) = over_two_to(estimate);
-    let scale = (estimate - i64::from(top < bottom)).max(1 - format.bias());
-    let point = format.fraction_bits();
-    let (top, bottom) = over_two_to(scale - i64::from(point));
-    let (quotient, twice_rest) = (&top / &bottom, (&top % &bottom) * 2_u8);
-    let up = twice_rest > bottom || (twice_rest == bottom && quotient.bit(0));
-    let significand = u128::try_from(quotient).ok()? + u128::from(up);
-    Some(match significand >> point {
-        0 => significand,
-        leading => {
-            let scale = scale + leading as i64 - 1;
-            let finite = || format.power_of_two(scale) | significand & ((1 << point) - 1);
-            if scale > format.bias() { format.infinity() } else { finite() }
-        }
-    })
 }

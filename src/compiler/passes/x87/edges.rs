@@ -5,13 +5,18 @@ use cranelift_codegen::ir::{BlockArg, BlockCall, Inst, InstBuilder, Opcode, Valu
 
 use super::Pass;
 use super::registers::Register;
-use crate::compiler::lower::fault::{Required, Result};
+use crate::error::{Result, error};
 
 impl Pass<'_> {
-    /// A jump's moves join the routine before it. Those of any other branch get a block.
+    /// A jump's moves go into the routine before it. Any other branch gets a new block for each
+    /// edge that has moves, since they must run on that edge alone.
     pub(super) fn branch(&mut self, inst: Inst) -> Result<()> {
         let is_jump = self.dfg().insts[inst].opcode() == Opcode::Jump;
-        let own = self.code.at.current_block().required()?;
+        let own = self
+            .code
+            .at
+            .current_block()
+            .ok_or_else(|| error!(Builder, "the branch {inst} is in no block"))?;
         if !is_jump {
             self.code.finish()?;
         }

@@ -16,53 +16,33 @@ use cranelift_codegen::ir::{
     DataFlowGraph, Function, Inst, InstBuilder, Opcode, Type, Value, types::*,
 };
 use cranelift_module::Module;
+use iced_x86::{
+    Code, Instruction,
+    Register::{ST0, ST1},
+};
 
-use crate::compiler::lower::fault::{Required, Result, refuse};
+use crate::error::{Result, ensure};
 use registers::{Allocation, Register};
-use routine::{Access, Routines};
+use routine::Routines;
 
-const FLDS: Access = Access(&[0xd9], 0);
-const FLDL: Access = Access(&[0xdd], 0);
-const FLDT: Access = Access(&[0xdb], 5);
-const FILDLL: Access = Access(&[0xdf], 5);
-const FSTPS: Access = Access(&[0xd9], 3);
-const FSTPL: Access = Access(&[0xdd], 3);
-const FSTPT: Access = Access(&[0xdb], 7);
-const FISTTPLL: Access = Access(&[0xdd], 1);
-/// `cmpb`, before its immediate byte.
-const CMPB: Access = Access(&[0x80], 7);
-const SETA: Access = Access(&[0x0f, 0x97], 0);
-const SETAE: Access = Access(&[0x0f, 0x93], 0);
-const SETNE: Access = Access(&[0x0f, 0x95], 0);
-const SETP: Access = Access(&[0x0f, 0x9a], 0);
-/// `fucomip %st(1); fstp %st(0)`: compares the upper operand with the lower, and pops both.
-const COMPARE: [u8; 4] = [0xdf, 0xe9, 0xdd, 0xd8];
-/// `fcmovne %st(1); fstp %st(1)`: keeps the lower operand if the flags say so, else the upper.
-const CHOOSE: [u8; 4] = [0xdb, 0xc9, 0xdd, 0xd9];
-/// Marks every register empty.
-const EMMS: [u8; 2] = [0x0f, 0x77];
-
-/// The instruction that takes an operation's operands from the stack, and leaves its result.
-fn on_stack(opcode: Opcode) -> Option<[u8; 2]> {
+/// The instruction for a binary operation whose second operand stays in its register, and the one
+/// that pops both operands and pushes the result.
+fn binary(opcode: Opcode) -> Option<(Code, Code)> {
     Some(match opcode {
-        Opcode::Fadd => [0xde, 0xc1],
-        Opcode::Fsub => [0xde, 0xe9],
-        Opcode::Fmul => [0xde, 0xc9],
-        Opcode::Fdiv => [0xde, 0xf9],
-        Opcode::Fneg => [0xd9, 0xe0],
-        Opcode::Fabs => [0xd9, 0xe1],
-        Opcode::Sqrt => [0xd9, 0xfa],
+        Opcode::Fadd => (Code::Fadd_st0_sti, Code::Faddp_sti_st0),
+        Opcode::Fsub => (Code::Fsub_st0_sti, Code::Fsubp_sti_st0),
+        Opcode::Fmul => (Code::Fmul_st0_sti, Code::Fmulp_sti_st0),
+        Opcode::Fdiv => (Code::Fdiv_st0_sti, Code::Fdivp_sti_st0),
         _ => return None,
     })
 }
 
-/// The same, for a second operand that stays in its register.
-fn with_register(opcode: Opcode) -> Option<[u8; 2]> {
+/// The instruction that replaces the top of the stack with the result of a unary operation.
+fn unary(opcode: Opcode) -> Option<Code> {
     Some(match opcode {
-        Opcode::Fadd => [0xd8, 0xc0],
-        Opcode::Fsub => [0xd8, 0xe0],
-        Opcode::Fmul => [0xd8, 0xc8],
-        Opcode::Fdiv => [0xd8, 0xf0],
+        Opcode::Fneg => Code::Fchs,
+        Opcode::Fabs => Code::Fabs,
+        Opcode::Sqrt => Code::Fsqrt,
         _ => return None,
     })
 }
@@ -72,7 +52,8 @@ fn is_arithmetic(dfg: &DataFlowGraph, inst: Inst) -> bool {
     use Opcode::*;
     let opcode = dfg.insts[inst].opcode();
     let mut values = dfg.inst_args(inst).iter().chain(dfg.inst_results(inst));
-    (on_stack(opcode).is_some()
+    (binary(opcode).is_some()
+        || unary(opcode).is_some()
         || matches!(opcode, Fcmp | Fpromote | Fdemote | FcvtFromSint | FcvtToSintSat))
         && values.any(|value| dfg.value_type(*value) == F128)
 }
@@ -88,9 +69,8 @@ pub fn is_needed(function: &Function) -> bool {
 /// The function must be valid.
 pub fn expand(function: &mut Function, module: &mut dyn Module) -> Result<()> {
     let flags = module.isa().isa_flags();
-    if !flags.iter().any(|flag| flag.name == "has_sse3" && flag.as_bool() == Some(true)) {
-        return refuse("REAL(10) needs an x86-64 processor with SSE3");
-    }
+    let has_sse3 = flags.iter().any(|flag| flag.name == "has_sse3" && flag.as_bool() == Some(true));
+    ensure!(has_sse3, UnsupportedType, "REAL(10) needs an x86-64 processor with SSE3");
     function.dfg.resolve_all_aliases();
     let Allocation { homes, exits } = registers::allocate(function);
     let all: Vec<_> = instructions(function).collect();
@@ -135,48 +115,61 @@ impl Pass<'_> {
         let types: Vec<_> = operands.iter().map(|value| self.dfg().value_type(*value)).collect();
         let ty = result.map(|result| self.dfg().value_type(result));
         match (data.opcode(), operands.as_slice()) {
-            (Opcode::Load, &[address]) => self.code.access(FLDT, 1, address, offset)?,
+            (Opcode::Load, &[address]) => self.code.access(Code::Fld_m80fp, 1, address, offset)?,
             (Opcode::Store, &[x, address]) => {
                 self.push(x)?;
-                self.code.access(FSTPT, -1, address, offset)?;
+                self.code.access(Code::Fstp_m80fp, -1, address, offset)?;
             }
             (Opcode::Select, &[condition, yes, no]) => {
                 self.push(yes).and_then(|()| self.push(no))?;
                 let holds = self.code.at.ins().icmp_imm_u(IntCC::NotEqual, condition, 0);
-                self.code.take(CMPB, 0, holds)?;
-                self.code.emit(&[0], 0);
-                self.code.emit(&CHOOSE, -1);
+                self.code.take(Code::Cmp_rm8_imm8, 0, holds)?;
+                self.code.emit(Instruction::with2(Code::Fcmovne_st0_sti, ST0, ST1), 0);
+                self.code.emit(Instruction::with1(Code::Fstp_sti, ST1), -1);
             }
             (Opcode::Fpromote, &[x]) => {
-                self.code.take(if types[0] == F32 { FLDS } else { FLDL }, 1, x)?;
+                self.code.take(
+                    if types[0] == F32 { Code::Fld_m32fp } else { Code::Fld_m64fp },
+                    1,
+                    x,
+                )?;
             }
-            (Opcode::FcvtFromSint, &[x]) if types[0] == I64 => self.code.take(FILDLL, 1, x)?,
+            (Opcode::FcvtFromSint, &[x]) if types[0] == I64 => {
+                self.code.take(Code::Fild_m64int, 1, x)?
+            }
             (Opcode::Fdemote, &[x]) => {
-                let store = if ty == Some(F32) { FSTPS } else { FSTPL };
-                return self.pop_as(x, store, ty.required()?).map(|x| self.replace(inst, x));
+                let (store, ty) =
+                    if ty == Some(F32) { (Code::Fstp_m32fp, F32) } else { (Code::Fstp_m64fp, F64) };
+                return self.pop_as(x, store, ty).map(|x| self.replace(inst, x));
             }
             (Opcode::FcvtToSintSat, &[x]) if ty == Some(I64) => {
                 return self.truncate(x).map(|whole| self.replace(inst, whole));
             }
-            (Opcode::Fcmp, &[x, y]) => {
-                let holds = self.compare(data.fp_cond_code().required()?, x, y)?;
+            (Opcode::Fcmp, &[x, y]) if let Some(comparison) = data.fp_cond_code() => {
+                let holds = self.compare(comparison, x, y)?;
                 self.replace(inst, holds);
                 return Ok(());
             }
-            (opcode, &[x, y])
-                if let Some((code, &register)) = with_register(opcode).zip(self.homes.get(&y)) =>
-            {
+            (opcode, &[x, y]) if let Some((with_register, popping)) = binary(opcode) => {
                 self.push(x)?;
-                self.code.on_register(code, 0, register);
+                if let Some(&register) = self.homes.get(&y) {
+                    self.code
+                        .emit(Instruction::with2(with_register, ST0, self.code.name(register)), 0);
+                } else {
+                    self.push(y)?;
+                    self.code.emit(Instruction::with2(popping, ST1, ST0), -1);
+                }
             }
-            (opcode, _) => {
-                let Some(code) = on_stack(opcode) else { return self.keep(inst) };
-                operands.iter().try_for_each(|operand| self.push(*operand))?;
-                self.code.emit(&code, 1 - operands.len() as i8);
+            (opcode, &[x]) if let Some(code) = unary(opcode) => {
+                self.push(x)?;
+                self.code.emit(Ok(Instruction::with(code)), 0);
             }
+            _ => return self.keep(inst),
         }
         match result.map(|result| self.homes.get(&result)) {
-            Some(None) => return self.code.give(FSTPT, -1, F128).map(|x| self.replace(inst, x)),
+            Some(None) => {
+                return self.code.give(Code::Fstp_m80fp, -1, F128).map(|x| self.replace(inst, x));
+            }
             Some(Some(register)) => self.code.pop(*register),
             None => {}
         }
@@ -191,7 +184,8 @@ impl Pass<'_> {
             self.dfg().inst_args_mut(inst)[position] = self.as_value(operand)?;
         }
         if self.exits.contains(&inst) {
-            self.code.emit(&EMMS, 0);
+            // The ABI wants every register marked empty.
+            self.code.emit(Ok(Instruction::with(Code::Emms)), 0);
         }
         let opcode = self.dfg().insts[inst].opcode();
         if let (Opcode::Bitcast, &[x]) = (opcode, self.dfg().inst_args(inst))
@@ -241,26 +235,26 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// Pushes a value as Cranelift has it.
+    /// Pushes a value that is in no x87 register.
     fn push_bits(&mut self, x: Value) -> Result<()> {
         let x = self.bits_behind(x).unwrap_or(x);
-        self.code.take(FLDT, 1, x)
+        self.code.take(Code::Fld_m80fp, 1, x)
     }
 
-    fn pop_as(&mut self, x: Value, store: Access, ty: Type) -> Result<Value> {
+    fn pop_as(&mut self, x: Value, store: Code, ty: Type) -> Result<Value> {
         self.push(x)?;
         self.code.give(store, -1, ty)
     }
 
     fn as_value(&mut self, x: Value) -> Result<Value> {
-        if self.homes.contains_key(&x) { self.pop_as(x, FSTPT, F128) } else { Ok(x) }
+        if self.homes.contains_key(&x) { self.pop_as(x, Code::Fstp_m80fp, F128) } else { Ok(x) }
     }
 
     /// The x87 gives the least integer for NaN and for all that is out of range.
     fn truncate(&mut self, x: Value) -> Result<Value> {
         let zero = self.dfg().constants.insert([0; 16][..].into());
         let zero = self.code.at.ins().f128const(zero);
-        let whole = self.pop_as(x, FISTTPLL, I64)?;
+        let whole = self.pop_as(x, Code::Fisttp_m64int, I64)?;
         let is_positive = self.compare(FloatCC::GreaterThan, x, zero)?;
         let is_nan = self.compare(FloatCC::Unordered, x, x)?;
         let at = &mut self.code.at;
@@ -273,12 +267,12 @@ impl Pass<'_> {
 
     fn compare(&mut self, comparison: FloatCC, x: Value, y: Value) -> Result<Value> {
         let (set, upper, lower) = match comparison {
-            FloatCC::GreaterThan => (SETA, x, y),
-            FloatCC::GreaterThanOrEqual => (SETAE, x, y),
-            FloatCC::LessThan => (SETA, y, x),
-            FloatCC::LessThanOrEqual => (SETAE, y, x),
-            FloatCC::OrderedNotEqual => (SETNE, x, y),
-            FloatCC::Unordered => (SETP, x, y),
+            FloatCC::GreaterThan => (Code::Seta_rm8, x, y),
+            FloatCC::GreaterThanOrEqual => (Code::Setae_rm8, x, y),
+            FloatCC::LessThan => (Code::Seta_rm8, y, x),
+            FloatCC::LessThanOrEqual => (Code::Setae_rm8, y, x),
+            FloatCC::OrderedNotEqual => (Code::Setne_rm8, x, y),
+            FloatCC::Unordered => (Code::Setp_rm8, x, y),
             FloatCC::Equal => {
                 let above = self.compare(FloatCC::GreaterThanOrEqual, x, y)?;
                 let below = self.compare(FloatCC::LessThanOrEqual, x, y)?;
@@ -290,7 +284,8 @@ impl Pass<'_> {
             }
         };
         self.push(lower).and_then(|()| self.push(upper))?;
-        self.code.emit(&COMPARE, -2);
+        self.code.emit(Instruction::with2(Code::Fucomip_st0_sti, ST0, ST1), -1);
+        self.code.emit(Instruction::with1(Code::Fstp_sti, ST0), -1);
         self.code.give(set, 0, I8)
     }
 }

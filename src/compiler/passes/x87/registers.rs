@@ -34,7 +34,7 @@ enum Point {
     After(Inst),
 }
 
-/// Within a loop, values get registers in this order: the later, the less that memory costs.
+/// Within a loop, values get registers in this order, since the later kinds lose less in memory.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Role {
     Temporary,

@@ -10,22 +10,14 @@ use cranelift_codegen::ir::{
 };
 use cranelift_codegen::isa::CallConv;
 use cranelift_module::{FuncOrDataId, Linkage, Module};
+use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register as X86};
 
 use super::registers::Register;
-use crate::compiler::lower::fault::Result;
+use crate::error::{Result, error};
 
-/// An instruction with an operand in memory: its opcode, and the `reg` field of its ModR/M byte.
-#[derive(Clone, Copy)]
-pub struct Access(pub &'static [u8], pub u8);
-
-/// `rdi`, `rsi`, `rdx`, `rcx`, `r8` and `r9`, by their numbers.
-const ARGUMENTS: [u8; 6] = [7, 6, 2, 1, 8, 9];
+const ARGUMENTS: [X86; 6] = [X86::RDI, X86::RSI, X86::RDX, X86::RCX, X86::R8, X86::R9];
 const CELLS: i32 = 8;
 const CELL_BYTES: i32 = 16;
-const FLD: [u8; 2] = [0xd9, 0xc0];
-const FST: [u8; 2] = [0xdd, 0xd0];
-const FSTP: [u8; 2] = [0xdd, 0xd8];
-const RETURN: u8 = 0xc3;
 
 pub struct Routines<'r> {
     /// The call for the instructions gathered so far will go here.
@@ -33,7 +25,7 @@ pub struct Routines<'r> {
     module: &'r mut dyn Module,
     cells: StackSlot,
     cells_used: i32,
-    code: Vec<u8>,
+    code: Vec<Result<Instruction, IcedError>>,
     addresses: Vec<Value>,
     /// Whether the gathered instructions write to the program's memory.
     pub has_stores: bool,
@@ -66,77 +58,84 @@ impl<'r> Routines<'r> {
         }
         let cells = self.at.ins().stack_addr(I64, self.cells, 0);
         let arguments: Vec<_> = [cells].into_iter().chain(self.addresses.drain(..)).collect();
-        let name =
-            self.code.iter().fold("run.x87.".to_owned(), |name, b| name + &format!("{b:02x}"));
+        let mut encoder = Encoder::new(64);
+        (self.code.drain(..).chain([Ok(Instruction::with(Code::Retnq))]))
+            .try_for_each(|instruction| encoder.encode(&instruction?, 0).map(drop))
+            .map_err(|cause| error!(Module, "cannot encode an x87 routine").caused_by(cause))?;
+        let bytes = encoder.take_buffer();
+        // The name is made of the code, so that equal routines are defined once.
+        let name = bytes.iter().fold("run.x87.".to_owned(), |name, b| name + &format!("{b:02x}"));
         let routine = if let Some(FuncOrDataId::Func(known)) = self.module.get_name(&name) {
             known
         } else {
             let mut signature = Signature::new(CallConv::PreserveAll);
             signature.params = vec![AbiParam::new(I64); arguments.len()];
             let routine = self.module.declare_function(&name, Linkage::Local, &signature)?;
-            self.code.push(RETURN);
-            self.module.define_function_bytes(routine, 16, &self.code, &[])?;
+            self.module.define_function_bytes(routine, 16, &bytes, &[])?;
             routine
         };
         let callee = self.module.declare_func_in_func(routine, self.at.func);
         self.at.ins().call(callee, &arguments);
-        self.code.clear();
         (self.cells_used, self.has_stores, self.just_popped) = (0, false, None);
         Ok(())
     }
 
-    /// Instructions that leave the stack so much deeper.
-    pub fn emit(&mut self, code: &[u8], pushes: i8) {
-        self.code.extend(code);
+    /// Adds an instruction that makes the stack deeper by `pushes`.
+    pub fn emit(&mut self, instruction: Result<Instruction, IcedError>, pushes: i8) {
+        self.code.push(instruction);
         self.just_popped = None;
         self.depth = self.depth.wrapping_add_signed(pushes);
     }
 
-    /// An instruction whose second byte ends with a register.
-    pub fn on_register(&mut self, [first, second]: [u8; 2], pushes: i8, register: Register) {
-        self.emit(&[first, second + register.0 + self.depth], pushes);
+    /// The `st(n)` that a register is at present, with the operands above it.
+    pub fn name(&self, register: Register) -> X86 {
+        X86::ST0 + u32::from(register.0 + self.depth)
+    }
+
+    fn on_register(&mut self, code: Code, pushes: i8, register: Register) {
+        self.emit(Instruction::with1(code, self.name(register)), pushes);
     }
 
     pub fn push(&mut self, from: Register) {
         if self.just_popped != Some(from) {
-            return self.on_register(FLD, 1, from);
+            return self.on_register(Code::Fld_sti, 1, from);
         }
-        // It need not have left the stack.
-        self.code.truncate(self.code.len() - FSTP.len());
+        // A pop and a push of one register are a store that does not pop.
+        self.code.pop();
         self.depth += 1;
-        self.on_register(FST, 0, from);
+        self.on_register(Code::Fst_sti, 0, from);
     }
 
     /// Fills a register, whether or not it is empty.
     pub fn pop(&mut self, to: Register) {
-        self.on_register(FSTP, -1, to);
+        self.on_register(Code::Fstp_sti, -1, to);
         self.just_popped = Some(to);
     }
 
     /// An instruction on the program's memory.
-    pub fn access(&mut self, access: Access, pushes: i8, base: Value, offset: i32) -> Result<()> {
+    pub fn access(&mut self, code: Code, pushes: i8, base: Value, offset: i32) -> Result<()> {
         if self.addresses.len() + 1 == ARGUMENTS.len() {
             self.finish()?;
         }
         self.addresses.push(base);
         self.has_stores |= pushes < 0;
-        self.encode(access, pushes, self.addresses.len(), offset);
+        self.on_memory(code, pushes, self.addresses.len(), offset);
         Ok(())
     }
 
     /// An instruction that reads one of Cranelift's values.
-    pub fn take(&mut self, access: Access, pushes: i8, value: Value) -> Result<()> {
+    pub fn take(&mut self, code: Code, pushes: i8, value: Value) -> Result<()> {
         let cell = self.cell()?;
         let cells = self.at.ins().stack_addr(I64, self.cells, 0);
         self.at.ins().store(MemFlagsData::trusted(), value, cells, cell);
-        self.encode(access, pushes, 0, cell);
+        self.on_memory(code, pushes, 0, cell);
         Ok(())
     }
 
     /// An instruction that writes a value for Cranelift.
-    pub fn give(&mut self, access: Access, pushes: i8, ty: Type) -> Result<Value> {
+    pub fn give(&mut self, code: Code, pushes: i8, ty: Type) -> Result<Value> {
         let (cell, flags) = (self.cells_used * CELL_BYTES, MemFlagsData::trusted());
-        self.encode(access, pushes, 0, cell);
+        self.on_memory(code, pushes, 0, cell);
         self.finish()?;
         let cells = self.at.ins().stack_addr(I64, self.cells, 0);
         if ty != F128 {
@@ -153,7 +152,8 @@ impl<'r> Routines<'r> {
         ))
     }
 
-    /// The last is kept for `give`, whose instruction may need the flags of the one before it.
+    /// The offset of a free cell. The last is kept for `give`, which cannot start a new routine
+    /// because its instruction may read the flags that the one before it set.
     fn cell(&mut self) -> Result<i32> {
         if self.cells_used + 1 == CELLS {
             self.finish()?;
@@ -162,13 +162,12 @@ impl<'r> Routines<'r> {
         Ok((self.cells_used - 1) * CELL_BYTES)
     }
 
-    fn encode(&mut self, Access(opcode, field): Access, pushes: i8, argument: usize, offset: i32) {
-        const EXTENDED_BASE: u8 = 0x41;
-        const BASE_AND_OFFSET: u8 = 0x80;
-        let base = ARGUMENTS[argument];
-        self.code.extend((base >= 8).then_some(EXTENDED_BASE));
-        self.code.extend(opcode);
-        self.code.push(BASE_AND_OFFSET | field << 3 | base & 7);
-        self.emit(&offset.to_le_bytes(), pushes);
+    fn on_memory(&mut self, code: Code, pushes: i8, argument: usize, offset: i32) {
+        let memory = MemoryOperand::with_base_displ(ARGUMENTS[argument], offset.into());
+        let instruction = match code {
+            Code::Cmp_rm8_imm8 => Instruction::with2(code, memory, 0),
+            _ => Instruction::with1(code, memory),
+        };
+        self.emit(instruction, pushes);
     }
 }
