@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+#[cfg(feature = "compiler")]
+use crate::diagnostic::Diagnostic;
+
 /// The result of every fallible operation in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -21,6 +24,8 @@ struct Details {
     /// A line or a column that is not known is 0.
     position: Option<(u32, u32)>,
     source: Option<Box<dyn std::error::Error + Send + Sync>>,
+    #[cfg(feature = "compiler")]
+    diagnostics: Vec<Diagnostic>,
 }
 
 impl fmt::Display for Details {
@@ -76,6 +81,8 @@ pub enum ErrorKind {
     NoRuntime,
     /// The runtime's version is too old, or is not covered by the table.
     RuntimeVersion,
+    /// A file could not be read or written, or Flang could not be found or run.
+    Io,
     /// A library could not be linked or loaded.
     Load,
     /// Compiled code refers to a symbol that nothing defines.
@@ -94,6 +101,8 @@ impl Error {
             file: None,
             position: None,
             source: None,
+            #[cfg(feature = "compiler")]
+            diagnostics: Vec::new(),
         }))
     }
 
@@ -105,6 +114,12 @@ impl Error {
     #[cfg(feature = "compiler")]
     pub(crate) fn in_file(mut self, file: impl Into<String>) -> Self {
         self.0.file = Some(file.into());
+        self
+    }
+
+    #[cfg(feature = "compiler")]
+    pub(crate) fn with_diagnostics(mut self, diagnostics: Vec<Diagnostic>) -> Self {
+        self.0.diagnostics = diagnostics;
         self
     }
 
@@ -125,6 +140,12 @@ impl Error {
     /// The cause.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// What Flang said about the sources of a build that failed.
+    #[cfg(feature = "compiler")]
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.0.diagnostics
     }
 
     /// The Fortran or FIR file that a fault is in.

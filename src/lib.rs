@@ -53,6 +53,8 @@
 #[doc = include_str!("../README.md")]
 struct Readme;
 
+#[cfg(feature = "compiler")]
+mod diagnostic;
 mod error;
 mod target;
 mod types;

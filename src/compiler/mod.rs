@@ -1,6 +1,21 @@
-//! Compiles Fortran, by way of Flang's front end.
-#![allow(missing_docs, missing_debug_implementations, unnameable_types)]
+//! Compiles Fortran in memory, by way of Flang's front end.
+//!
+//! ```no_run
+//! let built = fortlift::compiler::Build::new().file("twice.f90").optimise(true).compile()?;
+//! // SAFETY: `twice` is a BIND(C) function of this type, and `built` outlives the call.
+//! let six = unsafe { built.output.function::<fn(i32) -> i32>("twice")?.call(3) };
+//! # Ok::<(), fortlift::Error>(())
+//! ```
 
-pub mod fir;
-pub mod lower;
+mod build;
+mod fir;
+mod flang;
+mod link;
+mod lower;
 mod passes;
+mod scratch;
+
+pub use crate::diagnostic::{Diagnostic, Severity};
+pub use build::{Build, Built, STAGES};
+pub use flang::find_flang;
+pub use link::Executable;

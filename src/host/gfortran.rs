@@ -106,7 +106,7 @@ fn has_fortran_source(elf: &mut ElfStream<AnyEndian, File>) -> bool {
 }
 
 #[cfg(target_os = "linux")]
-mod loader {
+pub(super) mod loader {
     use std::ffi::{CStr, CString, OsStr, c_char};
     use std::os::unix::ffi::OsStrExt;
     use std::path::{Path, PathBuf};
@@ -153,7 +153,7 @@ mod loader {
 }
 
 #[cfg(not(target_os = "linux"))]
-mod loader {
+pub(super) mod loader {
     use std::path::{Path, PathBuf};
 
     pub fn file_of(_: &Path) -> Option<PathBuf> {

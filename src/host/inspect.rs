@@ -6,15 +6,15 @@ use elf::{ElfStream, endian::AnyEndian};
 
 use crate::error::{Result, ensure};
 
-pub(super) type Elf = ElfStream<AnyEndian, File>;
+pub(crate) type Elf = ElfStream<AnyEndian, File>;
 
 /// `None` for a file of another format, which is left to the system's loader.
-pub(super) fn open(path: &Path) -> Option<Elf> {
+pub(crate) fn open(path: &Path) -> Option<Elf> {
     Elf::open_stream(File::open(path).ok()?).ok()
 }
 
 /// The loader maps a library without looking at its size, and a missing page raises SIGBUS.
-pub(super) fn require_whole(path: &Path) -> Result<()> {
+pub(crate) fn require_whole(path: &Path) -> Result<()> {
     let Ok(mut file) = File::open(path) else { return Ok(()) };
     let mut magic = [0; 4];
     if std::io::Read::read_exact(&mut file, &mut magic).is_err() || magic != elf::abi::ELFMAGIC {
@@ -36,7 +36,7 @@ pub(super) fn section<'e>(elf: &'e mut Elf, name: &str) -> Option<&'e [u8]> {
 }
 
 /// Visits the name of each symbol that the loader sees, with whether the library defines it.
-pub(super) fn dynamic_symbols(elf: &mut Elf, mut visit: impl FnMut(&str, bool)) {
+pub(crate) fn dynamic_symbols(elf: &mut Elf, mut visit: impl FnMut(&str, bool)) {
     let Ok(Some((symbols, names))) = elf.dynamic_symbol_table() else { return };
     for symbol in symbols {
         visit(names.get(symbol.st_name as usize).unwrap_or_default(), !symbol.is_undefined());

@@ -98,6 +98,17 @@ impl Library {
         })
     }
 
+    /// Gives up this handle, so that the loader may unload the library.
+    ///
+    /// # Safety
+    ///
+    /// Afterwards it and its clones may only be dropped.
+    #[cfg(feature = "compiler")]
+    pub(crate) unsafe fn close(&self) {
+        // SAFETY: the caller's promise, and dropping the original does nothing.
+        drop(unsafe { std::ptr::read::<libloading::Library>(&**self.handle) });
+    }
+
     /// The path that it was loaded by.
     pub fn path(&self) -> &Path {
         &self.path

@@ -15,7 +15,7 @@ mod guard;
 #[cfg(feature = "jit")]
 mod hooks;
 #[cfg(feature = "jit")]
-mod inspect;
+pub(crate) mod inspect;
 #[cfg(feature = "jit")]
 mod jit;
 #[cfg(feature = "jit")]

@@ -6,6 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use super::gfortran::loader::file_of;
 use super::inspect::{self, Elf};
 use super::library::is_runtime_entry;
 use crate::error::{Result, error};
@@ -86,7 +87,7 @@ pub(super) fn of_loaded(name: &Path) -> Vec<Clue> {
     };
     let (mut clues, mut seen, mut next) = (Vec::new(), Vec::new(), vec![name.to_owned()]);
     while let Some(name) = next.pop() {
-        let Some(file) = loaded_file(&name).filter(|file| !seen.contains(file)) else { continue };
+        let Some(file) = file_of(&name).filter(|file| !seen.contains(file)) else { continue };
         let origin = Origin::of(&file);
         clues.extend(origin.clues);
         let sign = bound.filter(|_| origin.binds_late).map(Sign::Bound);
@@ -98,38 +99,6 @@ pub(super) fn of_loaded(name: &Path) -> Vec<Clue> {
         seen.push(file);
     }
     clues
-}
-
-/// The file that the loader found for a name.
-#[cfg(target_os = "linux")]
-fn loaded_file(name: &Path) -> Option<PathBuf> {
-    use libloading::os::unix::{Library, RTLD_LAZY};
-    use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
-    use std::os::unix::ffi::OsStrExt;
-
-    const RTLD_NOLOAD: c_int = 4;
-    const RTLD_DI_LINKMAP: c_int = 2;
-    /// The start of `struct link_map`.
-    #[repr(C)]
-    struct LinkMap {
-        base: usize,
-        name: *const c_char,
-    }
-    unsafe extern "C" {
-        fn dlinfo(handle: *mut c_void, request: c_int, answer: *mut *const LinkMap) -> c_int;
-    }
-    // SAFETY: nothing new is loaded, and the handle, which is never closed, keeps the map alive.
-    unsafe {
-        let handle = Library::open(Some(name), RTLD_LAZY | RTLD_NOLOAD).ok()?.into_raw();
-        let mut map = std::ptr::null();
-        dlinfo(handle, RTLD_DI_LINKMAP, &mut map);
-        Some(OsStr::from_bytes(CStr::from_ptr(map.as_ref()?.name).to_bytes()).into())
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn loaded_file(name: &Path) -> Option<PathBuf> {
-    Some(name.into())
 }
 
 /// Whether a library holds a copy of the runtime. Every part of that which can fail brings this

@@ -6,11 +6,12 @@ use std::{
 };
 
 use fortlift::abi::{CType, Prototype};
+use fortlift::compiler::find_flang;
 use fortlift::cranelift_codegen::VERSION;
 use fortlift::host::{FlangRuntime, Jit};
 use fortlift::{ElementType, Subscript, Target, table::Runtime};
 
-use crate::{Outcome, run::flang};
+use crate::Outcome;
 
 /// Fails unless there is a runtime and a call into it gives the right result.
 pub fn execute() -> Outcome {
@@ -80,7 +81,7 @@ fn entries(release: &Runtime) -> String {
 /// The Flang that `fortlift run` would use.
 fn compiler(runtime: Option<&FlangRuntime>) -> String {
     let ask = |name| Command::new(name).arg("--version").stdin(Stdio::null()).output().ok();
-    let Some(answer) = flang::compilers().iter().find_map(ask) else {
+    let Some(answer) = find_flang().ok().and_then(ask) else {
         return "missing: only `fortlift run` needs it. Install Debian's flang-22, or set \
                 FORTLIFT_FLANG to its path"
             .into();

@@ -7,7 +7,6 @@ mod sig;
 use std::{error::Error, io, process::ExitCode};
 
 use clap::{Parser, Subcommand};
-use fortlift::compiler::{fir, lower};
 
 /// What a subcommand returns. It writes with `writeln!`, since `println!` panics on a closed pipe.
 type Outcome<T = ExitCode> = Result<T, Box<dyn Error + Send + Sync>>;

@@ -8,7 +8,7 @@ use crate::compiler::fir::{Operation, SyntaxError};
 pub type Result<T> = std::result::Result<T, Fault>;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Fault {
+pub(crate) enum Fault {
     #[error("its operands, attributes or types are not ones that it takes")]
     Malformed,
     #[error("{0}")]

@@ -49,7 +49,7 @@ use crate::Codegen;
 use crate::compiler::fir::{Operation, TypeId, Unit};
 pub use automatic::AUTOMATIC_STACK;
 pub use definitions::Definitions;
-pub use fault::Fault;
+pub(crate) use fault::Fault;
 pub use program::{Options, Program, compile};
 pub use symbols::Externals;
 

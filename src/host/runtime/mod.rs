@@ -199,11 +199,17 @@ impl FlangRuntime {
         // SAFETY: the first two are loaded already, and only become visible; the caller vouches
         // for the third.
         let library = unsafe {
-            Library::open_in(self.0.linked.interposer.path(), Scope::Global)?;
-            Library::open_in(self.0.linked.runtime.path(), Scope::Global)?;
+            for file in self.files() {
+                Library::open_in(file, Scope::Global)?;
+            }
             Library::open(path)?
         };
         library.require_release(self.version()).map(|()| library)
+    }
+
+    /// The loaded files that a library must find the runtime's symbols in, in order.
+    pub(crate) fn files(&self) -> [&Path; 2] {
+        [self.0.linked.interposer.path(), self.0.linked.runtime.path()]
     }
 
     pub(super) fn shared() -> Option<&'static Self> {
@@ -211,7 +217,7 @@ impl FlangRuntime {
     }
 
     /// What can be told before loading, when the loader would only name a symbol that it misses.
-    fn require_compatible(&self, path: &Path) -> Result<()> {
+    pub(crate) fn require_compatible(&self, path: &Path) -> Result<()> {
         let (library, version) = (Origin::of(path), self.version());
         origin::require_release(&library.clues, version)?;
         for symbol in library.imports.iter().filter(|symbol| self.symbol(symbol).is_none()) {

@@ -13,11 +13,11 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, [FLANG, RUNTIME]:
         streams_arguments_and_status_are_the_programs,
         files_link_in_any_order_and_leave_nothing_behind,
-        a_file_waits_for_its_modules,
+        each_file_is_compiled_once_after_its_modules,
         includes_macros_and_odd_paths_pass_through,
         a_closed_pipe_is_quiet,
         types_of_other_modules_are_described_when_needed,
-        a_flang_that_lacks_an_option_is_run_without_it,
+        a_use_that_only_the_preprocessor_shows_is_met,
         emit_prints_the_ir_and_runs_nothing,
         a_zero_step_is_reported_with_its_line,
         only_reassociation_reorders_a_sum,
@@ -205,14 +205,22 @@ fn with_wrapper(scratch: &Scratch, line: &str) -> Outcome<Command> {
     Ok(command)
 }
 
-fn a_flang_that_lacks_an_option_is_run_without_it() -> Outcome {
-    let scratch = Scratch::with(&[("p.f90", "print '(a)', 'ran'\nend")])?;
-    let older = "case \"$*\" in *rtti*) echo \"Unknown argument in $*\" >&2; exit 1; esac";
-    assert_eq!(output(with_wrapper(&scratch, older)?.arg("p.f90"))?, "ran\n");
+fn a_use_that_only_the_preprocessor_shows_is_met() -> Outcome {
+    let scratch = Scratch::with(&[
+        ("p.F90", "NEEDS a\nprint '(i0)', n\nend"),
+        ("a.F90", "module a\nNEEDS b\nend"),
+        ("b.f90", "module b\ninteger, parameter :: n = 2\nend"),
+        ("old.f90", "module b\ninteger, parameter :: n = 1\nend"),
+    ])?;
+    let arguments = ["-DNEEDS=use", "p.F90", "a.F90", "b.f90"];
+    assert_eq!(output(&mut scratch.run(&arguments))?, "2\n");
+    // An outdated module file lets the first try succeed, with the wrong value.
+    scratch.fir("old.f90", &[])?;
+    assert_eq!(output(&mut scratch.run(&arguments))?, "2\n");
     Ok(())
 }
 
-fn a_file_waits_for_its_modules() -> Outcome {
+fn each_file_is_compiled_once_after_its_modules() -> Outcome {
     // Each needs the next.
     let files = [
         ("0.f90", "use a\ncall s()\nend"),
@@ -225,8 +233,7 @@ fn a_file_waits_for_its_modules() -> Outcome {
     let scratch = Scratch::with(&files)?;
     let mut command = with_wrapper(&scratch, "[ $1 != -fc1 ] || echo >> turns")?;
     assert_eq!(output(command.args(files.map(|(name, _)| name)))?, "6\n");
-    // One turn for the last, three for the submodule of a submodule, and two for the rest.
-    assert_eq!(fs::read(scratch.path().join("turns"))?.len(), 12);
+    assert_eq!(fs::read(scratch.path().join("turns"))?.len(), files.len());
     Ok(())
 }
 

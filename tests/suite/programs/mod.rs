@@ -1,5 +1,6 @@
 //! `fortlift run`, as a user runs it.
 
+mod build;
 mod command;
 mod fir_input;
 mod generated;
@@ -22,6 +23,7 @@ use crate::support::{FLANG, Outcome, Suite, fortlift_command, output};
 pub fn register(suite: &mut Suite) {
     oracle::register(suite);
     generated::register(suite);
+    build::register(suite);
     command::register(suite);
     libraries::register(suite);
     fir_input::register(suite);
@@ -55,10 +57,10 @@ impl Scratch {
         self.0.path()
     }
 
-    /// `fortlift run` with these arguments.
+    /// `fortlift run` with these arguments, and Cranelift's verifier.
     fn run(&self, arguments: &[&str]) -> Command {
         let mut command = fortlift_command();
-        command.arg("run").args(arguments).current_dir(self.path());
+        command.args(["run", "--verify"]).args(arguments).current_dir(self.path());
         command
     }
 

@@ -9,12 +9,14 @@ use std::{
 };
 
 use super::release::{self, NEEDED};
-use crate::{Outcome, fir};
+use crate::compiler::fir::MAX_BYTES;
+use crate::diagnostic::Diagnostic;
+use crate::error::{Result, ensure, error};
 
 pub struct Translation {
     /// `None` if Flang failed.
     pub fir: Option<Vec<u8>>,
-    pub diagnostics: Vec<u8>,
+    pub diagnostics: Vec<Diagnostic>,
     pub process: Process,
 }
 
@@ -24,17 +26,26 @@ pub struct Process(Child);
 
 impl Drop for Process {
     fn drop(&mut self) {
+        // Its output is all read, so its status no longer matters.
         let _ = self.0.wait();
     }
 }
 
-/// The programs to try as Flang, in order.
-pub fn compilers() -> Vec<OsString> {
-    let chosen = env::var_os("FORTLIFT_FLANG").filter(|name| !name.is_empty());
-    chosen.map_or_else(
-        || ["flang-22", "flang-23", "flang-21", "flang"].map(Into::into).into(),
-        |name| vec![name],
-    )
+/// The Flang that compiles sources: the program that `FORTLIFT_FLANG` names, or else the first of
+/// `flang-22`, `flang-23`, `flang-21` and `flang` on `PATH`.
+pub fn find_flang() -> Result<PathBuf> {
+    let names = match env::var_os("FORTLIFT_FLANG").filter(|name| !name.is_empty()) {
+        Some(name) => vec![name],
+        None => ["flang-22", "flang-23", "flang-21", "flang"].map(Into::into).into(),
+    };
+    names.iter().find_map(|name| locate(name.as_ref())).ok_or_else(|| {
+        error!(
+            Io,
+            "Fortran source needs {NEEDED}, but {} was not found. Install Debian's flang-22, \
+             or set FORTLIFT_FLANG to its path",
+            names.join(" or ".as_ref()).display()
+        )
+    })
 }
 
 const INTRINSIC_MODULES: &str = "-fintrinsic-modules-path";
@@ -47,19 +58,10 @@ pub struct Flang {
 }
 
 impl Flang {
-    pub fn find() -> Outcome<Self> {
-        let names = compilers();
-        let Some(program) = names.iter().find_map(|name| locate(name.as_ref())) else {
-            let names: Vec<_> = names.iter().map(|name| name.to_string_lossy()).collect();
-            return Err(format!(
-                "Fortran source needs {NEEDED}, but {} was not found. Install Debian's flang-22, \
-                 or set FORTLIFT_FLANG to its path",
-                names.join(" or ")
-            )
-            .into());
-        };
-        // These need no options, and asking takes a third as long as a small program does. Their
-        // FIR says which release they really are.
+    pub fn find() -> Result<Self> {
+        let program = find_flang()?;
+        // These releases need no options, and asking the driver would add a third to the time of a
+        // small program. Their release is checked later, in the FIR.
         if program.ends_with("flang-21") || program.ends_with("flang-22") {
             return Ok(Self { program, options: Vec::new() });
         }
@@ -71,12 +73,12 @@ impl Flang {
             Some(identity) if release::supported(identity).is_some() => {
                 Ok(Self { program, options: intrinsic_module_options(&answer) })
             }
-            identity => Err(format!(
+            identity => Err(error!(
+                Unsupported,
                 "Fortran source needs {NEEDED}, but {} says: {}\nSet FORTLIFT_FLANG to the path of one",
                 program.display(),
                 identity.or(answer.lines().next()).map_or("nothing", str::trim)
-            )
-            .into()),
+            )),
         }
     }
 
@@ -85,28 +87,32 @@ impl Flang {
         &self,
         arguments: &[OsString],
         directory: Option<&Path>,
-    ) -> Outcome<Translation> {
+    ) -> Result<Translation> {
         // Unlike a pipe, a file needs no reader while Flang runs. It has no name.
         let mut log = tempfile::tempfile().map_err(|cause| {
-            format!("cannot make a temporary file for Flang's messages: {cause}")
+            error!(Io, "cannot make a temporary file for Flang's messages: {cause}")
         })?;
         let mut command = Command::new(&self.program);
         command.arg("-fc1").args(&self.options).args(arguments);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log.try_clone()?);
         if let Some(directory) = directory {
             command.current_dir(directory);
         }
-        let mut process =
-            Process(command.spawn().map_err(|cause| cannot_run(&self.program, &cause))?);
-        let (fir, is_whole) = read_module(process.0.stdout.take().ok_or("Flang has no output")?)?;
-        if fir.len() > fir::MAX_BYTES {
-            return Err(format!("FIR is limited to {} bytes", fir::MAX_BYTES).into());
-        }
-        // It prints its messages first, and never fails without one.
-        let succeeded = (is_whole && log.metadata()?.len() == 0) || process.0.wait()?.success();
-        let mut diagnostics = Vec::new();
-        log.rewind().and_then(|()| log.read_to_end(&mut diagnostics))?;
-        Ok(Translation { fir: succeeded.then_some(fir), diagnostics, process })
+        let mut run = || {
+            command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log.try_clone()?);
+            let mut process = Process(command.spawn()?);
+            let (fir, is_whole) =
+                read_module(process.0.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?)?;
+            // Flang prints its messages before the FIR, and never fails without one. So whole FIR
+            // and an empty log mean success, with no need to wait for its exit.
+            let succeeded = (is_whole && log.metadata()?.len() == 0) || process.0.wait()?.success();
+            let mut text = Vec::new();
+            log.rewind().and_then(|()| log.read_to_end(&mut text))?;
+            let diagnostics = super::diagnostics::parse(&String::from_utf8_lossy(&text));
+            Ok((fir.len(), Translation { fir: succeeded.then_some(fir), diagnostics, process }))
+        };
+        let (bytes, translation) = run().map_err(|cause| cannot_run(&self.program, &cause))?;
+        ensure!(bytes <= MAX_BYTES, Limit, "FIR is limited to {MAX_BYTES} bytes");
+        Ok(translation)
     }
 }
 
@@ -121,8 +127,8 @@ fn locate(name: &Path) -> Option<PathBuf> {
     path::absolute(found?).ok()
 }
 
-fn cannot_run(program: &Path, cause: &io::Error) -> String {
-    format!("cannot run {}: {cause}", program.display())
+fn cannot_run(program: &Path, cause: &io::Error) -> crate::Error {
+    error!(Io, "cannot run {}: {cause}", program.display())
 }
 
 /// From the commands that `-###` prints: each word is quoted, with `\` before `"`, `\` and `$`.
@@ -147,7 +153,7 @@ fn intrinsic_module_options(commands: &str) -> Vec<String> {
 /// Reads up to the end of the module, or else of the stream; and says whether it was the former.
 fn read_module(stream: impl Read) -> io::Result<(Vec<u8>, bool)> {
     let (mut stream, mut text) = (BufReader::with_capacity(1 << 16, stream), Vec::new());
-    while text.len() <= fir::MAX_BYTES && !stream.fill_buf()?.is_empty() {
+    while text.len() <= MAX_BYTES && !stream.fill_buf()?.is_empty() {
         text.extend(stream.buffer());
         stream.consume(stream.buffer().len());
         // Only the module's own last line is not indented, and it ends with the module's location.

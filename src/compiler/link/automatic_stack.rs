@@ -14,7 +14,8 @@ thread_local! {
 struct Memory(Option<MmapMut>);
 
 impl Drop for Memory {
-    /// `exit` comes here before its handlers, which may still use the objects of whatever called it.
+    /// Unmaps the stack only if it is empty. `exit` drops a thread's variables before it runs its
+    /// handlers, which may still use the automatic objects of the procedure that stopped.
     fn drop(&mut self) {
         let map = ManuallyDrop::new(self.0.take());
         if map.as_ref().is_some_and(|map| map.as_ptr().addr() == LIMITS.get()[0]) {
@@ -24,7 +25,7 @@ impl Drop for Memory {
     }
 }
 
-/// What [`AUTOMATIC_STACK`](crate::lower::AUTOMATIC_STACK) names.
+/// What [`AUTOMATIC_STACK`](crate::compiler::lower::AUTOMATIC_STACK) names.
 pub extern "C" fn limits() -> *mut [usize; 2] {
     if LIMITS.get()[1] == 0 {
         reserve();
@@ -45,7 +46,8 @@ fn reserve() {
     let _ = MEMORY.try_with(|kept| kept.set(Memory(memory.take())));
 }
 
-/// Endless recursion must not fill the machine's memory, nor this take the heap's address space.
+/// Half the machine's memory, so that endless recursion cannot fill it. Under `ulimit -v` it is
+/// less, to leave addresses for the heap.
 #[cfg(unix)]
 fn most_bytes() -> usize {
     // SAFETY: it only answers a question.
@@ -56,5 +58,5 @@ fn most_bytes() -> usize {
 
 #[cfg(not(unix))]
 fn most_bytes() -> usize {
-    crate::fir::STACK_BYTES
+    256 << 20
 }

@@ -2,10 +2,10 @@
 
 use std::{env, ops::RangeInclusive};
 
-use fortlift::host::FlangRuntime;
-
-use super::front_end::Input;
-use crate::{Outcome, fir::Unit};
+use super::Input;
+use crate::compiler::fir::Unit;
+use crate::error::{Result, ensure, error};
+use crate::host::FlangRuntime;
 
 const SUPPORTED: RangeInclusive<u32> = 21..=23;
 pub const NEEDED: &str = "Flang 21, 22 or 23";
@@ -18,7 +18,7 @@ pub fn supported(identity: &str) -> Option<u32> {
 }
 
 /// `None` for FIR that no Flang wrote.
-fn of_unit(input: &Input, unit: &Unit<'_>) -> Outcome<Option<u32>> {
+fn of_unit(input: &Input, unit: &Unit<'_>) -> Result<Option<u32>> {
     let author = match unit.module.attribute("llvm.ident").and_then(|text| text.name()) {
         Some(identity) if let Some(release) = supported(identity) => return Ok(Some(release)),
         Some(identity) => identity,
@@ -26,33 +26,33 @@ fn of_unit(input: &Input, unit: &Unit<'_>) -> Outcome<Option<u32>> {
         None if unit.module.has("fir.kindmap") => "Flang 19 or older",
         None => return Ok(None),
     };
-    Err(format!("{}: it is from {author}, but `fortlift run` needs {NEEDED}", input.name).into())
+    Err(error!(Unsupported, "it is from {author}, but `fortlift run` needs {NEEDED}")
+        .in_file(&input.name))
 }
 
-pub fn runtime_for(inputs: &[Input], units: &[Unit<'_>]) -> Outcome<FlangRuntime> {
+pub fn runtime_for(inputs: &[Input], units: &[Unit<'_>]) -> Result<FlangRuntime> {
     let mut releases = Vec::new();
     for (input, unit) in inputs.iter().zip(units) {
         releases.extend(of_unit(input, unit)?.map(|release| (&input.name, release)));
     }
-    let Some(&(name, release)) = releases.first() else { return Ok(FlangRuntime::discover()?) };
+    let Some(&(name, release)) = releases.first() else { return FlangRuntime::discover() };
     if let Some((other_name, other)) = releases.iter().find(|(_, other)| *other != release) {
-        return Err(format!(
+        return Err(error!(
+            RuntimeVersion,
             "{name} is from Flang {release}, but {other_name} is from Flang {other}; \
              compile the whole program with one release"
-        )
-        .into());
+        ));
     }
     if env::var_os("FORTLIFT_RUNTIME").is_none_or(|setting| setting.is_empty()) {
-        return FlangRuntime::discover_version(release).map_err(|cause| {
-            format!("{name} needs the runtime of Flang {release}: {cause}").into()
-        });
+        let context = format!("{name} needs the runtime of Flang {release}");
+        return FlangRuntime::discover_version(release).map_err(|error| error.within(context));
     }
     let runtime = FlangRuntime::discover()?;
-    match runtime.version() {
-        found if found == release => Ok(runtime),
-        found => Err(format!(
-            "{name} is from Flang {release}, but FORTLIFT_RUNTIME names the runtime of {found}"
-        )
-        .into()),
-    }
+    let found = runtime.version();
+    ensure!(
+        found == release,
+        RuntimeVersion,
+        "{name} is from Flang {release}, but FORTLIFT_RUNTIME names the runtime of {found}"
+    );
+    Ok(runtime)
 }

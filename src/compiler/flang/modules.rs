@@ -3,13 +3,14 @@
 use std::{
     collections::BTreeMap,
     ffi::OsString,
-    fs,
+    fs, io,
     path::{Path, PathBuf},
 };
 
 use tempfile::TempDir;
 
-use crate::Outcome;
+use crate::compiler::scratch::private_directory;
+use crate::error::{Result, error};
 
 /// gfortran's module files are compressed with gzip.
 const GFORTRAN_START: &[u8] = b"\x1f\x8b";
@@ -23,8 +24,8 @@ pub struct Modules<'a> {
 }
 
 impl<'a> Modules<'a> {
-    pub fn new(include: &'a [PathBuf]) -> Outcome<Self> {
-        Ok(Self { fresh: super::private_directory("modules")?, include })
+    pub fn new(include: &'a [PathBuf]) -> Result<Self> {
+        Ok(Self { fresh: private_directory("modules")?, include })
     }
 
     /// Where Flang is to write them.
@@ -32,28 +33,36 @@ impl<'a> Modules<'a> {
         self.fresh.path()
     }
 
-    pub fn is_made(&self, name: &str) -> bool {
-        self.directory().join(name).exists()
+    fn each<T, C: FromIterator<T>>(&self, read: fn(fs::DirEntry) -> io::Result<T>) -> Result<C> {
+        let all =
+            fs::read_dir(self.directory()).and_then(|all| all.map(|entry| read(entry?)).collect());
+        all.map_err(|cause| {
+            error!(Io, "cannot read the modules in {}: {cause}", self.directory().display())
+        })
     }
 
-    pub fn contents(&self) -> Outcome<Contents> {
-        let read = |entry: fs::DirEntry| Ok((entry.file_name(), fs::read(entry.path())?));
-        fs::read_dir(self.directory())?.map(|entry| read(entry?)).collect()
+    pub fn count(&self) -> Result<usize> {
+        self.each(|_| Ok(())).map(|all: Vec<()>| all.len())
+    }
+
+    pub fn contents(&self) -> Result<Contents> {
+        self.each(|entry| Ok((entry.file_name(), fs::read(entry.path())?)))
     }
 
     /// Whether a file in the current directory, where Flang looks first, would hide a fresh one.
-    pub fn is_any_hidden(&self) -> Outcome<bool> {
-        let is_hidden = |entry: fs::DirEntry| {
-            fs::read(entry.file_name()).is_ok_and(|old| fs::read(entry.path()).ok() != Some(old))
-        };
-        Ok(fs::read_dir(self.directory())?.flatten().any(is_hidden))
+    pub fn is_any_hidden(&self) -> Result<bool> {
+        let hidden: Vec<_> = self.each(|entry| match fs::read(entry.file_name()) {
+            Ok(old) => Ok(fs::read(entry.path())? != old),
+            Err(_) => Ok(false),
+        })?;
+        Ok(hidden.contains(&true))
     }
 
     /// Whether Flang may have read a module file that is not what its source has made since.
-    pub fn may_have_misled(&self, before: &Contents) -> Outcome<bool> {
+    pub fn may_have_misled(&self, before: &Contents) -> Result<bool> {
         let has_changed = |(name, text): (&OsString, &Vec<u8>)| match before.get(name) {
             Some(old) => old != text,
-            // A source that meets one of gfortran's waits for the fresh one.
+            // A source that reads one of gfortran's fails, so it cannot have been misled.
             None => self
                 .left_over(name.as_ref())
                 .is_some_and(|(_, old)| old != *text && !old.starts_with(GFORTRAN_START)),
@@ -63,8 +72,8 @@ impl<'a> Modules<'a> {
 
     /// The file that Flang finds under this name, if gfortran wrote it.
     pub fn of_gfortran(&self, name: &str) -> Option<PathBuf> {
-        let (path, text) = self.left_over(name.as_ref()).filter(|_| !self.is_made(name))?;
-        text.starts_with(GFORTRAN_START).then_some(path)
+        let (path, text) = self.left_over(name.as_ref())?;
+        (text.starts_with(GFORTRAN_START) && !self.directory().join(name).exists()).then_some(path)
     }
 
     fn left_over(&self, name: &Path) -> Option<(PathBuf, Vec<u8>)> {
@@ -72,17 +81,4 @@ impl<'a> Modules<'a> {
         let mut paths = [name.to_owned()].into_iter().chain(included);
         paths.find_map(|path| fs::read(&path).ok().map(|text| (path, text)))
     }
-}
-
-/// The module files that Flang could not find or could not read.
-pub fn lacking(diagnostics: &[u8]) -> Vec<String> {
-    let name = |line: &str| {
-        let subject = line.split_once(" module file for ")?.1.split_once("':")?.0;
-        match subject.split('\'').collect::<Vec<_>>()[..] {
-            ["module ", module] => Some(format!("{module}.mod")),
-            ["submodule ", submodule, _, module] => Some(format!("{module}-{submodule}.mod")),
-            _ => None,
-        }
-    };
-    String::from_utf8_lossy(diagnostics).lines().filter_map(name).collect()
 }

@@ -1,0 +1,106 @@
+//! Gives a compiled program its memory and its libraries.
+#![allow(unsafe_code)]
+
+pub mod address_space;
+mod automatic_stack;
+mod exports;
+mod libraries;
+cfg_select! {
+    all(target_os = "linux", target_env = "gnu", target_endian = "little",
+        any(target_arch = "x86_64", target_arch = "aarch64")) => {
+        mod loader;
+        mod symbol_library;
+    }
+    _ => {
+        #[path = "other_loaders.rs"]
+        mod loader;
+    }
+}
+
+use std::ffi::c_char;
+use std::sync::{Mutex, Once, PoisonError};
+
+use cranelift_module::{FuncId, FuncOrDataId};
+
+use super::lower::{AUTOMATIC_STACK, Program};
+use crate::error::{Result, error};
+use crate::host::{Callable, FunctionType, Jit};
+use exports::Variable;
+pub use libraries::Libraries;
+
+type Main = fn(i32, *const *const c_char, *const *const c_char) -> i32;
+
+/// A linked program. Dropping it frees its code and its variables, and unloads its libraries.
+#[derive(Debug)]
+pub struct Executable {
+    /// First to be dropped, since a library's finalisers may call the program.
+    _libraries: Libraries,
+    jit: Mutex<Jit>,
+    _large_globals: Vec<Variable>,
+    initialise: (FuncId, Once),
+    main: Option<FuncId>,
+}
+
+impl Executable {
+    pub(super) fn new(libraries: Libraries, mut jit: Jit, program: &Program) -> Result<Self> {
+        jit = libraries
+            .supply(jit)
+            .with_symbol(AUTOMATIC_STACK, automatic_stack::limits as *const u8);
+        let large = program.zeroed.iter().map(|(symbol, size)| Variable::new(symbol, *size, &[]));
+        let large = large.collect::<Result<Vec<_>>>();
+        jit = large.iter().flatten().fold(jit, |jit, variable| variable.supply(jit));
+        // Rebound so that, after an error, it is dropped before the JIT.
+        let libraries = libraries;
+        let _large_globals = large?;
+        libraries.exports.connect(&mut jit)?;
+        let (initialise, main) = ((program.initialise, Once::new()), program.main);
+        Ok(Self { _libraries: libraries, jit: jit.into(), _large_globals, initialise, main })
+    }
+
+    /// The stack to give a thread that runs a program: 256 MiB, or an eighth of `ulimit -v`.
+    pub fn stack_bytes() -> usize {
+        address_space::share(8).min(256 << 20)
+    }
+
+    /// The main program, as C's `main`: it takes the count of arguments, the arguments and the
+    /// environment. The runtime keeps both lists, and `STOP` ends the process.
+    ///
+    /// # Safety
+    ///
+    /// As for [`function`](Self::function).
+    pub unsafe fn main(&self) -> Result<Callable<Main>> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.callable(|_| {
+                self.main.ok_or_else(|| error!(InvalidProgram, "there is no main program"))
+            })
+        }
+    }
+
+    /// A `BIND(C)` procedure, by its binding name.
+    ///
+    /// # Safety
+    ///
+    /// The first request runs the code that gives the program's variables their initial values.
+    /// The result must not be called once this executable is dropped.
+    pub unsafe fn function<F: FunctionType>(&self, name: &str) -> Result<Callable<F>> {
+        let find = |jit: &mut Jit| match jit.module().get_name(name) {
+            Some(FuncOrDataId::Func(id)) => Ok(id),
+            _ => Err(error!(UnresolvedSymbol, "the program has no procedure `{name}`")),
+        };
+        // SAFETY: the caller's promise.
+        unsafe { self.callable(find) }
+    }
+
+    unsafe fn callable<F: FunctionType>(
+        &self,
+        find: impl FnOnce(&mut Jit) -> Result<FuncId>,
+    ) -> Result<Callable<F>> {
+        let jit = &mut *self.jit.lock().unwrap_or_else(PoisonError::into_inner);
+        let (id, initialise) = (find(jit)?, jit.function::<fn()>(self.initialise.0)?);
+        let function = jit.function(id)?;
+        // SAFETY: the caller's promise.
+        self.initialise.1.call_once(|| unsafe { initialise.call() });
+        Ok(function)
+    }
+}
