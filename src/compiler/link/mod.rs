@@ -85,7 +85,11 @@ impl Executable {
     /// The result must not be called once this executable is dropped.
     pub unsafe fn function<F: FunctionType>(&self, name: &str) -> Result<Callable<F>> {
         let find = |jit: &mut Jit| match jit.module().get_name(name) {
-            Some(FuncOrDataId::Func(id)) => Ok(id),
+            Some(FuncOrDataId::Func(id))
+                if jit.module().declarations().get_function_decl(id).linkage.is_definable() =>
+            {
+                Ok(id)
+            }
             _ => Err(error!(UnresolvedSymbol, "the program has no procedure `{name}`")),
         };
         // SAFETY: the caller's promise.

@@ -64,6 +64,9 @@ fn two_builds_with_the_same_names_do_not_meet() -> Outcome {
         (compile(&scratch, "p.F90", 1, "one.so")?, compile(&scratch, "p.F90", 2, "two.so")?);
     let shared = thread::scope(|scope| scope.spawn(|| call(&one)).join());
     assert_eq!((shared.map_err(|_| "it panicked")??, call(&two)?), (101, 202));
+    // SAFETY: nothing is called.
+    let imported = unsafe { one.function::<fn() -> i32>("visit") }.err();
+    assert_eq!(imported.map(|error| error.kind()), Some(ErrorKind::UnresolvedSymbol));
     // SAFETY: it only asks.
     assert!(unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"own".as_ptr()) }.is_null());
 
