@@ -2,17 +2,12 @@
 
 use cranelift_codegen::ir::{InstBuilder, Value};
 
-use super::CValue;
-use super::caller::require_machine_of;
 use super::pieces::{put_together, take_apart, write_c_value};
-use super::value::require_c_value;
 use super::x87::{Move, push_x87, x87_thunk};
+use super::{CValue, caller::require_machine_of, value::require_c_value};
 use crate::abi::{CallPlan, Content, Operand};
-use crate::clif::Emitter;
-use crate::clif::{
-    emitter::{continue_in, jump, require_open_block},
-    names::require_imports,
-};
+use crate::clif::control::{continue_in, jump};
+use crate::clif::{Emitter, names::require_imports, validate::require_open_block};
 use crate::error::{Result, ensure, error};
 
 const FEW_PARAMETERS: usize = 32;

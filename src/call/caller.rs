@@ -3,18 +3,13 @@
 use cranelift_codegen::ir::{Signature, Value};
 use cranelift_module::FuncId;
 
-use super::CValue;
 use super::pieces::{padding, put_together, take_apart};
-use super::value::require_c_value;
 use super::x87::{pop_x87, x87_thunk};
+use super::{CValue, value::require_c_value};
 use crate::abi::{CType, CallPlan, Content, Machine};
-use crate::clif::Emitter;
-use crate::clif::memory::stack;
 use crate::clif::symbols::{call_address, call_as, function_address, import, require_machine};
-use crate::clif::{
-    emitter::{require_open_block, require_type},
-    frame::require_frame_room,
-};
+use crate::clif::validate::{require_open_block, require_type};
+use crate::clif::{Emitter, frame::require_frame_room, memory::stack};
 use crate::error::{Result, ensure};
 
 /// The function to call.
@@ -97,7 +92,7 @@ impl Emitter<'_, '_> {
             });
         }
         let mut returned = match callee {
-            Resolved::Function(id) => call_as(self, id, signature, &values),
+            Resolved::Function(id) => call_as(self, id, signature, &values)?,
             Resolved::Pointer(address) => call_address(self, address, signature, &values),
         };
         if let Some(pop) = pop {
@@ -128,7 +123,7 @@ pub(super) fn require_machine_of(f: &Emitter, plan: &CallPlan) -> Result<()> {
 
 pub(crate) fn callee_address(f: &mut Emitter, callee: Callee, plan: &CallPlan) -> Result<Value> {
     Ok(match resolve_callee(f, callee, &plan.signature())? {
-        Resolved::Function(id) => function_address(f, id),
+        Resolved::Function(id) => function_address(f, id)?,
         Resolved::Pointer(address) => address,
     })
 }

@@ -9,15 +9,12 @@ use cranelift_codegen::ir::{InstBuilder, TrapCode, Value, types};
 use cranelift_module::FuncId;
 
 use crate::abi::{CType, Prototype};
-use crate::clif::emitter::{branch, continue_in, counted_loop, require_open_block, when};
+use crate::clif::control::{branch, continue_in, counted_loop, when};
+use crate::clif::define::helper;
 use crate::clif::index::{add, compare, integer, materialize, or, require_index, select, truth};
-use crate::clif::symbols::{
-    self, call_function, call_libc, helper, require_machine, signature, source_file,
-};
-use crate::clif::{
-    Address, Emitter, Flag, Index,
-    memory::{self, read, stack},
-};
+use crate::clif::memory::{read, stack};
+use crate::clif::symbols::{call_function, call_libc, require_machine, signature, source_file};
+use crate::clif::{Address, Emitter, Flag, Index, memory, symbols, validate::require_open_block};
 use crate::error::{Result, ensure};
 
 const MAX_VALUES: usize = 4;

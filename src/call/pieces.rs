@@ -5,8 +5,8 @@ use smallvec::{SmallVec, smallvec};
 
 use super::CValue;
 use crate::abi::{CType, CallPlan, Content, Machine, Operand, Slot};
-use crate::clif::memory::{self, resolve, stack, write};
-use crate::clif::{Address, Emitter, index::materialize, integer_type, symbols::call_libc};
+use crate::clif::memory::{resolve, stack, write};
+use crate::clif::{Address, Emitter, index::materialize, integer_type, memory, symbols::call_libc};
 use crate::error::Result;
 
 /// `size` bytes of a value, from `offset`, in the least significant bytes of `value`.

@@ -4,7 +4,7 @@ use cranelift_codegen::ir::{Type, Value};
 use smallvec::{SmallVec, smallvec};
 
 use crate::abi::{CType, Float};
-use crate::clif::{Emitter, emitter::require_type, float_type, integer_type};
+use crate::clif::{Emitter, float_type, integer_type, validate::require_type};
 use crate::error::{Result, ensure, error};
 use crate::target::Target;
 

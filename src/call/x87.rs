@@ -7,11 +7,9 @@ use cranelift_module::{FuncId, Linkage};
 
 use super::pieces::reinterpret;
 use crate::abi::{CallPlan, Machine};
-use crate::clif::symbols::{self, call_function, find_function};
-use crate::clif::{
-    Address, Emitter,
-    memory::{read, stack, write},
-};
+use crate::clif::memory::{read, stack, write};
+use crate::clif::symbols::{call_function, find_function};
+use crate::clif::{Address, Emitter, symbols};
 use crate::error::Result;
 
 #[derive(Clone, Copy)]

@@ -30,6 +30,8 @@ pub struct Codegen {
     pub(crate) checks: bool,
     pub(crate) route: Route,
     pub(crate) wide_vectors: bool,
+    /// Set by a JIT, which keeps the lines of its code.
+    pub(crate) positions: Option<std::sync::Arc<super::positions::Positions>>,
 }
 
 impl Codegen {
@@ -46,7 +48,8 @@ impl Codegen {
             table: Table::default(),
             checks: false,
             route: Route::Runtime,
-            wide_vectors: !cfg!(debug_assertions),
+            wide_vectors: true,
+            positions: None,
         }
     }
 
@@ -76,8 +79,7 @@ impl Codegen {
 
     /// Whether kernels in a JIT may hand long runs to the host's widest vectors.
     ///
-    /// On by default, except in a debug build of this crate: those loops are Rust, and slower than
-    /// the generated ones unless they are optimised.
+    /// On by default. Those loops are Rust, so they are only fast if this crate is optimised.
     #[must_use]
     pub fn with_wide_vectors(self, wide_vectors: bool) -> Self {
         Self { wide_vectors, ..self }

@@ -80,6 +80,9 @@ pub(super) fn extract(from: &Function, first: Counts) -> Result<Function> {
             copy.fault.take().map_or(Ok(()), Err)?;
             let new = copy.to.dfg.make_inst(data);
             copy.to.layout.append_inst(new, copy.blocks[&block]);
+            if !from.srcloc(old).is_default() {
+                copy.to.set_srcloc(new, from.srcloc(old));
+            }
             copy.to.dfg.make_inst_results(new, from.dfg.ctrl_typevar(old));
             let results = copy.to.dfg.inst_results(new).iter().copied();
             values.extend(from.dfg.inst_results(old).iter().copied().zip(results));

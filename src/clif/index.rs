@@ -4,7 +4,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, InstructionData, Opcode, Type, Value, types};
 
 use super::Emitter;
-use super::emitter::{require_open_block, require_value};
+use super::validate::{require_open_block, require_value};
 use crate::error::{Result, ensure};
 
 /// A signed integer that is known now, or only at run time.

@@ -6,12 +6,12 @@
 
 use cranelift_codegen::entity::{EntityRef, PrimaryMap};
 use cranelift_codegen::ir::{Block, Function, JumpTableData, Signature, Type, Value, types};
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+
 use cranelift_module::FuncId;
 
-use super::Emitter;
+use super::define::{build, define_local, emit_body};
 use super::extract::{Counts, captured, extract};
-use super::symbols::{build_function, define_built, require_machine};
+use super::{Emitter, symbols::require_machine};
 use crate::error::Result;
 
 /// That of the stand-ins for variables, whose own types Cranelift does not tell. Nothing uses it.
@@ -84,14 +84,14 @@ pub(crate) fn define_inner(
     require_machine(f, f.target())?;
     let mut draft = f.draft.take().unwrap_or_else(|| Box::new(Draft::new()));
     draft.mirror(f.builder.func);
-    let (function, mut scratch) = (&mut draft.function, FunctionBuilderContext::new());
+    let function = &mut draft.function;
     function.signature = signature.clone();
     let first = Counts::of(function);
-    let mut builder = FunctionBuilder::new(function, &mut scratch);
-    for _ in 0..f.builder.declare_var(VARIABLE).index() {
-        builder.declare_var(VARIABLE);
-    }
-    let built = build_function(f, builder, body);
+    let variables = f.builder.declare_var(VARIABLE).index();
+    let built = build(f.codegen, f.module, function, |mut f| {
+        (0..variables).for_each(|_| _ = f.builder.declare_var(VARIABLE));
+        emit_body(&mut f, body)
+    });
 
     let mut own = (first.values..function.dfg.num_values()).map(Value::new);
     let has_variable = own.any(|value| function.dfg.value_type(value) == VARIABLE);
@@ -106,5 +106,6 @@ pub(crate) fn define_inner(
         function.layout.remove_block(block);
     }
     f.draft = Some(draft);
-    define_built(f, None, extracted?)
+    let (function, id) = (extracted?, f.module.declare_anonymous_function(signature)?);
+    define_local(f, id, function)
 }

@@ -11,8 +11,7 @@ use cranelift_codegen::ir::{
     Value, ValueDef,
 };
 
-use super::Emitter;
-use super::memory::DATA;
+use super::{Emitter, memory::DATA};
 
 /// A stretch with no more blocks than this is left as it is.
 const FEW_BLOCKS: usize = 100;

@@ -3,18 +3,13 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use cranelift_codegen::Context;
 use cranelift_codegen::ir::{
-    AbiParam, FuncRef, Function, GlobalValueData, InstBuilder, Signature, Type, UserFuncName, Value,
+    AbiParam, FuncRef, GlobalValueData, InstBuilder, Signature, Type, Value,
 };
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use cranelift_module::{DataDescription, FuncId, FuncOrDataId, Linkage, ModuleError};
+use cranelift_module::{DataDescription, DataId, FuncId, FuncOrDataId, Linkage, ModuleError};
 use target_lexicon::{Architecture, BinaryFormat};
 
-use super::Emitter;
-use super::emitter::{continue_in, is_in_open_block, require_finished, require_open_block};
-use super::names::require_callable;
-use super::s390x::{lacks_got, load_function_address};
+use super::{Emitter, names::require_callable, validate::require_open_block};
 use crate::error::{Error, Result, ensure, error};
 use crate::target::{Abi, Target};
 
@@ -41,31 +36,42 @@ impl Emitter<'_, '_> {
             hasher.finish()
         });
         let name = format!("fortlift.text.{high:016x}{low:016x}");
-        let id = match self.module.get_name(&name) {
-            Some(FuncOrDataId::Data(id)) => id,
-            _ => {
-                let id = self.module.declare_data(&name, Linkage::Local, false, false)?;
-                let mut data = DataDescription::new();
-                data.define([bytes, &[0]].concat().into());
-                // Enough for characters of kind 4, and for s390x's relative addresses.
-                data.set_align(4);
-                self.module.define_data(id, &data)?;
-                id
-            }
-        };
-        let near = is_position_independent(self);
-        let symbol = *self.data.entry(id).or_insert_with(|| {
-            let symbol = self.module.declare_data_in_func(id, self.builder.func);
-            if let GlobalValueData::Symbol { colocated, .. } =
-                &mut self.builder.func.global_values[symbol]
-            {
-                *colocated &= near;
-            }
-            symbol
-        });
-        let pointer = self.pointer;
-        Ok(self.ins().symbol_value(pointer, symbol))
+        let id = own_data(self, &name, false, |_, data| {
+            data.define([bytes, &[0]].concat().into());
+            // Enough for characters of kind 4, and for s390x's relative addresses.
+            data.set_align(4);
+        })?;
+        Ok(data_address(self, id))
     }
+}
+
+/// The data object of that name, which `describe` fills in if the module lacks it.
+pub(crate) fn own_data(
+    f: &mut Emitter,
+    name: &str,
+    writable: bool,
+    describe: impl FnOnce(&Emitter, &mut DataDescription),
+) -> Result<DataId> {
+    if let Some(FuncOrDataId::Data(id)) = f.module.get_name(name) {
+        return Ok(id);
+    }
+    let mut data = DataDescription::new();
+    describe(f, &mut data);
+    let id = f.module.declare_data(name, Linkage::Local, writable, false)?;
+    Ok(f.module.define_data(id, &data).map(|()| id)?)
+}
+
+pub(crate) fn data_address(f: &mut Emitter, id: DataId) -> Value {
+    let (near, pointer) = (is_position_independent(f), f.pointer);
+    let symbol = *f.data.entry(id).or_insert_with(|| {
+        let symbol = f.module.declare_data_in_func(id, f.builder.func);
+        if let GlobalValueData::Symbol { colocated, .. } = &mut f.builder.func.global_values[symbol]
+        {
+            *colocated &= near;
+        }
+        symbol
+    });
+    f.ins().symbol_value(pointer, symbol)
 }
 
 /// The address of the source file's name.
@@ -140,15 +146,29 @@ pub(crate) fn hook(f: &mut Emitter, name: &str, signature: &Signature) -> Result
         Some(FuncOrDataId::Data(_)) => return Ok(None),
         None => f.module.declare_function(name, Linkage::Preemptible, signature)?,
     };
-    Ok(Some(function_address(f, id)))
+    function_address(f, id).map(Some)
 }
 
-pub(crate) fn function_address(f: &mut Emitter, id: FuncId) -> Value {
-    if let Some(address) = lacks_got(f).then(|| load_function_address(f, id)).flatten() {
-        return address;
+/// Cranelift ignores `is_pic` on s390x, and writes the absolute address of all that is not
+/// colocated. So there a call is colocated, to go through the PLT, and an address is read from data.
+fn lacks_got(f: &Emitter) -> bool {
+    f.target().abi() == Abi::S390x && is_position_independent(f)
+}
+
+pub(crate) fn function_address(f: &mut Emitter, id: FuncId) -> Result<Value> {
+    let pointer = f.pointer;
+    if !lacks_got(f) {
+        let function = reference(f, id);
+        return Ok(f.ins().func_addr(pointer, function));
     }
-    let (function, pointer) = (reference(f, id), f.pointer);
-    f.ins().func_addr(pointer, function)
+    let word = own_data(f, &format!("fortlift.address.{}", id.as_u32()), false, |f, data| {
+        data.define([0; 8].into());
+        data.set_align(8);
+        let function = f.module.declare_func_in_data(id, data);
+        data.write_function_addr(0, function);
+    })?;
+    let word = data_address(f, word);
+    Ok(f.ins().load(pointer, super::OWN, word, 0))
 }
 
 fn reference(f: &mut Emitter, id: FuncId) -> FuncRef {
@@ -185,12 +205,11 @@ pub(crate) fn call_as(
     id: FuncId,
     signature: Signature,
     arguments: &[Value],
-) -> Vec<Value> {
+) -> Result<Vec<Value>> {
     if f.module.declarations().get_function_decl(id).signature == signature {
-        return call_function(f, id, arguments);
+        return Ok(call_function(f, id, arguments));
     }
-    let address = function_address(f, id);
-    call_address(f, address, signature, arguments)
+    function_address(f, id).map(|address| call_address(f, address, signature, arguments))
 }
 
 /// Calls a function of the C library whose arguments and result are pointers and sizes.
@@ -203,59 +222,5 @@ pub(crate) fn call_libc(
     require_machine(f, f.target())?;
     let signature = signature(f, &vec![f.pointer; arguments.len()], &vec![f.pointer; results]);
     let id = import(f, name, &signature)?;
-    Ok(call_as(f, id, signature, arguments))
-}
-
-/// The helper function of that name, defined by `body` if the module lacks it. The name must
-/// spell out all that the body depends on. `body` gets the parameters and gives the results.
-pub(crate) fn helper(
-    f: &mut Emitter,
-    name: &str,
-    signature: &Signature,
-    body: impl FnOnce(&mut Emitter, &[Value]) -> Result<Vec<Value>>,
-) -> Result<FuncId> {
-    if let Some(id) = find_function(f, name) {
-        return Ok(id);
-    }
-    require_machine(f, f.target())?;
-    let (mut function, mut scratch) = (Function::new(), FunctionBuilderContext::new());
-    function.signature = signature.clone();
-    build_function(f, FunctionBuilder::new(&mut function, &mut scratch), body)?;
-    define_built(f, Some(name), function)
-}
-
-pub(super) fn build_function(
-    f: &mut Emitter,
-    mut builder: FunctionBuilder,
-    body: impl FnOnce(&mut Emitter, &[Value]) -> Result<Vec<Value>>,
-) -> Result<()> {
-    let (first_value, entry) = (builder.func.dfg.num_values() as u32, builder.create_block());
-    builder.append_block_params_for_function_params(entry);
-    let parameters = builder.block_params(entry).to_vec();
-    let mut inner = f.codegen.emitter(f.module, &mut builder);
-    inner.first_value = first_value;
-    continue_in(&mut inner, entry);
-    let results = body(&mut inner, &parameters)?;
-    if is_in_open_block(&mut inner) {
-        inner.ins().return_(&results);
-    }
-    require_finished(&mut inner)?;
-    builder.seal_all_blocks();
-    builder.finalize(f.module.target_config());
-    Ok(())
-}
-
-/// Defines a function that only this module can call.
-pub(super) fn define_built(
-    f: &mut Emitter,
-    name: Option<&str>,
-    mut function: Function,
-) -> Result<FuncId> {
-    let id = match name {
-        Some(name) => f.module.declare_function(name, Linkage::Local, &function.signature)?,
-        None => f.module.declare_anonymous_function(&function.signature)?,
-    };
-    function.name = UserFuncName::user(0, id.as_u32());
-    f.module.define_function(id, &mut Context::for_function(function))?;
-    Ok(id)
+    call_as(f, id, signature, arguments)
 }

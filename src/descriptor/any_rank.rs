@@ -3,20 +3,17 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Value, types};
 
-use super::element::require_element;
-use super::inquiry::is_adjacent;
-use super::stored::{check_type_code, descriptor_slot, read_field, read_type_info, refine};
-use super::stored::{require_descriptor, write_addendum, write_dimension, write_field};
-use super::{Descriptor, Dimension, Element};
+use super::stored::{
+    check_type_code, descriptor_slot, read_field, read_type_info, refine, require_descriptor,
+    write_addendum, write_dimension, write_field,
+};
+use super::{Descriptor, Dimension, Element, element::require_element, inquiry::is_adjacent};
 use crate::call::failure::report;
-use crate::clif::emitter::{counted_loop, require_type};
 use crate::clif::index::{
     add, compare, materialize, multiply, or, require_index, select, subtract, truth, widen,
 };
-use crate::clif::{
-    Address, Emitter, Flag, Index,
-    memory::{read, write},
-};
+use crate::clif::memory::{read, write};
+use crate::clif::{Address, Emitter, Flag, Index, control::counted_loop, validate::require_type};
 use crate::error::{Result, ensure};
 use crate::layout::{Attribute, Field, MAX_RANK, type_code};
 use crate::types::Category;

@@ -2,9 +2,7 @@
 
 use cranelift_codegen::ir::Value;
 
-use super::inquiry::check_contiguous;
-use super::view::require_view;
-use super::{Element, View};
+use super::{Element, View, inquiry::check_contiguous, view::require_view};
 use crate::call::CValue;
 use crate::clif::{Emitter, index::materialize, memory::resolve};
 use crate::error::{Result, ensure};

@@ -2,14 +2,10 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use super::element::constant_size;
-use super::stored::refine;
-use super::{Element, View, element};
+use super::{Element, View, element, element::constant_size, stored::refine};
 use crate::call::failure::report;
-use crate::clif::{
-    Emitter, Index,
-    index::{and, compare, select},
-};
+use crate::clif::index::{and, compare, select};
+use crate::clif::{Emitter, Index};
 use crate::error::{Result, ensure};
 use crate::types::{Category, ElementType};
 

@@ -2,13 +2,10 @@
 
 use cranelift_codegen::ir::{Value, condcodes::IntCC};
 
-use super::View;
-use super::element::Contents;
 use super::view::{Extents, require_view};
-use crate::clif::{
-    Emitter, Index,
-    index::{compare, require_index, select, widen},
-};
+use super::{View, element::Contents};
+use crate::clif::index::{compare, require_index, select, widen};
+use crate::clif::{Emitter, Index};
 use crate::error::{Result, ensure, error};
 
 impl Emitter<'_, '_> {

@@ -2,12 +2,8 @@
 
 use cranelift_codegen::ir::Value;
 
-use crate::clif::Index;
-use crate::clif::{
-    Emitter,
-    emitter::require_type,
-    index::{fits, max, multiply, require_index},
-};
+use crate::clif::index::{fits, max, multiply, require_index};
+use crate::clif::{Emitter, Index, validate::require_type};
 use crate::error::{Result, ensure};
 use crate::types::{Category, ElementType};
 

@@ -5,18 +5,14 @@ use cranelift_codegen::ir::{InstBuilder, Value};
 use smallvec::SmallVec;
 
 use super::element::{constant_size, require_complete};
-use super::section::triplet_extent;
 use super::view::{Dimensions, Extents, per_dimension};
-use super::{Dimension, Element, View, element};
+use super::{Dimension, Element, View, element, section::triplet_extent};
 use crate::call::failure::report;
 use crate::clif::index::{
-    self, and, compare, constant_behind, materialize, max, multiply, or, require_index, select,
-    widen,
+    and, compare, constant_behind, materialize, max, multiply, or, require_index, select, widen,
 };
-use crate::clif::{
-    Emitter, Flag, Index,
-    emitter::{require_open_block, require_type},
-};
+use crate::clif::validate::{require_open_block, require_type};
+use crate::clif::{Emitter, Flag, Index, index};
 use crate::error::{Result, ensure, error};
 
 /// The bounds of one dimension. A lone number or value converts to an extent, counted from 1.

@@ -3,9 +3,7 @@
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use super::embox::lower_bound_for;
-use super::view::require_view;
-use super::{Dimension, View};
+use super::{Dimension, View, embox::lower_bound_for, view::require_view};
 use crate::call::failure::report;
 use crate::clif::index::{add, and, compare, divide, multiply, not, or, subtract, truth};
 use crate::clif::{Emitter, Flag, Index, memory::resolve};

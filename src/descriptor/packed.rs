@@ -9,25 +9,21 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Type, Value, types};
 use cranelift_module::FuncId;
 
-use super::any_rank::stored_contiguity;
-use super::any_rank::{fold_dimensions, read_dimension, read_header, skip_dimensions};
-use super::element::constant_size;
-use super::inquiry::contiguity;
+use super::any_rank::{
+    fold_dimensions, read_dimension, read_header, skip_dimensions, stored_contiguity,
+};
 use super::stored::{
     descriptor_slot, read_field, require_descriptor, write_descriptor, write_field,
 };
 use super::view::{Extents, require_view};
-use super::{Descriptor, Element, View, embox};
+use super::{Descriptor, Element, View, element::constant_size, embox, inquiry::contiguity};
 use crate::call::failure::report;
-use crate::clif::emitter::{
-    branch, continue_in, counted_loop, jump, require_open_block, require_value, when,
-};
+use crate::clif::control::{branch, continue_in, counted_loop, jump, when};
 use crate::clif::index::{add, compare, materialize, min, multiply, or, select, subtract, truth};
-use crate::clif::symbols::{self, call_function, call_libc, helper, require_machine};
-use crate::clif::{
-    Emitter, Index, integer_type,
-    memory::{read, resolve, write},
-};
+use crate::clif::memory::{read, resolve, write};
+use crate::clif::symbols::{call_function, call_libc, require_machine};
+use crate::clif::validate::{require_open_block, require_value};
+use crate::clif::{Emitter, Index, define::helper, integer_type, symbols};
 use crate::error::{Result, ensure};
 use crate::layout::{Attribute, Field, MAX_RANK};
 use crate::types::ElementType;

@@ -6,17 +6,15 @@ use super::any_rank::{fold_dimensions, read_dimension, read_header};
 use super::compatible::{check_length, require_compatible, require_same_length, seen_as};
 use super::element::{constant_size, require_complete, require_element};
 use super::inquiry::is_adjacent;
-use super::stored::write_descriptor;
-use super::stored::{descriptor_slot, read_descriptor, read_field, require_descriptor};
+use super::stored::{
+    descriptor_slot, read_descriptor, read_field, require_descriptor, write_descriptor,
+};
 use super::view::{Extents, check_extents, require_rank, require_view};
 use super::{Actual, Contents, Descriptor, Dimension, Element, View, element};
 use crate::call::failure::report;
-use crate::clif::index::{self, and, materialize, select, truth};
-use crate::clif::{
-    Emitter, Index,
-    emitter::{branch, require_open_block},
-    memory::resolve,
-};
+use crate::clif::index::{and, materialize, select, truth};
+use crate::clif::memory::resolve;
+use crate::clif::{Emitter, Index, control::branch, index, validate::require_open_block};
 use crate::error::{Result, ensure, error};
 use crate::layout::{Attribute, Field, MAX_RANK};
 use crate::types::ElementType;

@@ -5,15 +5,9 @@ use cranelift_codegen::ir::Value;
 use super::trampoline::{release_trampolines, trampoline};
 use crate::abi::{CType, CallPlan, Prototype};
 use crate::call::{CValue, Callee, caller::callee_address};
-use crate::clif::{
-    Emitter,
-    memory::{stack, write},
-    symbols::require_machine,
-};
-use crate::clif::{
-    emitter::{require_open_block, require_type},
-    index::materialize,
-};
+use crate::clif::memory::{stack, write};
+use crate::clif::validate::{require_open_block, require_type};
+use crate::clif::{Emitter, index::materialize, symbols::require_machine};
 use crate::error::{Result, ensure};
 
 /// A procedure as a value. [`Emitter::embox_procedure`] makes one.

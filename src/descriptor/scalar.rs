@@ -2,15 +2,10 @@
 
 use cranelift_codegen::ir::Value;
 
-use super::temporary::contiguous_view;
-use super::view::require_view;
-use super::{View, element};
-use crate::call::{
-    CValue,
-    pieces::{read_c_value, write_c_value},
-    value::require_c_value,
-};
-use crate::clif::{Emitter, emitter::require_open_block, memory::stack};
+use super::{View, element, temporary::contiguous_view, view::require_view};
+use crate::call::pieces::{read_c_value, write_c_value};
+use crate::call::{CValue, value::require_c_value};
+use crate::clif::{Emitter, memory::stack, validate::require_open_block};
 use crate::error::{Result, ensure};
 use crate::types::ElementType;
 

@@ -4,17 +4,14 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Value};
 use smallvec::SmallVec;
 
-use super::inquiry::upper_bound_of;
 use super::view::{Dimensions, Extents, per_dimension, require_view};
-use super::{Dimension, View};
+use super::{Dimension, View, inquiry::upper_bound_of};
 use crate::call::failure::report;
 use crate::clif::index::{
     add, and, compare, divide, max, multiply, or, require_index, select, subtract, widen,
 };
-use crate::clif::{
-    Emitter, Flag, Index,
-    memory::{advance, resolve},
-};
+use crate::clif::memory::{advance, resolve};
+use crate::clif::{Emitter, Flag, Index};
 use crate::error::{Result, ensure};
 
 /// One subscript of a section, in terms of the view's own bounds.

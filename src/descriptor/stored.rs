@@ -9,12 +9,10 @@ use super::embox::{check_base, lower_bound_for};
 use super::view::{Extents, require_rank, require_view};
 use super::{Dimension, Element, View, element};
 use crate::call::failure::report;
-use crate::clif::emitter::{require_open_block, require_type};
 use crate::clif::index::{add, and, compare, integer, materialize, select};
-use crate::clif::{
-    Address, Emitter, Flag, Index, OWN,
-    memory::{resolve, stack, write},
-};
+use crate::clif::memory::{resolve, stack, write};
+use crate::clif::validate::{require_open_block, require_type};
+use crate::clif::{Address, Emitter, Flag, Index, OWN};
 use crate::error::{Result, error};
 use crate::layout::{Attribute, Field, MAX_RANK};
 use crate::types::{Category, ElementType};

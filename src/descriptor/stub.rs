@@ -1,24 +1,25 @@
 //! The code of a trampoline. Cranelift compiles it, so the link goes wherever the ABI puts it.
 
-use cranelift_codegen::ir::{self, InstBuilder, Value};
-use cranelift_codegen::settings::{self, Configurable};
-use cranelift_codegen::{Context, binemit::Reloc, control::ControlPlane, isa};
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use cranelift_module::{
-    DataId, FuncId, ModuleError, ModuleReloc, ModuleRelocTarget, default_libcall_names,
-};
+use cranelift_codegen::ir::{self, Value};
+use cranelift_codegen::{Context, binemit::Reloc};
+use cranelift_module::{DataId, FuncId, ModuleReloc, ModuleRelocTarget, default_libcall_names};
 
 use crate::abi::CallPlan;
-use crate::clif::{
-    Address, Emitter,
-    memory::read,
-    symbols::{self, import, is_position_independent},
-};
+use crate::clif::define::{build, compile, isa_with};
+use crate::clif::symbols::{data_address, import};
+use crate::clif::{Address, Emitter, memory::read, symbols};
 use crate::error::{Result, error};
 
 // The fields of its slot that a stub reads. Every machine with a back end has 8-byte pointers.
 pub(super) const CODE: i32 = 0;
 pub(super) const LINK: i32 = 8;
+
+const FLAGS: [(&str, &str); 4] = [
+    ("is_pic", "false"),
+    ("use_colocated_libcalls", "false"),
+    ("enable_probestack", "true"),
+    ("probestack_strategy", "inline"),
+];
 
 /// Machine code that runs anywhere once its absolute addresses are filled in.
 pub(super) struct Stub {
@@ -37,33 +38,20 @@ pub(super) fn compile_stub(
     full: &CallPlan,
     pool: DataId,
 ) -> Result<Stub> {
-    let (mut context, mut scratch) = (Context::new(), FunctionBuilderContext::new());
+    let mut context = Context::new();
     context.func.signature = visible.signature();
-    let mut builder = FunctionBuilder::new(&mut context.func, &mut scratch);
-    let inner = &mut f.codegen.emitter(f.module, &mut builder);
-    let mut arguments = inner.enter(visible)?;
-    let slot = data_address(inner, pool);
-    let code = word(inner, slot, CODE);
-    arguments.push(word(inner, slot, LINK).into());
-    let result = inner.call(code, full, &arguments)?;
-    inner.leave(visible, result)?;
-    builder.seal_all_blocks();
-    builder.finalize(f.module.target_config());
-    context.func.dfg.ext_funcs.values_mut().for_each(|callee| callee.colocated = false);
-    context.func.global_values.values_mut().for_each(|value| set_near(value, false));
-
-    let mut flags = settings::builder();
-    for (name, value) in [("enable_probestack", "true"), ("probestack_strategy", "inline")] {
-        flags.set(name, value).map_err(|cause| error!(Module, "{name}: {cause}"))?;
-    }
-    let isa = isa::Builder::from_target_isa(f.module.isa());
-    let isa = isa.finish(settings::Flags::new(flags)).map_err(ModuleError::from)?;
-    let compiled = context.compile(&*isa, &mut ControlPlane::default());
-    let buffer = compiled.map_err(ModuleError::from)?.buffer.clone();
+    build(f.codegen, f.module, &mut context.func, |mut f| {
+        let mut arguments = f.enter(visible)?;
+        let slot = data_address(&mut f, pool);
+        let code = word(&mut f, slot, CODE);
+        arguments.push(word(&mut f, slot, LINK).into());
+        let result = f.call(code, full, &arguments)?;
+        f.leave(visible, result)
+    })?;
+    let isa = isa_with(f.module.isa(), &FLAGS)?;
+    let compiled = compile(&*isa, FuncId::from_u32(0), &mut context, |_| false)?;
     let mut addresses = Vec::new();
-    for relocation in buffer.relocs() {
-        let ModuleReloc { offset, kind, name, addend } =
-            ModuleReloc::from_mach_reloc(relocation, &context.func, FuncId::from_u32(0));
+    for ModuleReloc { offset, kind, name, addend } in compiled.relocations {
         let function = match (kind, name) {
             (Reloc::Abs8, ModuleRelocTarget::User { namespace, index }) => {
                 (namespace == 0).then(|| FuncId::from_u32(index))
@@ -78,23 +66,10 @@ pub(super) fn compile_stub(
         };
         addresses.push((offset, addend, function));
     }
-    let stride = buffer.data().len().next_multiple_of(buffer.alignment.max(16) as usize);
-    Ok(Stub { code: buffer.data().into(), addresses, stride })
-}
-
-pub(super) fn data_address(f: &mut Emitter, id: DataId) -> Value {
-    let (near, word) = (is_position_independent(f), f.pointer);
-    let symbol = f.module.declare_data_in_func(id, f.builder.func);
-    set_near(&mut f.builder.func.global_values[symbol], near);
-    f.ins().symbol_value(word, symbol)
+    let stride = compiled.code.len().next_multiple_of(compiled.alignment.max(16) as usize);
+    Ok(Stub { code: compiled.code, addresses, stride })
 }
 
 pub(super) fn word(f: &mut Emitter, address: Value, field: i32) -> Value {
     read(f, f.pointer, Address::from(address).plus(field))
-}
-
-fn set_near(value: &mut ir::GlobalValueData, near: bool) {
-    if let ir::GlobalValueData::Symbol { colocated, .. } = value {
-        *colocated = near;
-    }
 }

@@ -6,19 +6,13 @@ use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::embox::size_overflows;
-use super::inquiry::element_count;
 use super::view::require_view;
-use super::{Contents, Dimension, Extents, View, element};
+use super::{Contents, Dimension, Extents, View, element, inquiry::element_count};
 use crate::abi::{CType, Prototype};
 use crate::call::failure::report;
-use crate::clif::{
-    Emitter, Index,
-    symbols::{call_libc, require_machine},
-};
-use crate::clif::{
-    index::{compare, materialize, multiply, select, widen},
-    memory::resolve,
-};
+use crate::clif::index::{compare, materialize, multiply, select, widen};
+use crate::clif::symbols::{call_libc, require_machine};
+use crate::clif::{Emitter, Index, memory::resolve};
 use crate::error::Result;
 use crate::layout::Attribute;
 use crate::types::ElementType;

@@ -10,20 +10,18 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{AtomicRmwOp, InstBuilder, Value, types};
-use cranelift_module::{DataDescription, DataId, FuncOrDataId, Linkage};
+use cranelift_module::DataId;
 use target_lexicon::OperatingSystem;
 
 use super::stub;
-use super::stub::{CODE, LINK, Stub, compile_stub, data_address};
+use super::stub::{CODE, LINK, Stub, compile_stub};
 use crate::abi::{CType, CallPlan, Prototype};
 use crate::call::failure::report;
-use crate::clif::emitter::{continue_in, counted_loop, jump, when};
+use crate::clif::control::{continue_in, counted_loop, jump, when};
 use crate::clif::index::{and, compare, integer, materialize, not, truth};
-use crate::clif::symbols::{self, call_function, call_libc, function_address, helper};
-use crate::clif::{
-    Address, Emitter, Flag, OWN,
-    memory::{resolve, write},
-};
+use crate::clif::memory::{resolve, write};
+use crate::clif::symbols::{call_function, call_libc, data_address, function_address, own_data};
+use crate::clif::{Address, Emitter, Flag, OWN, define::helper, symbols};
 use crate::error::{Result, ensure, error};
 
 // A slot's other fields.
@@ -168,7 +166,7 @@ fn grow(f: &mut Emitter, pool: Value, stub: &Stub) -> Result<()> {
         let length = materialize(f, (stub.code.len() as i64).into());
         call_libc(f, "memcpy", &[copy, model, length], 1)?;
         for &(position, addend, function) in &stub.addresses {
-            let address = function.map_or(slot, |function| function_address(f, function));
+            let address = function.map_or(Ok(slot), |function| function_address(f, function))?;
             let address = offset(f, address, addend);
             write(f, address, Address::from(copy).plus(position));
         }
@@ -193,19 +191,6 @@ fn grow(f: &mut Emitter, pool: Value, stub: &Stub) -> Result<()> {
     }
     let last = offset(f, past[1], -SLOT_BYTES);
     give_back(f, pool, first, last)
-}
-
-/// The module's variable of this name: a cache line of its own, at first all zeros.
-fn zeroed(f: &mut Emitter, name: &str) -> Result<DataId> {
-    if let Some(FuncOrDataId::Data(id)) = f.module.get_name(name) {
-        return Ok(id);
-    }
-    let id = f.module.declare_data(name, Linkage::Local, true, false)?;
-    let mut zeros = DataDescription::new();
-    zeros.define_zeroinit(64);
-    zeros.set_align(64);
-    f.module.define_data(id, &zeros)?;
-    Ok(id)
 }
 
 /// Puts a chain of slots on the free list.
@@ -282,4 +267,12 @@ fn offset(f: &mut Emitter, address: Value, bytes: i64) -> Value {
 
 fn set_word(f: &mut Emitter, address: Value, field: i32, value: Value) {
     write(f, value, Address::from(address).plus(field));
+}
+
+/// The module's variable of this name: a cache line of its own, at first all zeros.
+fn zeroed(f: &mut Emitter, name: &str) -> Result<DataId> {
+    own_data(f, name, true, |_, zeros| {
+        zeros.define_zeroinit(64);
+        zeros.set_align(64);
+    })
 }

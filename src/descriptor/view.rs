@@ -4,11 +4,8 @@ use smallvec::SmallVec;
 
 use super::element::Contents;
 use crate::call::failure::report;
-use crate::clif::{
-    Address, Emitter, Index,
-    emitter::require_open_block,
-    index::{compare, min},
-};
+use crate::clif::index::{compare, min};
+use crate::clif::{Address, Emitter, Index, validate::require_open_block};
 use crate::error::{Result, ensure};
 use crate::layout::MAX_RANK;
 use crate::types::{Category, ElementType};

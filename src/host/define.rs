@@ -1,19 +1,11 @@
 //! What [`Jit`](super::Jit) and [`Object`](super::Object) share: defining a function.
 
 use cranelift_codegen::Context;
-use cranelift_codegen::control::ControlPlane;
-use cranelift_codegen::ir::ExternalName;
-use cranelift_codegen::ir::Signature;
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use cranelift_module::{FuncId, Linkage, Module, ModuleError, ModuleReloc};
+use cranelift_module::{FuncId, Linkage, ModuleRelocTarget};
 
-use super::definitions::unsupported;
 use crate::abi::CallPlan;
-use crate::clif::{
-    MAX_FRAME,
-    emitter::{is_in_open_block, require_finished},
-    frame_size,
-};
+use crate::clif::define::{Definer, build, compile};
+use crate::clif::{names::require_symbol, validate::is_in_open_block};
 use crate::error::Result;
 use crate::{CValue, Codegen, Emitter};
 
@@ -23,7 +15,10 @@ macro_rules! common_methods {
         /// Changes the settings that later functions are generated under.
         #[must_use]
         pub fn configure(self, change: impl FnOnce(Codegen) -> Codegen) -> Self {
-            Self { codegen: change(self.codegen), ..self }
+            let positions = self.codegen.positions.clone();
+            let mut codegen = change(self.codegen);
+            codegen.positions = positions;
+            Self { codegen, ..self }
         }
 
         /// The settings.
@@ -64,7 +59,7 @@ macro_rules! common_methods {
             self.define_planned(&interface.symbol()?, &plan, |f, _| {
                 let activation = f.enter_procedure(interface)?;
                 let result = body(f, &activation)?;
-                if result.is_some() || crate::clif::emitter::is_in_open_block(f) {
+                if result.is_some() || crate::clif::validate::is_in_open_block(f) {
                     f.leave_procedure(&activation, result)?;
                 }
                 Ok(None)
@@ -76,76 +71,32 @@ pub(super) use common_methods;
 
 /// Builds, compiles and exports a function. Its name is declared last, so a failure leaves it free.
 pub(super) fn function(
-    module: &mut dyn Module,
+    module: &mut dyn Definer,
     codegen: &Codegen,
     name: &str,
     plan: &CallPlan,
     body: impl FnOnce(&mut Emitter, &[CValue]) -> Result<Option<CValue>>,
 ) -> Result<FuncId> {
-    crate::clif::require_symbol(name)?;
-    let (mut context, mut scratch) = (module.make_context(), FunctionBuilderContext::new());
-    let signature: Signature = plan.signature();
-    context.func.signature = signature.clone();
-    let mut builder = FunctionBuilder::new(&mut context.func, &mut scratch);
-    let mut emitter = codegen.emitter(module, &mut builder);
-    let arguments = emitter.enter(plan)?;
-    let result = body(&mut emitter, &arguments)?;
-    if result.is_some() || is_in_open_block(&mut emitter) {
-        emitter.leave(plan, result).map_err(|error| error.within(name))?;
+    require_symbol(name)?;
+    let mut context = Context::new();
+    context.func.signature = plan.signature();
+    build(codegen, module, &mut context.func, |mut f| -> Result<()> {
+        let arguments = f.enter(plan)?;
+        let result = body(&mut f, &arguments)?;
+        if result.is_some() || is_in_open_block(&f) {
+            f.leave(plan, result).map_err(|error| error.within(name))?;
+        }
+        Ok(())
+    })?;
+    // Some relocations name the function that they are in, which has no number yet.
+    let unnumbered = FuncId::from_u32(0);
+    let mut compiled = compile(module.isa(), unnumbered, &mut context, |_| false)?;
+    let id = module.declare_function(name, Linkage::Export, &plan.signature())?;
+    for relocation in &mut compiled.relocations {
+        if let ModuleRelocTarget::FunctionOffset(function, _) = &mut relocation.name {
+            *function = id;
+        }
     }
-    require_finished(&mut emitter).map_err(|error| error.within(name))?;
-    builder.seal_all_blocks();
-    builder.finalize(module.target_config());
-
-    compile(module, &mut context, &mut ControlPlane::default(), false)?;
-    let id = module.declare_function(name, Linkage::Export, &signature)?;
-    define_compiled(module, id, &context)?;
+    module.define_compiled(id, compiled)?;
     Ok(id)
-}
-
-#[expect(clippy::result_large_err, reason = "the error is Cranelift's")]
-pub(super) fn compile(
-    module: &dyn Module,
-    context: &mut Context,
-    control: &mut ControlPlane,
-    has_near_code: bool,
-) -> Result<(), ModuleError> {
-    if !module.isa().flags().is_pic() {
-        // A JIT may map its parts further apart than a relative reference reaches.
-        let (names, declarations) = (context.func.params.user_named_funcs(), module.declarations());
-        for callee in context.func.stencil.dfg.ext_funcs.values_mut() {
-            let name =
-                if let ExternalName::User(name) = callee.name { names.get(name) } else { None };
-            let known = declarations.get_functions().size_hint().0;
-            let own = name.filter(|name| name.namespace == 0 && (name.index as usize) < known);
-            let linkage = own
-                .map(|name| declarations.get_function_decl(FuncId::from_u32(name.index)).linkage);
-            callee.colocated = has_near_code && linkage.is_some_and(Linkage::is_final);
-        }
-        for value in context.func.global_values.values_mut() {
-            if let cranelift_codegen::ir::GlobalValueData::Symbol { colocated, .. } = value {
-                *colocated = false;
-            }
-        }
-    }
-    let frame = frame_size(&context.func);
-    if frame > MAX_FRAME {
-        let most = MAX_FRAME >> 20;
-        return Err(unsupported(format!("a stack frame of {frame} bytes; the most is {most} MiB")));
-    }
-    context.compile(module.isa(), control)?;
-    Ok(())
-}
-
-#[expect(clippy::result_large_err, reason = "the error is Cranelift's")]
-pub(super) fn define_compiled(
-    module: &mut dyn Module,
-    id: FuncId,
-    context: &Context,
-) -> Result<(), ModuleError> {
-    let uncompiled = || unsupported("the function was not compiled");
-    let code = &context.compiled_code().ok_or_else(uncompiled)?.buffer;
-    let convert = |relocation| ModuleReloc::from_mach_reloc(relocation, &context.func, id);
-    let relocations: Vec<_> = code.relocs().iter().map(convert).collect();
-    module.define_function_bytes(id, code.alignment.into(), code.data(), &relocations)
 }

@@ -1,27 +1,45 @@
-//! What has been defined in a module, and the tests that a new definition must pass.
+//! The `Module` of a JIT or an object file, which sees and tests every definition.
 //!
 //! Cranelift trusts a definition: given a bad one it panics, or writes outside the object.
 #![expect(clippy::result_large_err, reason = "the errors are Cranelift's")]
 
 use std::{borrow::Cow, collections::HashSet};
 
-use cranelift_codegen::{CodegenError, binemit::Reloc};
+use cranelift_codegen::{
+    Context, binemit::Reloc, control::ControlPlane, ir::Signature, isa::TargetIsa,
+};
 use cranelift_module::{
     DataDescription, DataId, FuncId, FuncOrDataId as Id, Init, Linkage, Module, ModuleDeclarations,
     ModuleError, ModuleReloc, ModuleRelocTarget, ModuleResult,
 };
 use target_lexicon::{Architecture, BinaryFormat, Triple};
 
+use crate::clif::define::{Compiled, Definer, compile, unsupported};
+
 /// More than any address space, and few enough that sums of sizes cannot overflow.
 const MAX_DATA_BYTES: u64 = 1 << 48;
 
-pub(super) struct Definitions {
-    defined: HashSet<Id>,
-    max_alignment: u64,
+/// Where definitions go once they have passed.
+pub(super) trait Backend {
+    const MAX_ALIGNMENT: u64;
+    const HAS_THREAD_LOCALS: bool;
+
+    fn module(&self) -> &dyn Module;
+    fn module_mut(&mut self) -> &mut dyn Module;
+    /// Whether all of its code is within reach of a relative call.
+    fn has_near_code(&self) -> bool;
+    fn add_function(&mut self, id: FuncId, compiled: Compiled) -> ModuleResult<()>;
+    fn add_data(
+        &mut self,
+        id: DataId,
+        data: &DataDescription,
+        to: Vec<ModuleReloc>,
+    ) -> ModuleResult<()>;
 }
 
-pub(super) fn unsupported(what: impl Into<String>) -> ModuleError {
-    CodegenError::Unsupported(what.into()).into()
+pub(super) struct Checked<B> {
+    pub backend: B,
+    pub defined: HashSet<Id>,
 }
 
 /// The name and linkage of something, if it is declared.
@@ -46,26 +64,77 @@ pub(super) fn target(relocation: &ModuleReloc) -> Option<Id> {
     }
 }
 
-impl Definitions {
-    pub fn new(max_alignment: u64) -> Self {
-        Self { defined: HashSet::new(), max_alignment }
+impl<B: Backend> Definer for Checked<B> {
+    fn define_compiled(&mut self, id: FuncId, compiled: Compiled) -> ModuleResult<()> {
+        self.check(Id::Func(id), compiled.alignment, compiled.code.len(), &compiled.relocations)?;
+        self.backend.add_function(id, compiled)?;
+        self.defined.insert(Id::Func(id));
+        Ok(())
+    }
+}
+
+impl<B: Backend> Module for Checked<B> {
+    fn isa(&self) -> &dyn TargetIsa {
+        self.backend.module().isa()
     }
 
-    pub fn contains(&self, id: Id) -> bool {
-        self.defined.contains(&id)
+    fn declarations(&self) -> &ModuleDeclarations {
+        self.backend.module().declarations()
     }
 
-    pub fn insert(&mut self, id: Id) {
-        self.defined.insert(id);
+    fn declare_function(
+        &mut self,
+        name: &str,
+        linkage: Linkage,
+        signature: &Signature,
+    ) -> ModuleResult<FuncId> {
+        self.backend.module_mut().declare_function(name, linkage, signature)
     }
 
-    /// Tests a data object, and gives its relocations.
-    pub fn check_data(
-        &self,
-        module: &dyn Module,
-        id: DataId,
-        data: &DataDescription,
-    ) -> ModuleResult<Vec<ModuleReloc>> {
+    fn declare_anonymous_function(&mut self, signature: &Signature) -> ModuleResult<FuncId> {
+        self.backend.module_mut().declare_anonymous_function(signature)
+    }
+
+    fn declare_data(
+        &mut self,
+        name: &str,
+        linkage: Linkage,
+        writable: bool,
+        tls: bool,
+    ) -> ModuleResult<DataId> {
+        self.for_data(tls)?.declare_data(name, linkage, writable, tls)
+    }
+
+    fn declare_anonymous_data(&mut self, writable: bool, tls: bool) -> ModuleResult<DataId> {
+        self.for_data(tls)?.declare_anonymous_data(writable, tls)
+    }
+
+    fn define_function_with_control_plane(
+        &mut self,
+        id: FuncId,
+        context: &mut Context,
+        _: &mut ControlPlane,
+    ) -> ModuleResult<()> {
+        let has_near_code = self.backend.has_near_code();
+        let is_own = |callee| {
+            declaration(self.declarations(), Id::Func(callee)).is_some_and(|it| it.1.is_final())
+        };
+        let compiled = compile(self.isa(), id, context, |callee| has_near_code && is_own(callee))?;
+        self.define_compiled(id, compiled)
+    }
+
+    fn define_function_bytes(
+        &mut self,
+        id: FuncId,
+        alignment: u64,
+        bytes: &[u8],
+        relocations: &[ModuleReloc],
+    ) -> ModuleResult<()> {
+        let (code, relocations) = (bytes.into(), relocations.into());
+        self.define_compiled(id, Compiled { code, alignment, relocations, ..Compiled::default() })
+    }
+
+    fn define_data(&mut self, id: DataId, data: &DataDescription) -> ModuleResult<()> {
         let size = match &data.init {
             Init::Uninitialized => {
                 return Err(unsupported("data with neither contents nor a size"));
@@ -83,37 +152,49 @@ impl Definitions {
         }
         // Every back end has 64-bit pointers.
         let relocations: Vec<_> = data.all_relocs(Reloc::Abs8).collect();
-        self.check(module, Id::Data(id), data.align.unwrap_or(1), size, &relocations)?;
-        Ok(relocations)
+        self.check(Id::Data(id), data.align.unwrap_or(1), size, &relocations)?;
+        self.backend.add_data(id, data, relocations)?;
+        self.defined.insert(Id::Data(id));
+        Ok(())
+    }
+}
+
+impl<B: Backend> Checked<B> {
+    fn for_data(&mut self, is_thread_local: bool) -> ModuleResult<&mut dyn Module> {
+        match is_thread_local && !B::HAS_THREAD_LOCALS {
+            true => Err(unsupported("thread-local data in a JIT")),
+            false => Ok(self.backend.module_mut()),
+        }
     }
 
     /// Tests a definition of `size` bytes.
-    pub fn check(
+    fn check(
         &self,
-        module: &dyn Module,
         id: Id,
         alignment: u64,
         size: usize,
         relocations: &[ModuleReloc],
     ) -> ModuleResult<()> {
-        let all = module.declarations();
+        let all = self.declarations();
         let (name, linkage) =
             declaration(all, id).ok_or_else(|| ModuleError::Undeclared(format!("{id:?}")))?;
         if !linkage.is_definable() {
             return Err(ModuleError::InvalidImportDefinition(name.into()));
-        } else if self.contains(id) {
+        } else if self.defined.contains(&id) {
             return Err(ModuleError::DuplicateDefinition(name.into()));
-        } else if !alignment.max(1).is_power_of_two() || alignment > self.max_alignment {
+        } else if !alignment.max(1).is_power_of_two() || alignment > B::MAX_ALIGNMENT {
             return Err(unsupported(format!(
                 "`{name}` has the alignment {alignment}, which is no power of two up to {}",
-                self.max_alignment
+                B::MAX_ALIGNMENT
             )));
         }
-        let triple = module.isa().triple();
+        let triple = self.isa().triple();
         for relocation in relocations {
             let &ModuleReloc { kind, offset, .. } = relocation;
             let has_target = match (&relocation.name, target(relocation)) {
-                (ModuleRelocTarget::FunctionOffset(..), Some(to)) => to == id || self.contains(to),
+                (ModuleRelocTarget::FunctionOffset(..), Some(to)) => {
+                    to == id || self.defined.contains(&to)
+                }
                 (ModuleRelocTarget::User { .. }, to) => {
                     to.is_some_and(|to| declaration(all, to).is_some())
                 }

@@ -26,6 +26,8 @@ mod object;
 mod origin;
 #[cfg(feature = "runtime")]
 mod runtime;
+#[cfg(any(feature = "jit", feature = "object"))]
+mod unwind;
 #[cfg(all(feature = "wide", target_arch = "x86_64"))]
 mod wide;
 
@@ -38,6 +40,6 @@ pub use runtime::FlangRuntime;
 pub use {
     guard::{Failure, FailureKind, guard},
     hooks::install,
-    jit::{CCompatible, Callable, FunctionType, Jit},
+    jit::{CCompatible, Callable, FunctionType, Jit, Location},
     library::Library,
 };

@@ -5,31 +5,22 @@ use std::fmt;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Value};
 
-use super::assign::require_value_for;
-use super::deallocate::check_object;
-use super::derived::require_entries;
-use super::derived::{by_description, call_entry, conform_to, declared_contents, needs_runtime};
-use super::fill::fill;
+use super::derived::{
+    by_description, call_entry, conform_to, declared_contents, needs_runtime, require_entries,
+};
 use super::operand::{Operand, operand, view_of};
 use super::status::{Exit, Fault, fault_if, with_stat};
-use crate::clif::{
-    Emitter, Flag, Index,
-    memory::{advance, write},
-    symbols::call_libc,
-};
-use crate::clif::{
-    emitter::when,
-    index::{add, compare, divide, materialize, max, multiply, or},
-};
+use super::{assign::require_value_for, deallocate::check_object, fill::fill};
+use crate::clif::index::{add, compare, divide, materialize, max, multiply, or};
+use crate::clif::memory::{advance, write};
+use crate::clif::{Emitter, Flag, Index, control::when, symbols::call_libc};
 use crate::descriptor::compatible::{check_length, require_same_length, seen_as};
-use crate::descriptor::embox::{
-    self, column_major, require_bounds, size_overflows, wraps_to_empty,
-};
+use crate::descriptor::element::{constant_size, require_complete};
+use crate::descriptor::embox::{column_major, require_bounds, size_overflows, wraps_to_empty};
 use crate::descriptor::stored::{read_field, require_descriptor, write_descriptor};
-use crate::descriptor::{Actual, Bounds, Descriptor, Element, Extents, view::check_extents};
+use crate::descriptor::view::check_extents;
 use crate::descriptor::{
-    Scalar, Shape, View,
-    element::{self, constant_size, require_complete},
+    Actual, Bounds, Descriptor, Element, Extents, Scalar, Shape, View, element, embox,
 };
 use crate::error::{Result, ensure, error};
 use crate::layout::{Attribute, Field, MAX_RANK};

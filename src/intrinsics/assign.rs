@@ -3,30 +3,25 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::check::{Check, Range, emit_check};
-use super::corrections::TOO_LARGE;
-use super::deallocate::snapshot;
 use super::derived::{
     by_description, call_entry, conform, conform_to, is_described, require_entries,
 };
 use super::operand::{Operand, bytes_of, operand, view_of};
+use super::{corrections::TOO_LARGE, deallocate::snapshot};
 use crate::call::failure::report;
-use crate::clif::Index;
-use crate::clif::{Emitter, Flag, memory::resolve, names::require_entry, symbols::call_libc};
-use crate::clif::{
-    emitter::{require_open_block, when},
-    index::{and, compare, multiply, not, or},
-};
+use crate::clif::index::{and, compare, multiply, not, or};
+use crate::clif::memory::resolve;
+use crate::clif::names::require_entry;
+use crate::clif::symbols::call_libc;
+use crate::clif::{Emitter, Flag, Index, control::when, validate::require_open_block};
+use crate::descriptor::compatible::{require_compatible, seen_as};
+use crate::descriptor::embox::size_overflows;
 use crate::descriptor::inquiry::element_count;
 use crate::descriptor::stored::{require_descriptor, write_descriptor, write_field};
 use crate::descriptor::temporary::{contiguous_view, new_temporary};
+use crate::descriptor::view::{check_extents, require_view};
 use crate::descriptor::{
-    Actual, Components, Contents,
-    view::{check_extents, require_view},
-};
-use crate::descriptor::{Descriptor, Dimension, Element, Temporary, View};
-use crate::descriptor::{
-    compatible::{require_compatible, seen_as},
-    embox::size_overflows,
+    Actual, Components, Contents, Descriptor, Dimension, Element, Temporary, View,
 };
 use crate::error::{ErrorKind, Result, ensure, error};
 use crate::layout::{Attribute, Field};

@@ -2,13 +2,13 @@
 
 use cranelift_codegen::ir::{InstBuilder, Value, types};
 
-use super::corrections::RuntimeCall;
 use super::passing::{Passing, pass};
-use super::{corrections, passing};
+use super::{corrections, corrections::RuntimeCall, passing};
 use crate::abi::{CType, CallPlan, Float};
 use crate::call::{CValue, pieces::read_c_value};
-use crate::clif::{Emitter, names::require_callable, symbols::require_machine};
-use crate::clif::{emitter::require_open_block, frame::require_frame_room};
+use crate::clif::frame::require_frame_room;
+use crate::clif::names::require_callable;
+use crate::clif::{Emitter, symbols::require_machine, validate::require_open_block};
 use crate::descriptor::{Actual, view::check_extents};
 use crate::error::{Result, ensure};
 use crate::table::{Entry, Parameter, Role};

@@ -1,10 +1,9 @@
 //! The character intrinsics. All but `TRIM` and `REPEAT` are elemental.
 
 use super::builder::{Intrinsic, intrinsic};
-use super::check::Range;
 use super::invoke::{Argument, object};
-use super::operand::Operand;
 use super::planner::{ANY_RANK, Form, Outcome, Planned, Planner, SCALAR, Work, require_type};
+use super::{check::Range, operand::Operand};
 use crate::clif::{Emitter, Index};
 use crate::descriptor::{Actual, Scalar, Temporary};
 use crate::error::{ErrorKind, Result, ensure};

@@ -3,10 +3,8 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 
 use crate::call::failure::report;
-use crate::clif::{
-    Emitter, Flag, Index,
-    index::{and, compare, or},
-};
+use crate::clif::index::{and, compare, or};
+use crate::clif::{Emitter, Flag, Index};
 use crate::descriptor::{View, view::check_extents};
 use crate::error::{Error, ErrorKind, Result};
 

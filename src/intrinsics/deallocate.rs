@@ -5,31 +5,21 @@ use std::fmt;
 use cranelift_codegen::ir::{InstBuilder, condcodes::IntCC};
 
 use super::allocate::footer_offset;
-use super::derived::require_entries;
-use super::derived::{by_description, call_entry, conform_to, declared_contents, needs_runtime};
+use super::derived::{
+    by_description, call_entry, conform_to, declared_contents, needs_runtime, require_entries,
+};
 use super::status::{Exit, Fault, fault_if, with_stat};
 use crate::call::failure::report;
-use crate::clif::{
-    Emitter,
-    memory::{advance, read},
-    symbols::call_libc,
-};
-use crate::clif::{
-    emitter::{branch, when},
-    index::{and, compare, multiply, not},
-};
+use crate::clif::control::{branch, when};
+use crate::clif::index::{and, compare, multiply, not};
+use crate::clif::memory::{advance, read};
+use crate::clif::{Emitter, symbols::call_libc};
+use crate::descriptor::compatible::{check_length, require_same_length};
+use crate::descriptor::inquiry::{contiguity, element_count};
 use crate::descriptor::stored::{
     check_header, read_descriptor, read_field, require_descriptor, write_descriptor, write_field,
 };
-use crate::descriptor::{Descriptor, Scalar, View};
-use crate::descriptor::{
-    compatible::{check_length, require_same_length},
-    element::constant_size,
-};
-use crate::descriptor::{
-    inquiry::{contiguity, element_count},
-    pointer::write_null,
-};
+use crate::descriptor::{Descriptor, Scalar, View, element::constant_size, pointer::write_null};
 use crate::error::{Result, ensure};
 use crate::layout::{Attribute, Field};
 use crate::types::Category;

@@ -6,17 +6,12 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 
 use crate::call::failure::report;
+use crate::clif::control::{branch, when};
+use crate::clif::index::{and, compare, not, select};
 use crate::clif::{Emitter, Flag, Index, names::require_entry, symbols::require_machine};
-use crate::clif::{
-    emitter::{branch, when},
-    index::{and, compare, not, select},
-};
-use crate::descriptor::{
-    Actual,
-    any_rank::read_header,
-    compatible::{check_length, seen_as},
-};
-use crate::descriptor::{Contents, Descriptor, Element, View, element};
+use crate::descriptor::any_rank::read_header;
+use crate::descriptor::compatible::{check_length, seen_as};
+use crate::descriptor::{Actual, Contents, Descriptor, Element, View, element};
 use crate::error::Result;
 use crate::table::PREFIX;
 use crate::types::Category;

@@ -3,8 +3,7 @@
 use cranelift_codegen::ir::InstBuilder;
 
 use super::operand::{Operand, view_of};
-use crate::clif::integer_type;
-use crate::clif::{Emitter, emitter::counted_loop, index::multiply, memory::advance};
+use crate::clif::{Emitter, control::counted_loop, index::multiply, integer_type, memory::advance};
 use crate::descriptor::{Contents, Scalar, Temporary, View, temporary::temporary_of};
 use crate::error::Result;
 use crate::types::{Category, ElementType};

@@ -3,14 +3,10 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Value};
 
-use crate::clif::emitter::{branch, counted_loop, when};
+use crate::clif::control::{branch, counted_loop, when};
 use crate::clif::index::{add, and, compare, divide, integer, materialize, min, subtract};
-use crate::clif::integer_type;
-use crate::clif::{
-    Emitter, Flag, Index,
-    memory::{read, resolve, write},
-    symbols::call_libc,
-};
+use crate::clif::memory::{read, resolve, write};
+use crate::clif::{Emitter, Flag, Index, integer_type, symbols::call_libc};
 use crate::descriptor::{View, inquiry::contiguity};
 use crate::error::Result;
 use crate::types::Category;

@@ -3,16 +3,12 @@
 use cranelift_module::FuncId;
 
 use super::by_name::{emit_entry, prepare_entry};
-use super::corrections;
-use super::elementwise::widened;
 use super::operand::{Operand, address_of, bytes_of, flag_of, index_of, view_of};
+use super::{corrections, elementwise::widened};
 use crate::abi::CType;
 use crate::call::CValue;
-use crate::clif::{Emitter, integer_type, symbols::function_address};
-use crate::clif::{
-    index::{divide, integer, truth},
-    names::require_entry,
-};
+use crate::clif::index::{divide, integer, truth};
+use crate::clif::{Emitter, integer_type, names::require_entry, symbols::function_address};
 use crate::descriptor::{Actual, Temporary, View};
 use crate::error::{Result, ensure, error};
 use crate::layout::Attribute;
@@ -120,7 +116,7 @@ fn actual_for(
     copies: &mut Vec<Temporary>,
 ) -> Result<Actual<'static>> {
     let index = match (argument, role) {
-        (Argument::Function(id), _) => return Ok(function_address(f, id).into()),
+        (Argument::Function(id), _) => return Ok(function_address(f, id)?.into()),
         (Argument::Zero, _) => return Ok(0.into()),
         (Argument::Widened(view, ty), _) => {
             let view = widened(f, view, ty, copies)?;

@@ -5,18 +5,13 @@ use std::{fmt, marker::PhantomData};
 use cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC, types};
 
 use super::invoke::{Argument, Invocation, invocation, invoke, invoke_for_value, object};
-use super::operand;
-use super::operand::Operand;
+use super::{operand, operand::Operand};
 use crate::call::CValue;
-use crate::clif::emitter::{branch, continue_in, jump, require_open_block, when};
-use crate::clif::{
-    Address, Emitter, Flag,
-    symbols::{call_libc, require_machine, source_file},
-};
-use crate::clif::{
-    index::{compare, materialize, subtract},
-    memory::{read, write},
-};
+use crate::clif::control::{branch, continue_in, jump, when};
+use crate::clif::index::{compare, materialize, subtract};
+use crate::clif::memory::{read, write};
+use crate::clif::symbols::{call_libc, require_machine, source_file};
+use crate::clif::{Address, Emitter, Flag, validate::require_open_block};
 use crate::descriptor::{Actual, Scalar, View, view::check_extents};
 use crate::error::{Result, ensure, error};
 use crate::types::{Category, ElementType};

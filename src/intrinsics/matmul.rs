@@ -1,9 +1,8 @@
 //! `MATMUL`, for which the runtime has an entry for nearly every pair of types.
 
 use super::builder::{Intrinsic, intrinsic};
-use super::check::Range;
-use super::invoke::Argument;
 use super::planner::{Form, Outcome, Planned, Planner};
+use super::{check::Range, invoke::Argument};
 use crate::clif::{Emitter, Index};
 use crate::descriptor::{Temporary, View};
 use crate::error::{ErrorKind, Result, ensure};

@@ -6,14 +6,12 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Value, types};
 
 use crate::call::CValue;
-use crate::clif::{Address, Emitter, Flag, Index, integer_type};
-use crate::clif::{
-    emitter::require_value,
-    index::integer,
-    memory::{resolve, stack, write},
-};
-use crate::descriptor::{Actual, Element, Literal, Scalar, View};
-use crate::descriptor::{literal::emit_literal, scalar::require_scalar, view::require_view};
+use crate::clif::index::integer;
+use crate::clif::memory::{resolve, stack, write};
+use crate::clif::{Address, Emitter, Flag, Index, integer_type, validate::require_value};
+use crate::descriptor::scalar::require_scalar;
+use crate::descriptor::view::require_view;
+use crate::descriptor::{Actual, Element, Literal, Scalar, View, literal::emit_literal};
 use crate::error::{Result, ensure, error};
 use crate::types::{Category, ElementType};
 

@@ -5,17 +5,13 @@ use cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC};
 use super::corrections::Declared;
 use crate::abi::CType;
 use crate::call::{CValue, value::require_c_value};
+use crate::clif::index::{constant_behind, integer, materialize};
+use crate::clif::memory::{resolve, stack};
 use crate::clif::{Emitter, integer_type, symbols::source_file};
-use crate::clif::{
-    index::{constant_behind, integer, materialize},
-    memory::{resolve, stack},
-};
-use crate::descriptor::{Actual, Descriptor, Element, Literal, Scalar, View};
-use crate::descriptor::{literal::emit_literal, scalar::require_scalar};
-use crate::descriptor::{
-    stored::{descriptor_slot, require_descriptor},
-    view::require_view,
-};
+use crate::descriptor::literal::emit_literal;
+use crate::descriptor::scalar::require_scalar;
+use crate::descriptor::stored::{descriptor_slot, require_descriptor};
+use crate::descriptor::{Actual, Descriptor, Element, Literal, Scalar, View, view::require_view};
 use crate::error::{Error, Result, ensure, error};
 use crate::layout::{Attribute, MAX_RANK};
 use crate::table::{Parameter, Role};

@@ -5,13 +5,12 @@ use std::{cell::Cell, ops::RangeInclusive};
 use cranelift_module::FuncId;
 
 use super::check::{Check, Range};
-use super::corrections::TOO_LARGE;
 use super::invoke::{Argument, Invocation, invocation};
-use super::operand;
 use super::operand::{Operand, bytes_of};
-use super::reductions::Kernel;
-use crate::clif::index::{self, require_index};
-use crate::clif::{Emitter, Index, Route, emitter::require_open_block, symbols::require_machine};
+use super::{corrections::TOO_LARGE, operand, reductions::Kernel};
+use crate::clif::index::require_index;
+use crate::clif::symbols::require_machine;
+use crate::clif::{Emitter, Index, Route, index, validate::require_open_block};
 use crate::descriptor::{Actual, Components, View};
 use crate::error::{ErrorKind, Result, ensure, error};
 use crate::layout::MAX_RANK;
@@ -97,7 +96,7 @@ pub(super) fn plan_intrinsic<'v>(
     request: &'v Request<'v>,
     as_scalar: bool,
 ) -> Result<Plan<'v>> {
-    let mut planner = Planner { f: f, request, checks: Vec::new() };
+    let mut planner = Planner { f, request, checks: Vec::new() };
     let name = request.form.name;
     let (work, outcome) = planner.plan(as_scalar).map_err(|error| error.within(name))?;
     let mut checks = planner.checks;

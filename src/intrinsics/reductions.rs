@@ -4,14 +4,15 @@ use super::builder::{Intrinsic, intrinsic};
 use super::check::Range;
 use super::invoke::{Argument, object};
 use super::operand::{Operand, flag_of, scalar_of, view_of};
-use super::planner::without;
-use super::planner::{ARRAY, Form, LOGICAL, Outcome, Planned, Planner, SCALAR, Work, require_type};
+use super::planner::{
+    ARRAY, Form, LOGICAL, Outcome, Planned, Planner, SCALAR, Work, require_type, without,
+};
 use crate::clif::{Emitter, Flag, Index, Route, index::widen};
 use crate::descriptor::{Actual, Scalar, Temporary, View};
 use crate::error::{ErrorKind, Result, ensure};
 use crate::kernels::{Fold, Reduction, Request};
-use crate::types::Category::{self, Character, Complex, Integer, Logical, Real, Unsigned};
-use crate::types::ElementType;
+use crate::types::Category::{Character, Complex, Integer, Logical, Real, Unsigned};
+use crate::types::{Category, ElementType};
 
 const NUMERIC: &[Category] = &[Integer, Unsigned, Real, Complex];
 const ORDERED: &[Category] = &[Integer, Unsigned, Real, Character];

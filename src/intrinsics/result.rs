@@ -2,24 +2,17 @@
 
 use cranelift_codegen::ir::Value;
 
-use super::check::emit_check;
-use super::elementwise::compared;
 use super::invoke::{Invocation, invoke, invoke_for_value};
 use super::operand::{Operand, bytes_of};
 use super::planner::{Outcome, Plan, Work};
-use super::reductions::run_kernel;
+use super::{check::emit_check, elementwise::compared, reductions::run_kernel};
 use crate::clif::{Emitter, index::integer, integer_type, memory::stack};
 use crate::descriptor::stored::{descriptor_slot, read_field};
-use crate::descriptor::{
-    Actual, Contents, Scalar,
-    temporary::{contiguous_view, new_temporary},
-};
-use crate::descriptor::{Temporary, element};
+use crate::descriptor::temporary::{contiguous_view, new_temporary};
+use crate::descriptor::{Actual, Contents, Scalar, Temporary, element};
 use crate::error::{Result, error};
-use crate::kernels::{
-    check_fit,
-    request::{kernel_array, kernel_scalar},
-};
+use crate::kernels::check_fit;
+use crate::kernels::request::{kernel_array, kernel_scalar};
 use crate::layout::Field;
 use crate::table::Role;
 use crate::types::Category;

@@ -4,16 +4,11 @@ use cranelift_codegen::ir::{condcodes::IntCC, types};
 
 use super::builder::{Intrinsic, intrinsic};
 use super::invoke::{Argument, invoke, object};
-use super::operand::Operand;
 use super::planner::{ANY_RANK, Form, Outcome, Plan, Planned, Planner, SCALAR, Work, require_type};
-use super::result::emit_checks;
+use super::{operand::Operand, result::emit_checks};
 use crate::abi::{CType, Prototype};
-use crate::clif::{
-    Emitter,
-    emitter::when,
-    index::{compare, integer},
-    symbols::{self, source_file},
-};
+use crate::clif::index::{compare, integer};
+use crate::clif::{Emitter, control::when, symbols, symbols::source_file};
 use crate::descriptor::{Actual, View};
 use crate::error::{Result, ensure};
 use crate::types::{Category, ElementType};

@@ -4,12 +4,9 @@ use cranelift_codegen::ir::{Block, InstBuilder, types};
 
 use super::fill::copy_padded;
 use crate::call::failure::report;
-use crate::clif::{Emitter, Flag};
-use crate::clif::{
-    emitter::{continue_in, jump},
-    index::{integer, truth},
-    memory::resolve,
-};
+use crate::clif::control::{continue_in, jump};
+use crate::clif::index::{integer, truth};
+use crate::clif::{Emitter, Flag, memory::resolve};
 use crate::descriptor::{Scalar, View, view::require_view};
 use crate::error::{Result, ensure};
 use crate::types::ElementType;

@@ -1,12 +1,10 @@
 //! The intrinsics that rearrange elements of any type.
 
 use super::builder::{Intrinsic, intrinsic, list};
-use super::check::Range;
-use super::invoke::object;
-use super::operand::Operand;
 use super::planner::{
     ANY_RANK, ARRAY, Form, Outcome, Planned, Planner, SCALAR, require_type, without,
 };
+use super::{check::Range, invoke::object, operand::Operand};
 use crate::clif::{Emitter, Index};
 use crate::descriptor::{Actual, Temporary, View};
 use crate::error::{ErrorKind, ensure, error};

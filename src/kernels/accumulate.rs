@@ -4,21 +4,16 @@ use cranelift_codegen::ir::{condcodes::IntCC, types};
 
 use super::arithmetic::{combine_all, combine_lanes, operate};
 use super::evaluate::{Group, Site, evaluate, evaluate_scalar, vector_group};
-use super::expression::Expression;
 use super::fold::{Description, Fold};
 use super::lanes::{Pack, Registers, is_logical, parts};
 use super::loops::{Cursor, ahead, fork, sweep, walk};
 use super::nest::{Axis, Nest, has_strides, in_memory_order};
 use super::recheck::{Zeros, recheck};
-use super::search::decide;
 use super::short::{fold_in_order, shortcut};
-use super::wide::offer_line;
-use super::{outline, summation};
-use crate::clif::{
-    Emitter, Flag, Index,
-    emitter::{continue_in, jump},
-    index::{compare, select},
-};
+use super::{expression::Expression, outline, search::decide, summation, wide::offer_line};
+use crate::clif::control::{continue_in, jump};
+use crate::clif::index::{compare, select};
+use crate::clif::{Emitter, Flag, Index};
 use crate::error::Result;
 use crate::types::ElementType;
 

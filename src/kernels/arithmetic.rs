@@ -5,9 +5,11 @@ use cranelift_codegen::ir::{InstBuilder, Type, Value, types};
 use smallvec::smallvec;
 use target_lexicon::Architecture;
 
-use super::expression::Operation::{self, *};
-use super::lanes::{Pack, Registers, VECTOR_BYTES, bits_as, halves, is_floating, is_logical};
-use super::lanes::{is_not_zero, next_bytes, parts, pattern};
+use super::expression::{Operation, Operation::*};
+use super::lanes::{
+    Pack, Registers, VECTOR_BYTES, bits_as, halves, is_floating, is_logical, is_not_zero,
+    next_bytes, parts, pattern,
+};
 use crate::clif::{Emitter, index::integer};
 use crate::types::{Category, ElementType};
 

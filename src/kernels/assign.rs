@@ -1,11 +1,10 @@
 //! Stores an expression's elements in a nest's last operand.
 
 use super::evaluate::{Site, evaluate, vector_group};
-use super::expression::Expression;
 use super::lanes::{Pack, store_pack};
 use super::loops::{Cursor, ahead, fork, sweep, walk};
 use super::nest::{Nest, bind, has_strides, in_memory_order, simplify};
-use super::outline::kernel;
+use super::{expression::Expression, outline::kernel};
 use crate::clif::{Emitter, Index};
 use crate::descriptor::View;
 use crate::error::Result;

@@ -2,12 +2,10 @@
 
 use cranelift_codegen::ir::Value;
 
-use super::assign::assign_kernel;
-use super::division::check_divisors;
 use super::elements::{check_conformance, require_conformance, require_expressions};
-use super::evaluate::evaluate_scalar;
 use super::expression::{Expression, Term};
 use super::lanes::{as_in_memory, bytes, is_logical};
+use super::{assign::assign_kernel, division::check_divisors, evaluate::evaluate_scalar};
 use crate::clif::Emitter;
 use crate::descriptor::{Scalar, Temporary, View, embox::require_bounds, temporary::temporary_of};
 use crate::error::{Result, ensure};

@@ -3,16 +3,11 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use super::compute::scalar_value;
 use super::expression::{Expression, Operation, Term};
-use super::lanes::is_floating;
-use super::nest::bind;
-use super::request::locate;
+use super::{compute::scalar_value, lanes::is_floating, nest::bind, request::locate};
 use crate::call::failure::report;
-use crate::clif::{
-    Emitter, Flag,
-    index::{and, compare, constant_behind},
-};
+use crate::clif::index::{and, compare, constant_behind};
+use crate::clif::{Emitter, Flag};
 use crate::descriptor::View;
 use crate::error::{Result, ensure};
 use crate::types::ElementType;

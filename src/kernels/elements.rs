@@ -3,29 +3,19 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::assign::assign_kernel;
-use super::compute::compute_as;
 use super::division::{check_divisors, require_divisors};
 use super::expression::{Expression, Term};
 use super::fold::Fold;
 use super::kinds::check_counts;
-use super::lanes::is_logical;
 use super::nest::bind;
 use super::overlap::{overlaps_any, write_apart};
-use super::partial;
 use super::partial::{Step, partial_kernel};
-use super::recheck::Zeros;
-use super::request::fold_whole;
+use super::{compute::compute_as, lanes::is_logical, partial, recheck::Zeros, request::fold_whole};
 use crate::call::failure::report;
-use crate::clif::{Emitter, Flag, Index, symbols::require_machine};
-use crate::clif::{
-    emitter::require_open_block,
-    index::{compare, require_index, subtract},
-};
-use crate::descriptor::{
-    Scalar, View,
-    scalar::require_scalar,
-    view::{check_extents, require_view},
-};
+use crate::clif::index::{compare, require_index, subtract};
+use crate::clif::{Emitter, Flag, Index, symbols::require_machine, validate::require_open_block};
+use crate::descriptor::view::{check_extents, require_view};
+use crate::descriptor::{Scalar, View, scalar::require_scalar};
 use crate::error::{Result, ensure, error};
 use crate::types::ElementType;
 

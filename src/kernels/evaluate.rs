@@ -5,8 +5,9 @@ use smallvec::{SmallVec, smallvec};
 
 use super::arithmetic::{convert, has_vector_form, keep, operate};
 use super::expression::{Expression, Operation, Term};
-use super::lanes::load_pack;
-use super::lanes::{Pack, VECTOR_BYTES, broadcast, bytes, constant_pack, is_logical, is_not_zero};
+use super::lanes::{
+    Pack, VECTOR_BYTES, broadcast, bytes, constant_pack, is_logical, is_not_zero, load_pack,
+};
 use crate::clif::{Address, DATA, Emitter, Index};
 use crate::target::Abi;
 

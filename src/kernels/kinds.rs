@@ -11,12 +11,10 @@ use super::lanes::{Pack, Registers, bytes};
 use super::loops::walk;
 use super::nest::{Axis, Nest};
 use crate::call::failure::report;
-use crate::clif::emitter::{counted_loop, seldom, when};
+use crate::clif::control::{counted_loop, seldom, when};
 use crate::clif::index::{add, compare, integer, materialize, min, multiply, select};
-use crate::clif::{
-    Emitter, Flag, Index,
-    memory::{advance, read},
-};
+use crate::clif::memory::{advance, read};
+use crate::clif::{Emitter, Flag, Index};
 use crate::descriptor::{Temporary, inquiry::element_count};
 use crate::error::Result;
 use crate::types::ElementType;

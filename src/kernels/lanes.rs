@@ -5,12 +5,8 @@ use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::{Endianness, InstBuilder, MemFlagsData, Type, Value, types};
 use smallvec::{SmallVec, smallvec};
 
-use crate::clif::integer_type;
-use crate::clif::{
-    Address, Emitter, float_type,
-    index::integer,
-    memory::{resolve, write},
-};
+use crate::clif::memory::{resolve, write};
+use crate::clif::{Address, Emitter, float_type, index::integer, integer_type};
 use crate::types::{Category, ElementType};
 
 pub(super) const VECTOR_BYTES: usize = 16;

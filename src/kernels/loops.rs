@@ -5,14 +5,9 @@ use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Value};
 
 use super::lanes::Pack;
 use super::nest::{Addresses, Axis};
-use crate::clif::{
-    Address, Emitter, Flag, Index,
-    memory::{advance, resolve},
-};
-use crate::clif::{
-    emitter::continue_in,
-    index::{compare, materialize, multiply, subtract, truth},
-};
+use crate::clif::index::{compare, materialize, multiply, subtract, truth};
+use crate::clif::memory::{advance, resolve};
+use crate::clif::{Address, Emitter, Flag, Index, control::continue_in};
 use crate::error::Result;
 
 /// A position on an axis, and the values that are carried along it.

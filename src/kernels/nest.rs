@@ -4,10 +4,8 @@ use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::condcodes::IntCC;
 use smallvec::SmallVec;
 
-use super::compute::loaded;
-use super::evaluate::evaluate_scalar;
 use super::expression::{Expression, Term};
-use super::lanes::bytes;
+use super::{compute::loaded, evaluate::evaluate_scalar, lanes::bytes};
 use crate::clif::index::{and, compare, materialize, multiply, select, subtract};
 use crate::clif::{Address, Emitter, Flag, Index, memory::advance};
 use crate::descriptor::View;

@@ -9,8 +9,9 @@ use cranelift_codegen::isa::CallConv;
 use super::expression::{Expression, Term};
 use super::lanes::{Pack, bytes};
 use super::nest::Nest;
-use crate::clif::symbols::{self, call_function, helper};
-use crate::clif::{Emitter, Index, index::materialize, memory::resolve};
+use crate::clif::index::materialize;
+use crate::clif::memory::resolve;
+use crate::clif::{Emitter, Index, define::helper, symbols, symbols::call_function};
 use crate::error::Result;
 
 const MAX_INLINE_ELEMENTS: i64 = 16;

@@ -3,10 +3,8 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use super::assign::assign_kernel;
-use super::expression::Expression;
-use super::nest::all_equal;
-use crate::clif::emitter::{branch, seldom};
+use super::{assign::assign_kernel, expression::Expression, nest::all_equal};
+use crate::clif::control::{branch, seldom};
 use crate::clif::index::{add, and, compare, max, multiply, not, or, select, subtract};
 use crate::clif::{Emitter, Flag, Index, memory::resolve};
 use crate::descriptor::{Temporary, View, temporary::temporary_of};

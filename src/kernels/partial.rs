@@ -7,24 +7,19 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::accumulate::{fold_line, fold_nest};
-use super::assign::assign_line;
 use super::evaluate::{Site, evaluate};
-use super::expression::Expression;
 use super::fold::Fold;
 use super::kinds::stored_position;
 use super::lanes::{Pack, is_logical, store_pack};
 use super::loops::{Cursor, walk};
 use super::nest::{Axis, Nest, absorb_scalar_mask, collapse, reverse, select_axis};
 use super::recheck::{Zeros, is_finite, recheck};
-use super::search::search;
 use super::short::{few_rounds, fold_in_order, shortcut};
 use super::wide::offer_lines;
-use super::{outline, summation};
-use crate::clif::emitter::{branch, continue_in, jump, seldom};
-use crate::clif::{
-    Address, Emitter, Flag, Index,
-    index::{add, compare, subtract, widen},
-};
+use super::{assign::assign_line, expression::Expression, outline, search::search, summation};
+use crate::clif::control::{branch, continue_in, jump, seldom};
+use crate::clif::index::{add, compare, subtract, widen};
+use crate::clif::{Address, Emitter, Flag, Index};
 use crate::descriptor::View;
 use crate::error::Result;
 

@@ -4,16 +4,11 @@
 use cranelift_codegen::ir::{Block, InstBuilder};
 
 use super::evaluate::{Site, evaluate, evaluate_scalar};
-use super::expression::Expression;
-use super::fold::Fold;
 use super::lanes::{Pack, is_floating, parts};
 use super::loops::{leave_if, leave_unless, walk};
-use super::nest::Nest;
-use super::summation;
-use crate::clif::{
-    Emitter, Flag,
-    emitter::{continue_in, jump},
-};
+use super::{expression::Expression, fold::Fold, nest::Nest, summation};
+use crate::clif::control::{continue_in, jump};
+use crate::clif::{Emitter, Flag};
 use crate::error::Result;
 use crate::types::ElementType;
 
@@ -55,7 +50,7 @@ impl Fold {
 
 /// Whether no part of a real or complex number is infinite or NaN.
 pub(super) fn is_finite(number: &Expression) -> Expression {
-    (number - number).equal(Expression::whole(number.ty(), 0))
+    (number - &number.clone()).equal(Expression::whole(number.ty(), 0))
 }
 
 impl Recheck {

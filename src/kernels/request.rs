@@ -4,8 +4,6 @@ use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::accumulate::{fold_kernel, fold_nest};
 use super::compute::scalar_from;
-use super::evaluate::evaluate_scalar;
-use super::expression::Expression;
 use super::fold::Fold;
 use super::kinds::{check_counts, check_fit, check_positions};
 use super::lanes::{Pack, Registers, is_floating, is_logical, store_pack};
@@ -13,12 +11,11 @@ use super::nest::{Nest, absorb_scalar_mask, bind, simplify};
 use super::partial::{Step, partial_kernel};
 use super::recheck::Zeros;
 use super::short::{locate_in_order, shortcut};
-use super::{outline, partial, search};
-use crate::clif::emitter::branch;
+use super::{evaluate::evaluate_scalar, expression::Expression, outline, partial, search};
 use crate::clif::index::{
     add, compare, divide, integer, materialize, max, multiply, select, subtract,
 };
-use crate::clif::{Emitter, Flag, Index, symbols::require_machine};
+use crate::clif::{Emitter, Flag, Index, control::branch, symbols::require_machine};
 use crate::descriptor::{Scalar, Temporary, View, temporary::temporary_of};
 use crate::error::{Result, ensure, error};
 use crate::types::ElementType;

@@ -4,18 +4,13 @@ use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::condcodes::IntCC;
 use smallvec::smallvec;
 
-use super::arithmetic::combine_all;
 use super::evaluate::{Site, evaluate, vector_group};
-use super::expression::Operation;
-use super::fold::Fold;
-use super::lanes::Pack;
 use super::loops::{Cursor, ahead, carry, fork, go, leave_if, meeting, sweep, walk};
 use super::nest::{Nest, all_equal, collapse, in_memory_order, reverse};
-use crate::clif::emitter::{continue_in, jump};
-use crate::clif::{
-    Emitter, Index,
-    index::{add, compare, materialize, multiply, subtract, truth},
-};
+use super::{arithmetic::combine_all, expression::Operation, fold::Fold, lanes::Pack};
+use crate::clif::control::{continue_in, jump};
+use crate::clif::index::{add, compare, materialize, multiply, subtract, truth};
+use crate::clif::{Emitter, Index};
 use crate::error::Result;
 
 /// How many vectors share one test and branch.

@@ -7,17 +7,12 @@ use cranelift_codegen::ir::{Block, InstBuilder, Type, Value};
 use smallvec::smallvec;
 
 use super::evaluate::{Site, evaluate, evaluate_scalar};
-use super::expression::Expression;
-use super::fold::Fold;
-use super::lanes::Pack;
 use super::loops::{Body, Cursor, go, leave_if, leave_on, leave_unless, meeting, round};
 use super::nest::{Axis, Nest, reverse};
-use super::recheck::trust;
-use crate::clif::emitter::{continue_in, jump};
-use crate::clif::{
-    Address, Emitter, Flag,
-    index::{add, compare, materialize, subtract, truth},
-};
+use super::{expression::Expression, fold::Fold, lanes::Pack, recheck::trust};
+use crate::clif::control::{continue_in, jump};
+use crate::clif::index::{add, compare, materialize, subtract, truth};
+use crate::clif::{Address, Emitter, Flag};
 use crate::error::Result;
 use crate::types::ElementType;
 

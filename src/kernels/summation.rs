@@ -6,17 +6,13 @@
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{InstBuilder, Value};
 
-use super::evaluate::evaluate_scalar;
-use super::fold::Description;
 use super::lanes::{Pack, bytes, halves, load_pack, pattern, store_pack};
 use super::loops::{Cursor, ahead, go, leave_unless, meeting, walk};
 use super::nest::{Axis, Nest};
-use crate::clif::emitter::{branch, continue_in, when};
-use crate::clif::{Address, DATA, Emitter, Flag, Index};
-use crate::clif::{
-    index::{compare, materialize, min, multiply, subtract},
-    symbols::call_libc,
-};
+use super::{evaluate::evaluate_scalar, fold::Description};
+use crate::clif::control::{branch, continue_in, when};
+use crate::clif::index::{compare, materialize, min, multiply, subtract};
+use crate::clif::{Address, DATA, Emitter, Flag, Index, symbols::call_libc};
 use crate::descriptor::temporary::allocate_bytes;
 use crate::error::Result;
 

@@ -9,15 +9,11 @@ use super::fold::Description;
 use super::lanes::{bytes, load_pack};
 use super::loops::{leave_on, leave_unless};
 use super::nest::{Axis, Nest, has_strides};
-use crate::clif::symbols::{self, call_address, hook, is_position_independent};
-use crate::clif::{
-    DATA, Emitter, Flag, Index,
-    memory::{resolve, stack},
-};
-use crate::clif::{
-    emitter::{continue_in, jump},
-    index::{compare, materialize},
-};
+use crate::clif::control::{continue_in, jump};
+use crate::clif::index::{compare, materialize};
+use crate::clif::memory::{resolve, stack};
+use crate::clif::symbols::{call_address, hook, is_position_independent};
+use crate::clif::{DATA, Emitter, Flag, Index, symbols};
 use crate::error::Result;
 use crate::types::ElementType;
 

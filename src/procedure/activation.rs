@@ -2,10 +2,7 @@
 
 use cranelift_codegen::ir::Value;
 
-use super::Interface;
-use super::gfortran::Foreign;
-use super::held::Held;
-use super::lowering::Lowered;
+use super::{Interface, gfortran::Foreign, held::Held, lowering::Lowered};
 use crate::call::CValue;
 use crate::clif::Index;
 use crate::descriptor::{Actual, Descriptor, Scalar, View};

@@ -3,32 +3,24 @@
 use cranelift_codegen::ir::Value;
 
 use super::checks::{check_derived_size, check_descriptor, check_view};
-use super::gfortran::import_foreign;
-use super::gfortran::{Foreign, element_bytes, export, foreign_slot, has_whole_strides};
+use super::gfortran::{
+    Foreign, element_bytes, export, foreign_slot, has_whole_strides, import_foreign,
+};
 use super::held::{Declared, Held, as_declared};
 use super::lowering::{Hidden, Passing, Place};
 use super::{Compiler, Dummy, Interface};
-use crate::call::{
-    CValue,
-    pieces::{read_c_value, write_c_value},
-};
-use crate::clif::Index;
-use crate::clif::{
-    Emitter, Flag,
-    memory::{read, resolve, stack, write},
-    symbols::call_libc,
-};
-use crate::clif::{
-    emitter::when,
-    index::{divide, materialize, multiply, select},
-};
+use crate::call::CValue;
+use crate::call::pieces::{read_c_value, write_c_value};
+use crate::clif::index::{divide, materialize, multiply, select};
+use crate::clif::memory::{read, resolve, stack, write};
+use crate::clif::{Emitter, Flag, Index, control::when, symbols::call_libc};
+use crate::descriptor::element::constant_size;
+use crate::descriptor::inquiry::element_count;
 use crate::descriptor::stored::read_descriptor;
+use crate::descriptor::temporary::{allocate_bytes, destroy, may_be_described};
 use crate::descriptor::{
-    Components,
-    temporary::{allocate_bytes, destroy, may_be_described},
+    Components, Descriptor, Element, Extents, Intent, LowerBounds, Packed, View,
 };
-use crate::descriptor::{Descriptor, Element, Extents, Intent, LowerBounds, Packed, View};
-use crate::descriptor::{element::constant_size, inquiry::element_count};
 use crate::error::Result;
 use crate::intrinsics::deallocate::empty_allocatable;
 use crate::layout::Attribute;

@@ -2,23 +2,16 @@
 
 use cranelift_codegen::ir::Value;
 
-use super::dummy::Shape;
-use super::extent::Operand;
-use super::gfortran::Foreign;
 use super::lowering::{Lowered, Passing, Place, require_in_gfortran};
-use super::{Dummy, Extent, Interface};
+use super::{Dummy, Extent, Interface, dummy::Shape, extent::Operand, gfortran::Foreign};
 use crate::call::CValue;
-use crate::clif::{
-    Emitter, Index,
-    emitter::require_type,
-    index::{constant_behind, require_index},
-};
-use crate::descriptor::{Actual, Descriptor, stored::require_descriptor, view::require_view};
-use crate::descriptor::{Element, Extents, Intent, Literal, Scalar, View};
-use crate::descriptor::{
-    element::{constant_size, require_element},
-    scalar::require_scalar,
-};
+use crate::clif::index::{constant_behind, require_index};
+use crate::clif::{Emitter, Index, validate::require_type};
+use crate::descriptor::element::{constant_size, require_element};
+use crate::descriptor::scalar::require_scalar;
+use crate::descriptor::stored::require_descriptor;
+use crate::descriptor::view::require_view;
+use crate::descriptor::{Actual, Descriptor, Element, Extents, Intent, Literal, Scalar, View};
 use crate::error::{Result, ensure, error};
 use crate::layout::Attribute;
 use crate::types::{Category, ElementType};

@@ -3,37 +3,25 @@
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use super::activation::Export;
 use super::caller::{scalar_on_stack, view_of_value};
 use super::dummy::Shape;
-use super::extent::Operand;
 use super::gfortran::{Foreign, differs_from_native, element_bytes, import_foreign};
 use super::held::{Held, as_declared, evaluate_declaration, scalar_at};
 use super::lowering::{Hidden, Lowered, Passing, Place, require_fields};
 use super::release::{Peer, check_gfortran_release};
-use super::{Activation, Dummy, Extent, Interface, gfortran};
+use super::{Activation, Dummy, Extent, Interface, activation::Export, extent::Operand, gfortran};
 use crate::call::{CValue, pieces::read_c_value};
-use crate::clif::Index;
-use crate::clif::emitter::{branch, require_open_block, when};
-use crate::clif::{
-    Emitter, Flag,
-    names::require_entry,
-    stretch::{begin_stretch, end_stretch},
-};
-use crate::clif::{
-    index::{compare, divide, materialize, multiply, select},
-    memory::{read, write},
-};
+use crate::clif::control::{branch, when};
+use crate::clif::index::{compare, divide, materialize, multiply, select};
+use crate::clif::memory::{read, write};
+use crate::clif::stretch::{begin_stretch, end_stretch};
+use crate::clif::{Emitter, Flag, Index, names::require_entry, validate::require_open_block};
+use crate::descriptor::element::{constant_size, require_element};
+use crate::descriptor::pointer::{null_descriptor, write_null};
+use crate::descriptor::scalar::require_scalar;
 use crate::descriptor::stored::{read_field, require_descriptor, write_field};
-use crate::descriptor::{Descriptor, Extents, Intent, LowerBounds, Scalar, view::require_view};
-use crate::descriptor::{
-    View,
-    element::{self, constant_size, require_element},
-};
-use crate::descriptor::{
-    pointer::{null_descriptor, write_null},
-    scalar::require_scalar,
-};
+use crate::descriptor::view::require_view;
+use crate::descriptor::{Descriptor, Extents, Intent, LowerBounds, Scalar, View, element};
 use crate::error::{Result, ensure, error};
 use crate::intrinsics::deallocate::empty_allocatable;
 use crate::layout::{Attribute, Field};

@@ -10,28 +10,21 @@ use super::lowering::{Hidden, Lowered, Passing, Place};
 use super::release::{Peer, check_gfortran_release};
 use super::{Dummy, Interface, Returned};
 use crate::call::{CValue, Callee, failure::report, pieces::write_c_value};
+use crate::clif::index::{and, compare, materialize, multiply, or, select, truth};
 use crate::clif::stretch::{begin_stretch, end_stretch};
-use crate::clif::{
-    Emitter, Flag,
-    symbols::{function_address, import, require_machine},
-};
-use crate::clif::{
-    emitter::{require_open_block, require_type},
-    frame::require_frame_room,
-};
-use crate::clif::{
-    index::{and, compare, materialize, multiply, or, select, truth},
-    memory::stack,
-};
-use crate::descriptor::embox::{self, size_overflows};
+use crate::clif::symbols::{function_address, import, require_machine};
+use crate::clif::validate::{require_open_block, require_type};
+use crate::clif::{Emitter, Flag, frame::require_frame_room, memory::stack};
+use crate::descriptor::element::constant_size;
+use crate::descriptor::embox::size_overflows;
+use crate::descriptor::inquiry::element_count;
+use crate::descriptor::literal::emit_literal;
+use crate::descriptor::pointer::null_descriptor;
+use crate::descriptor::stored::{read_field, write_field};
+use crate::descriptor::temporary::allocate_bytes;
 use crate::descriptor::{
-    Actual,
-    stored::{read_field, write_field},
-    temporary::allocate_bytes,
+    Actual, Components, Descriptor, Element, Extents, Scalar, Temporary, View, embox,
 };
-use crate::descriptor::{Components, Descriptor, Element, Extents, Scalar, Temporary, View};
-use crate::descriptor::{element::constant_size, inquiry::element_count};
-use crate::descriptor::{literal::emit_literal, pointer::null_descriptor};
 use crate::error::Result;
 use crate::layout::{Attribute, Field};
 use crate::types::{Category, ElementType};
@@ -65,7 +58,7 @@ impl Emitter<'_, '_> {
     pub fn entry_point(&mut self, interface: &Interface) -> Result<Value> {
         let lowered = lower_interface(self, interface)?;
         let function = import(self, &lowered.symbol, &lowered.plan.signature())?;
-        Ok(function_address(self, function))
+        function_address(self, function)
     }
 }
 

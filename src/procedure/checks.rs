@@ -2,16 +2,14 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use super::arguments::Site;
-use super::dummy::Shape;
 use super::held::{Declared, as_declared};
+use super::{arguments::Site, dummy::Shape};
 use crate::call::failure::report;
-use crate::clif::{
-    Emitter, Flag, Index,
-    index::{and, compare, multiply, select},
-};
-use crate::descriptor::{Descriptor, View, view::check_extents};
-use crate::descriptor::{element::constant_size, inquiry::element_count, stored::read_field};
+use crate::clif::index::{and, compare, multiply, select};
+use crate::clif::{Emitter, Flag, Index};
+use crate::descriptor::stored::read_field;
+use crate::descriptor::view::check_extents;
+use crate::descriptor::{Descriptor, View, element::constant_size, inquiry::element_count};
 use crate::error::Result;
 use crate::layout::{Attribute, Field};
 use crate::types::Category;

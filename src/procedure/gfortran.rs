@@ -7,17 +7,12 @@ use crate::call::failure::report;
 use crate::clif::index::{
     add, and, compare, integer, materialize, max, multiply, not, or, select, subtract, widen,
 };
-use crate::clif::{
-    Address, Emitter, Flag, Index,
-    memory::{advance, read, stack, write},
-};
+use crate::clif::memory::{advance, read, stack, write};
+use crate::clif::{Address, Emitter, Flag, Index};
 use crate::descriptor::any_rank::{fold_dimensions, read_dimension, read_rank, skip_dimensions};
-use crate::descriptor::inquiry::upper_bound_of;
-use crate::descriptor::{
-    Descriptor, Dimension,
-    stored::{read_field, write_dimension, write_field},
-};
-use crate::descriptor::{element::constant_size, embox::lower_bound_for};
+use crate::descriptor::embox::lower_bound_for;
+use crate::descriptor::stored::{read_field, write_dimension, write_field};
+use crate::descriptor::{Descriptor, Dimension, element::constant_size, inquiry::upper_bound_of};
 use crate::error::Result;
 use crate::layout::{Attribute, Field, MAX_RANK};
 use crate::types::{Category, ElementType};

@@ -3,20 +3,16 @@
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use super::dummy::Shape;
 use super::extent::{Inquiry, Operand, Operator};
-use super::gfortran::signed_quotient;
-use super::rules::Names;
-use super::{Dummy, Extent};
+use super::{Dummy, Extent, dummy::Shape, gfortran::signed_quotient, rules::Names};
 use crate::call::failure::report;
-use crate::clif::Index;
-use crate::clif::{
-    Emitter,
-    index::{add, compare, max, multiply, require_index, select, subtract},
-};
-use crate::descriptor::{Bounds, Contents, Descriptor, Element, temporary::contiguous_view};
-use crate::descriptor::{Scalar, View, element};
-use crate::descriptor::{embox::lay_out, inquiry::element_count, stored::read_descriptor};
+use crate::clif::index::{add, compare, max, multiply, require_index, select, subtract};
+use crate::clif::{Emitter, Index};
+use crate::descriptor::embox::lay_out;
+use crate::descriptor::inquiry::element_count;
+use crate::descriptor::stored::read_descriptor;
+use crate::descriptor::temporary::contiguous_view;
+use crate::descriptor::{Bounds, Contents, Descriptor, Element, Scalar, View, element};
 use crate::error::{Result, error};
 
 #[derive(Clone, Debug)]

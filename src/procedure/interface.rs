@@ -1,8 +1,6 @@
 //! The description of a procedure, and its symbol.
 
-use super::lowering::Lowered;
-use super::rules::require_name;
-use super::{Dummy, FunctionResult};
+use super::{Dummy, FunctionResult, lowering::Lowered, rules::require_name};
 use crate::abi::CallPlan;
 use crate::error::{Result, ensure};
 use crate::target::Target;

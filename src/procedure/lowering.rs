@@ -1,9 +1,7 @@
 //! From an interface to a prototype: how each compiler passes each argument, and what it hides.
 
-use super::dummy::Shape;
-use super::gfortran::Foreign;
-use super::rules::{self, Names};
-use super::{Compiler, Dummy, Extent, Interface, Type};
+use super::rules::Names;
+use super::{Compiler, Dummy, Extent, Interface, Type, dummy::Shape, gfortran::Foreign, rules};
 use crate::abi::{CType, CallPlan, Convention, Prototype, StructType};
 use crate::descriptor::Element;
 use crate::error::{Result, ensure, error};

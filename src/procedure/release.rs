@@ -6,16 +6,11 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use super::Interface;
-use super::dummy::Shape;
-use super::gfortran::Foreign;
 use super::lowering::{Lowered, Passing};
+use super::{Interface, dummy::Shape, gfortran::Foreign};
 use crate::call::failure::report;
-use crate::clif::{
-    Emitter,
-    index::compare,
-    symbols::{hook, signature},
-};
+use crate::clif::symbols::{hook, signature};
+use crate::clif::{Emitter, index::compare};
 use crate::error::Result;
 
 pub(crate) const OLDEST_GFORTRAN: u32 = 12;

@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::dummy::Shape;
 use super::extent::{Inquiry, Operand};
-use super::{Dummy, Interface};
+use super::{Dummy, Interface, dummy::Shape};
 use crate::descriptor::Intent;
 use crate::error::{Result, ensure, error};
 use crate::layout::{Attribute, MAX_RANK};

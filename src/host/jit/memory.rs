@@ -10,11 +10,14 @@ use cranelift_jit::{
 };
 use cranelift_module::ModuleResult;
 
+use super::code_map::CodeMap;
+
 /// A module holds one clone, and each callable another.
 #[derive(Clone)]
 pub(super) struct Memory(Arc<Mutex<Pages>>);
 
-struct Pages {
+pub(super) struct Pages {
+    pub code_map: CodeMap,
     system: SystemMemoryProvider,
     /// Where code goes instead, if it must be close together.
     near: Option<ArenaMemoryProvider>,
@@ -25,6 +28,7 @@ struct Pages {
 
 impl Drop for Pages {
     fn drop(&mut self) {
+        self.code_map.clear();
         // SAFETY: the module and all callables are gone, and raw addresses are documented as valid
         // only until then.
         unsafe {
@@ -58,8 +62,9 @@ unsafe fn unmap_trampolines(list: usize) {
 
 impl Memory {
     pub fn new() -> Self {
-        let system = SystemMemoryProvider::new();
-        Self(Arc::new(Mutex::new(Pages { system, near: None, has_code: false, trampolines: 0 })))
+        let (system, code_map) = (SystemMemoryProvider::new(), CodeMap::default());
+        let pages = Pages { code_map, system, near: None, has_code: false, trampolines: 0 };
+        Self(Arc::new(Mutex::new(pages)))
     }
 
     pub fn has_near_code(&self) -> bool {
@@ -81,7 +86,7 @@ impl Memory {
         self.pages().trampolines = list.expose_provenance();
     }
 
-    fn pages(&self) -> MutexGuard<'_, Pages> {
+    pub fn pages(&self) -> MutexGuard<'_, Pages> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

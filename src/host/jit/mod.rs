@@ -1,6 +1,7 @@
 //! A ready-made JIT: define a function, get a callable.
 
 mod callable;
+mod code_map;
 mod memory;
 mod module;
 mod near;
@@ -16,6 +17,7 @@ use crate::abi::{CType, CallPlan, Prototype};
 use crate::error::{Result, ensure, error};
 use crate::{CValue, Codegen, Emitter};
 pub use callable::{CCompatible, Callable, FunctionType};
+pub use code_map::Location;
 use module::LazyModule;
 
 /// Compiles functions for this process. Use it unless you have a `JITModule` already.
@@ -64,8 +66,9 @@ impl Jit {
             ArgumentValue,
             "a JIT needs is_pic and use_colocated_libcalls off"
         );
-        let codegen = Codegen::new(&*isa)?;
-        Ok(Self { module: LazyModule::new(isa), codegen, prototypes: HashMap::new() })
+        let (mut codegen, module) = (Codegen::new(&*isa)?, LazyModule::new(isa));
+        codegen.positions = Some(module.backend.positions.clone());
+        Ok(Self { module, codegen, prototypes: HashMap::new() })
     }
 
     /// Lets code call Flang's runtime. A JIT has one: after another release, defining is an error.
@@ -145,7 +148,7 @@ impl Jit {
             ArgumentType,
             "`{name}` has the signature {actual}, but Rust calls {wanted} as {planned}"
         );
-        Callable::new(self.address(id)?, self.module.memory.clone())
+        Callable::new(self.address(id)?, self.module.backend.memory.clone())
     }
 
     /// Links a function, with all that it refers to, and gives its address, which
@@ -156,6 +159,12 @@ impl Jit {
     pub fn address(&mut self, id: FuncId) -> Result<*const u8> {
         self.require_one_release()?;
         self.module.link(FuncOrDataId::Func(id))
+    }
+
+    /// What is at an address in the code that has been linked. For a return address, ask for the
+    /// byte before it.
+    pub fn locate(&self, address: *const u8) -> Option<Location> {
+        self.module.backend.memory.pages().code_map.locate(address.addr())
     }
 
     /// [`address`](Self::address) for a data object.

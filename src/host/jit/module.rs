@@ -6,31 +6,33 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use cranelift_codegen::isa::{OwnedTargetIsa, TargetIsa};
-use cranelift_codegen::{Context, control::ControlPlane, ir};
+use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{
-    DataDescription, DataId, FuncId, FuncOrDataId as Id, Linkage, Module, ModuleDeclarations,
-    ModuleReloc, ModuleRelocTarget, ModuleResult, default_libcall_names,
+    DataDescription, DataId, FuncId, FuncOrDataId as Id, Linkage, Module, ModuleReloc,
+    ModuleRelocTarget, ModuleResult, default_libcall_names,
 };
 
 use super::{memory::Memory, relocations, symbols::Symbols};
+use crate::clif::{define::Compiled, positions::Positions};
 use crate::error::{Result, ensure, error};
-use crate::host::definitions::{self, Definitions, unsupported};
-use crate::host::{define, library::is_runtime_entry};
+use crate::host::definitions::{Backend, Checked};
+use crate::host::{definitions, library::is_runtime_entry};
 
-pub(super) struct LazyModule {
+pub(super) type LazyModule = Checked<Lazy>;
+
+pub(super) struct Lazy {
     inner: JITModule,
     symbols: Arc<Mutex<Symbols>>,
     pub memory: Memory,
-    defined: Definitions,
-    waiting: HashMap<Id, (Definition, Vec<ModuleReloc>)>,
+    pub positions: Arc<Positions>,
+    waiting: HashMap<Id, (Waiting, Vec<ModuleReloc>)>,
     /// Linking failed with part of a group handed over, which can now never be linked.
     stuck: bool,
 }
 
-enum Definition {
-    Function { id: FuncId, alignment: u64, code: Vec<u8> },
+enum Waiting {
+    Function(FuncId, Compiled),
     Data(DataId, DataDescription),
 }
 
@@ -46,13 +48,12 @@ impl LazyModule {
         // Null, not `None`, or Cranelift would go on to search the process itself.
         let find = move |name: &str| Some(lock(&shared).find(name).unwrap_or_default());
         builder.symbol_lookup_fn(Box::new(find)).memory_provider(Box::new(memory.clone()));
-        // Memory comes in pages, and so is aligned no further.
-        let (defined, waiting) = (Definitions::new(4096), HashMap::new());
-        Self { inner: JITModule::new(builder), symbols, memory, defined, waiting, stuck: false }
+        let (inner, (positions, waiting, defined)) = (JITModule::new(builder), Default::default());
+        Self { backend: Lazy { inner, symbols, memory, positions, waiting, stuck: false }, defined }
     }
 
     pub fn symbols(&self) -> MutexGuard<'_, Symbols> {
-        lock(&self.symbols)
+        lock(&self.backend.symbols)
     }
 
     /// The name and linkage of something declared here.
@@ -64,31 +65,37 @@ impl LazyModule {
     /// Links a definition and all that it reaches, and gives its address.
     pub fn link(&mut self, root: Id) -> Result<*const u8> {
         let (name, _) = self.declaration(root)?;
-        if !self.defined.contains(root) {
+        if !self.defined.contains(&root) {
             let address = self.symbols().find(&name);
             return address.ok_or_else(|| error!(UnresolvedSymbol, "nothing defines `{name}`"));
         }
         ensure!(
-            !self.stuck,
+            !self.backend.stuck,
             Module,
             "this JIT ran out of memory or met a relocation out of reach, and can link no more"
         );
         let group = self.reachable(root).map_err(|error| error.within(name))?;
-        self.stuck = true;
-        let mut placed = Vec::new();
+        self.backend.stuck = true;
+        let (mut placed, mut functions) = (Vec::new(), Vec::new());
         for (id, (definition, relocations)) in
-            group.iter().filter_map(|id| self.waiting.remove_entry(id))
+            group.iter().filter_map(|id| self.backend.waiting.remove_entry(id))
         {
             match definition {
-                Definition::Function { id, alignment, code } => {
-                    self.inner.define_function_bytes(id, alignment, &code, &relocations)?;
+                Waiting::Function(id, compiled) => {
+                    self.backend.inner.define_function_bytes(
+                        id,
+                        compiled.alignment,
+                        &compiled.code,
+                        &relocations,
+                    )?;
+                    functions.push((id, compiled));
                 }
-                Definition::Data(id, data) => self.inner.define_data(id, &data)?,
+                Waiting::Data(id, data) => self.backend.inner.define_data(id, &data)?,
             }
             placed.push((id, relocations));
         }
         for (id, relocations) in &placed {
-            if let Some(far) = relocations::out_of_reach(&self.inner, *id, relocations) {
+            if let Some(far) = relocations::out_of_reach(&self.backend.inner, *id, relocations) {
                 let ((name, _), kind, offset) = (self.declaration(*id)?, far.kind, far.offset);
                 return Err(error!(
                     Module,
@@ -96,14 +103,19 @@ impl LazyModule {
                 ));
             }
         }
-        self.inner.finalize_definitions()?;
-        self.stuck = false;
+        self.backend.inner.finalize_definitions()?;
+        self.backend.memory.pages().code_map.add(
+            &self.backend.inner,
+            &self.backend.positions,
+            functions,
+        )?;
+        self.backend.stuck = false;
         if let Some(Id::Data(list)) = self.get_name(crate::descriptor::MAPPINGS) {
-            self.memory.adopt_trampolines(self.inner.get_finalized_data(list).0);
+            self.backend.memory.adopt_trampolines(self.backend.inner.get_finalized_data(list).0);
         }
         Ok(match root {
-            Id::Func(id) => self.inner.get_finalized_function(id),
-            Id::Data(id) => self.inner.get_finalized_data(id).0,
+            Id::Func(id) => self.backend.inner.get_finalized_function(id),
+            Id::Data(id) => self.backend.inner.get_finalized_data(id).0,
         })
     }
 
@@ -111,10 +123,10 @@ impl LazyModule {
     fn reachable(&self, root: Id) -> Result<BTreeSet<Id>> {
         let (mut seen, mut next, mut imports) = (BTreeSet::from([root]), vec![root], Vec::new());
         while let Some(id) = next.pop() {
-            if !self.defined.contains(id) {
+            if !self.defined.contains(&id) {
                 imports.push(self.declaration(id)?);
             }
-            for relocation in self.waiting.get(&id).iter().flat_map(|waiting| &waiting.1) {
+            for relocation in self.backend.waiting.get(&id).iter().flat_map(|waiting| &waiting.1) {
                 let target = match (definitions::target(relocation), &relocation.name) {
                     (Some(target), _) => target,
                     (_, ModuleRelocTarget::LibCall(call)) => {
@@ -154,82 +166,41 @@ impl LazyModule {
     }
 }
 
-impl Module for LazyModule {
-    fn isa(&self) -> &dyn TargetIsa {
-        self.inner.isa()
+impl Backend for Lazy {
+    // Memory comes in pages, and so is aligned no further.
+    const MAX_ALIGNMENT: u64 = 4096;
+    const HAS_THREAD_LOCALS: bool = false;
+
+    fn module(&self) -> &dyn Module {
+        &self.inner
     }
 
-    fn declarations(&self) -> &ModuleDeclarations {
-        self.inner.declarations()
+    fn module_mut(&mut self) -> &mut dyn Module {
+        &mut self.inner
     }
 
-    fn declare_function(
-        &mut self,
-        name: &str,
-        linkage: Linkage,
-        signature: &ir::Signature,
-    ) -> ModuleResult<FuncId> {
-        self.inner.declare_function(name, linkage, signature)
+    fn has_near_code(&self) -> bool {
+        self.memory.has_near_code()
     }
 
-    fn declare_anonymous_function(&mut self, signature: &ir::Signature) -> ModuleResult<FuncId> {
-        self.inner.declare_anonymous_function(signature)
-    }
-
-    fn declare_data(
-        &mut self,
-        name: &str,
-        linkage: Linkage,
-        writable: bool,
-        tls: bool,
-    ) -> ModuleResult<DataId> {
-        match tls {
-            true => Err(unsupported("thread-local data in a JIT")),
-            false => self.inner.declare_data(name, linkage, writable, tls),
-        }
-    }
-
-    fn declare_anonymous_data(&mut self, writable: bool, tls: bool) -> ModuleResult<DataId> {
-        match tls {
-            true => Err(unsupported("thread-local data in a JIT")),
-            false => self.inner.declare_anonymous_data(writable, tls),
-        }
-    }
-
-    fn define_function_with_control_plane(
-        &mut self,
-        id: FuncId,
-        context: &mut Context,
-        control: &mut ControlPlane,
-    ) -> ModuleResult<()> {
-        define::compile(self, context, control, self.memory.has_near_code())?;
-        define::define_compiled(self, id, context)
-    }
-
-    fn define_function_bytes(
-        &mut self,
-        id: FuncId,
-        alignment: u64,
-        bytes: &[u8],
-        relocations: &[ModuleReloc],
-    ) -> ModuleResult<()> {
-        self.defined.check(self, Id::Func(id), alignment, bytes.len(), relocations)?;
-        relocations::require_kinds(id, relocations)?;
-        let definition = Definition::Function { id, alignment, code: bytes.into() };
-        self.waiting.insert(Id::Func(id), (definition, relocations.into()));
-        self.defined.insert(Id::Func(id));
+    fn add_function(&mut self, id: FuncId, mut compiled: Compiled) -> ModuleResult<()> {
+        let relocations = std::mem::take(&mut compiled.relocations);
+        relocations::require_kinds(id, &relocations)?;
+        self.waiting.insert(Id::Func(id), (Waiting::Function(id, compiled), relocations));
         Ok(())
     }
 
-    fn define_data(&mut self, id: DataId, data: &DataDescription) -> ModuleResult<()> {
-        let relocations = self.defined.check_data(self, id, data)?;
-        if relocations.is_empty() {
+    fn add_data(
+        &mut self,
+        id: DataId,
+        data: &DataDescription,
+        to: Vec<ModuleReloc>,
+    ) -> ModuleResult<()> {
+        if to.is_empty() {
             // Large arrays are of this kind: they are not copied twice, and fail here if too large.
-            self.inner.define_data(id, data)?;
-        } else {
-            self.waiting.insert(Id::Data(id), (Definition::Data(id, data.clone()), relocations));
+            return self.inner.define_data(id, data);
         }
-        self.defined.insert(Id::Data(id));
+        self.waiting.insert(Id::Data(id), (Waiting::Data(id, data.clone()), to));
         Ok(())
     }
 }

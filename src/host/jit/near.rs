@@ -14,7 +14,7 @@ impl Jit {
         ensure!((1..=1 << 30).contains(&bytes), Limit, "near code takes from 1 byte to 1 GiB");
         let arena = ArenaMemoryProvider::new_with_size(bytes)
             .map_err(|cause| error!(Module, "cannot reserve {bytes} bytes for code: {cause}"))?;
-        let is_first = self.module.memory.place_code_in(arena);
+        let is_first = self.module.backend.memory.place_code_in(arena);
         ensure!(is_first, Module, "this JIT has already placed its code");
         Ok(self)
     }

@@ -5,7 +5,7 @@ use cranelift_codegen::binemit::Reloc::*;
 use cranelift_jit::JITModule;
 use cranelift_module::{FuncId, FuncOrDataId as Id, ModuleReloc, ModuleRelocTarget, ModuleResult};
 
-use crate::host::definitions::unsupported;
+use crate::clif::define::unsupported;
 
 pub(super) fn require_kinds(id: FuncId, relocations: &[ModuleReloc]) -> ModuleResult<()> {
     let mut previous: Option<&ModuleReloc> = None;

@@ -8,10 +8,10 @@ use cranelift_module::{FuncId, Linkage, Module, default_libcall_names};
 use cranelift_object::{ObjectBuilder, ObjectModule};
 
 use super::define;
+use super::definitions::Checked;
 use crate::abi::{CallPlan, Prototype};
 use crate::error::{Result, ensure};
 use crate::{Abi, CValue, Codegen, Emitter, Target};
-use module::CheckedModule;
 
 /// Compiles functions into an object file that is position-independent and needs no executable
 /// stack. Use it unless you have an `ObjectModule` already.
@@ -19,7 +19,7 @@ use module::CheckedModule;
 /// Other machines than the host need the `cross` feature. To call Flang's runtime, name its
 /// release: `.configure(|codegen| codegen.with_runtime(release))`.
 pub struct Object {
-    module: CheckedModule,
+    module: Checked<module::ObjectFile>,
     codegen: Codegen,
 }
 
@@ -48,7 +48,7 @@ impl Object {
         let module =
             ObjectModule::new(ObjectBuilder::new(isa, "fortlift", default_libcall_names())?);
         Ok(Self {
-            module: CheckedModule::new(module),
+            module: Checked::<module::ObjectFile>::new(module),
             codegen: Codegen::for_target(target.clone()),
         })
     }

@@ -1,34 +1,36 @@
-//! An `ObjectModule` that refuses what would make it panic.
+//! An `ObjectModule` that refuses what would make it panic, and describes its stack frames.
 
-use cranelift_codegen::{Context, control::ControlPlane, ir::Signature, isa::TargetIsa};
-use cranelift_module::{
-    DataDescription, DataId, FuncId, FuncOrDataId as Id, Init, Linkage, Module, ModuleDeclarations,
-    ModuleReloc, ModuleResult,
+use cranelift_codegen::gimli::write::{
+    Address, EndianVec, RelocateWriter, Relocation, RelocationTarget,
 };
-use cranelift_object::ObjectModule;
+use cranelift_codegen::gimli::{DW_EH_PE_pcrel, DW_EH_PE_sdata4, RunTimeEndian};
+use cranelift_codegen::{ir::Endianness, isa::unwind::UnwindInfo};
+use cranelift_module::{DataDescription, DataId, FuncId, FuncOrDataId as Id, Init, Module};
+use cranelift_module::{ModuleReloc, ModuleResult};
+use cranelift_object::object::{RelocationEncoding, RelocationFlags, RelocationKind, write};
+use cranelift_object::{ObjectModule, ObjectProduct};
 
+use crate::clif::define::{Compiled, unsupported};
 use crate::error::{Result, ensure, error};
-use crate::host::define;
-use crate::host::definitions::{Definitions, declaration, unsupported};
+use crate::host::definitions::{Backend, Checked, declaration};
+use crate::host::unwind::eh_frame;
 
-/// The file is padded to an alignment, in memory.
-const MAX_ALIGNMENT: u64 = 1 << 24;
-
-pub(super) struct CheckedModule {
+pub(super) struct ObjectFile {
     inner: ObjectModule,
-    defined: Definitions,
+    /// `ObjectModule` keeps these only for functions that it compiles itself.
+    frames: Vec<(FuncId, UnwindInfo)>,
 }
 
-impl CheckedModule {
+impl Checked<ObjectFile> {
     pub fn new(inner: ObjectModule) -> Self {
-        Self { inner, defined: Definitions::new(MAX_ALIGNMENT) }
+        Self { backend: ObjectFile { inner, frames: Vec::new() }, defined: Default::default() }
     }
 
     pub fn finish(self) -> Result<Vec<u8>> {
         let all = self.declarations();
         let functions = all.get_functions().map(|(id, _)| Id::Func(id));
         let ids = functions.chain(all.get_data_objects().map(|(id, _)| Id::Data(id)));
-        let undefined = ids.filter(|id| !self.defined.contains(*id));
+        let undefined = ids.filter(|id| !self.defined.contains(id));
         for (name, linkage) in undefined.filter_map(|id| declaration(all, id)) {
             ensure!(
                 !linkage.requires_definition(),
@@ -36,82 +38,104 @@ impl CheckedModule {
                 "`{name}` is declared as part of this object, but never defined"
             );
         }
-        (self.inner.finish().emit())
-            .map_err(|cause| error!(Module, "cannot write the object: {cause}"))
+        let ObjectFile { inner, frames } = self.backend;
+        let is_big = inner.isa().endianness() == Endianness::Big;
+        let bytes = EndianVec::new(if is_big { RunTimeEndian::Big } else { RunTimeEndian::Little });
+        let symbol = |id: &FuncId| Address::Symbol { symbol: id.as_u32() as usize, addend: 0 };
+        let functions = frames.iter().map(|(id, info)| (symbol(id), info));
+        let section = FrameSection { bytes, relocations: Vec::new() };
+        let section = eh_frame(inner.isa(), DW_EH_PE_pcrel | DW_EH_PE_sdata4, functions, section)?;
+        let mut product = inner.finish();
+        let written = section.add_to(&mut product).and_then(|()| product.emit());
+        written.map_err(|cause| error!(Module, "cannot write the object: {cause}"))
     }
 }
 
-impl Module for CheckedModule {
-    fn isa(&self) -> &dyn TargetIsa {
-        self.inner.isa()
+impl Backend for ObjectFile {
+    // The file is padded to an alignment, in memory.
+    const MAX_ALIGNMENT: u64 = 1 << 24;
+    const HAS_THREAD_LOCALS: bool = true;
+
+    fn module(&self) -> &dyn Module {
+        &self.inner
     }
 
-    fn declarations(&self) -> &ModuleDeclarations {
-        self.inner.declarations()
+    fn module_mut(&mut self) -> &mut dyn Module {
+        &mut self.inner
     }
 
-    fn declare_function(
-        &mut self,
-        name: &str,
-        linkage: Linkage,
-        signature: &Signature,
-    ) -> ModuleResult<FuncId> {
-        self.inner.declare_function(name, linkage, signature)
+    fn has_near_code(&self) -> bool {
+        false
     }
 
-    fn declare_anonymous_function(&mut self, signature: &Signature) -> ModuleResult<FuncId> {
-        self.inner.declare_anonymous_function(signature)
-    }
-
-    fn declare_data(
-        &mut self,
-        name: &str,
-        linkage: Linkage,
-        writable: bool,
-        tls: bool,
-    ) -> ModuleResult<DataId> {
-        self.inner.declare_data(name, linkage, writable, tls)
-    }
-
-    fn declare_anonymous_data(&mut self, writable: bool, tls: bool) -> ModuleResult<DataId> {
-        self.inner.declare_anonymous_data(writable, tls)
-    }
-
-    fn define_function_with_control_plane(
-        &mut self,
-        id: FuncId,
-        context: &mut Context,
-        control: &mut ControlPlane,
-    ) -> ModuleResult<()> {
-        define::compile(self, context, control, false)?;
-        define::define_compiled(self, id, context)
-    }
-
-    fn define_function_bytes(
-        &mut self,
-        id: FuncId,
-        alignment: u64,
-        bytes: &[u8],
-        relocations: &[ModuleReloc],
-    ) -> ModuleResult<()> {
-        self.defined.check(self, Id::Func(id), alignment, bytes.len(), relocations)?;
-        self.inner.define_function_bytes(id, alignment, bytes, relocations)?;
-        self.defined.insert(Id::Func(id));
+    fn add_function(&mut self, id: FuncId, compiled: Compiled) -> ModuleResult<()> {
+        let Compiled { code, alignment, relocations, unwind, .. } = compiled;
+        self.inner.define_function_bytes(id, alignment, &code, &relocations)?;
+        self.frames.extend(unwind.map(|info| (id, info)));
         Ok(())
     }
 
-    fn define_data(&mut self, id: DataId, data: &DataDescription) -> ModuleResult<()> {
-        let relocations = self.defined.check_data(self, id, data)?;
+    fn add_data(
+        &mut self,
+        id: DataId,
+        data: &DataDescription,
+        to: Vec<ModuleReloc>,
+    ) -> ModuleResult<()> {
         if matches!(data.init, Init::Zeros { .. })
-            && (!relocations.is_empty() || data.custom_section.is_some())
+            && (!to.is_empty() || data.custom_section.is_some())
         {
             return Err(unsupported(
                 "zero-initialised data takes no room in an object file, so it can have neither \
                  relocations nor a section of its own; give its bytes with `define`",
             ));
         }
-        self.inner.define_data(id, data)?;
-        self.defined.insert(Id::Data(id));
+        self.inner.define_data(id, data)
+    }
+}
+
+/// An `.eh_frame` section, whose symbols are the numbers of functions.
+struct FrameSection {
+    bytes: EndianVec<RunTimeEndian>,
+    relocations: Vec<Relocation>,
+}
+
+impl RelocateWriter for FrameSection {
+    type Writer = EndianVec<RunTimeEndian>;
+
+    fn writer(&self) -> &Self::Writer {
+        &self.bytes
+    }
+
+    fn writer_mut(&mut self) -> &mut Self::Writer {
+        &mut self.bytes
+    }
+
+    fn relocate(&mut self, relocation: Relocation) {
+        self.relocations.push(relocation);
+    }
+}
+
+impl FrameSection {
+    fn add_to(self, product: &mut ObjectProduct) -> write::Result<()> {
+        if self.relocations.is_empty() {
+            return Ok(());
+        }
+        let section = product.object.section_id(write::StandardSection::EhFrame);
+        product.object.append_section_data(section, self.bytes.slice(), 8);
+        let (kind, encoding) = (RelocationKind::Relative, RelocationEncoding::Generic);
+        let flags = RelocationFlags::Generic { kind, encoding, size: 32 };
+        for Relocation { offset, target, .. } in self.relocations {
+            let RelocationTarget::Symbol(number) = target else { continue };
+            // A shared library cannot refer by a relative address to a symbol that it exports.
+            let function = product.function_symbol(FuncId::from_u32(number as u32));
+            let Some((symbol, start)) = product.object.symbol_section_and_offset(function) else {
+                continue;
+            };
+            let (offset, addend) = (offset as u64, start as i64);
+            product
+                .object
+                .add_relocation(section, write::Relocation { offset, symbol, addend, flags })?;
+        }
         Ok(())
     }
 }

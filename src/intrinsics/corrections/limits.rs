@@ -6,21 +6,15 @@ use cranelift_codegen::ir::{InstBuilder, Value, types};
 
 use super::RuntimeCall;
 use crate::call::failure::report;
-use crate::clif::emitter::{branch, counted_loop, seldom};
+use crate::clif::control::{branch, counted_loop, seldom};
 use crate::clif::index::{
     add, compare, integer, materialize, max, multiply, require_index, select, subtract,
 };
-use crate::clif::integer_type;
-use crate::clif::{
-    Emitter, Flag, Index,
-    memory::{advance, read},
-    symbols::call_libc,
-};
+use crate::clif::memory::{advance, read};
+use crate::clif::{Emitter, Flag, Index, integer_type, symbols::call_libc};
+use crate::descriptor::Descriptor;
 use crate::descriptor::any_rank::{fold_dimensions, read_dimension, read_rank};
-use crate::descriptor::{
-    Descriptor,
-    stored::{descriptor_slot, read_descriptor, read_field},
-};
+use crate::descriptor::stored::{descriptor_slot, read_descriptor, read_field};
 use crate::error::Result;
 use crate::layout::{Field, MAX_RANK};
 use crate::table::{Computes, Role};

@@ -5,12 +5,9 @@ use cranelift_codegen::ir::{InstBuilder, Value, types};
 
 use super::RuntimeCall;
 use crate::abi::{CType, Prototype};
-use crate::clif::{Address, Emitter};
-use crate::clif::{
-    emitter::branch,
-    index::{compare, constant_behind},
-    memory::{stack, write},
-};
+use crate::clif::index::{compare, constant_behind};
+use crate::clif::memory::{stack, write};
+use crate::clif::{Address, Emitter, control::branch};
 use crate::descriptor::any_rank::{fold_dimensions, read_rank, skip_dimensions};
 use crate::descriptor::stored::{descriptor_slot, read_descriptor, read_field, write_field};
 use crate::descriptor::{Descriptor, Scalar, View};

@@ -9,18 +9,14 @@ use cranelift_module::FuncId;
 use super::RuntimeCall;
 use crate::abi::Float;
 use crate::call::{CValue, pieces::write_c_value};
-use crate::clif::emitter::{branch, counted_loop, when};
+use crate::clif::control::{branch, counted_loop, when};
 use crate::clif::index::{compare, integer, materialize, multiply, or, subtract};
-use crate::clif::symbols::{call_function, call_libc, function_address, helper, signature};
-use crate::clif::{Address, Emitter, Flag, Index, Route, float_type, integer_type};
-use crate::clif::{
-    memory::{read, stack, write},
-    names::require_entry,
-};
-use crate::descriptor::{
-    Actual, Descriptor, Dimension, Scalar,
-    stored::{descriptor_slot, read_field},
-};
+use crate::clif::memory::{read, stack, write};
+use crate::clif::names::require_entry;
+use crate::clif::symbols::{call_function, call_libc, function_address, signature};
+use crate::clif::{Address, Emitter, Flag, Index, Route, define::helper, float_type, integer_type};
+use crate::descriptor::stored::{descriptor_slot, read_field};
+use crate::descriptor::{Actual, Descriptor, Dimension, Scalar};
 use crate::error::Result;
 use crate::intrinsics::by_name::{emit_entry, prepare_in_order, read_result};
 use crate::kernels::lanes::pattern;
@@ -246,7 +242,8 @@ impl Correction {
         });
         let result = if self.has_dim { descriptor_slot(f, MAX_RANK) } else { stack(f, 32, 16) };
         let operation = self.operation(f)?;
-        let (operation, dim) = (function_address(f, operation), integer(f, dim.into(), types::I32));
+        let (operation, dim) =
+            (function_address(f, operation)?, integer(f, dim.into(), types::I32));
         let arguments = [result, array, operation, dim, mask, identity].map(Actual::from);
         let call = prepare_in_order(f, entry, arguments)?;
         emit_entry(f, call)?;

@@ -10,6 +10,7 @@ mod loader;
 mod objects;
 mod releases;
 mod safety;
+mod unwinding;
 
 use std::mem;
 
@@ -30,6 +31,7 @@ pub fn register(suite: &mut Suite) {
     objects::register(suite);
     releases::register(suite);
     safety::register(suite);
+    unwinding::register(suite);
 }
 
 /// # Safety

@@ -29,8 +29,15 @@ fn runs_here() -> Outcome {
 
 const MAIN: &str = r#"
 #include <stdio.h>
+#include <unwind.h>
+int main(void);
 long entry(long), check(long);
-long from_c(long x) { return x + 1; }
+static _Unwind_Reason_Code visit(struct _Unwind_Context *frame, void *count) {
+  *(long *)count += _Unwind_GetRegionStart(frame) == (_Unwind_Ptr)main;
+  return _URC_NO_REASON;
+}
+/* Adds 1 if libgcc's unwinder gets through the object's frames to `main`. */
+long from_c(long x) { _Unwind_Backtrace(visit, &x); return x; }
 long probe(long address) { return *(volatile char *)address = 0; }
 int main(void) { printf("%ld\n", entry(-42)); fflush(stdout); return check(6); }
 "#;
@@ -59,7 +66,13 @@ fn runs(target: &Target, gcc: Tool, command: impl Fn(&Path) -> Command) -> Outco
     // `-z text` refuses code that is not position-independent.
     let strict = "-Wl,-z,text,--warn-execstack,--fatal-warnings";
     let link = |arguments: &[&str]| {
-        output(gcc.command().current_dir(&directory).args(arguments).args(&libraries))
+        output(
+            gcc.command()
+                .current_dir(&directory)
+                .arg("-funwind-tables")
+                .args(arguments)
+                .args(&libraries),
+        )
     };
     link(&["-shared", strict, "case.o", "-o", "libcase.so"])?;
     link(&["-fPIE", "-pie", strict, "main.c", "case.o", "-o", "whole"])?;
