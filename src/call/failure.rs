@@ -9,9 +9,9 @@ use cranelift_codegen::ir::{InstBuilder, TrapCode, Value, types};
 use cranelift_module::FuncId;
 
 use crate::abi::{CType, Prototype};
-use crate::clif::control::{branch, continue_in, counted_loop, when};
+use crate::clif::control::{branch, counted_loop, exit_if, when};
 use crate::clif::define::helper;
-use crate::clif::index::{add, compare, integer, materialize, or, require_index, select, truth};
+use crate::clif::index::{add, compare, integer, materialize, or, require_index, select};
 use crate::clif::memory::{read, stack};
 use crate::clif::symbols::{call_function, call_libc, require_machine, signature, source_file};
 use crate::clif::{Address, Emitter, Flag, Index, memory, symbols, validate::require_open_block};
@@ -71,27 +71,27 @@ pub(crate) fn report(f: &mut Emitter, failed: Flag, message: &str, values: &[Ind
     }
     // With no back end there is no call to make.
     let reporter = require_machine(f, f.target()).is_ok().then(|| reporter(f)).transpose()?;
-    let (cold, after) = (f.builder.create_block(), f.builder.create_block());
-    let failed = truth(f, failed);
-    f.ins().brif(failed, cold, &[], after, &[]);
-    f.builder.set_cold_block(cold);
-    continue_in(f, cold);
-    if let Some(reporter) = reporter {
-        let end = message.floor_char_boundary(MAX_MESSAGE);
-        let mut message =
-            message[..end].replacen("{}", MARK.encode_utf8(&mut [0]), values.len().min(MAX_VALUES));
-        if f.codegen.runtime().is_some() {
-            // The runtime takes the message as a `printf` format.
-            message = message.replace('%', "%%");
+    exit_if(f, failed, |f| {
+        if let Some(reporter) = reporter {
+            let end = message.floor_char_boundary(MAX_MESSAGE);
+            let mut message = message[..end].replacen(
+                "{}",
+                MARK.encode_utf8(&mut [0]),
+                values.len().min(MAX_VALUES),
+            );
+            if f.codegen.runtime().is_some() {
+                // The runtime takes the message as a `printf` format.
+                message = message.replace('%', "%%");
+            }
+            let mut arguments =
+                vec![f.text(message)?, source_file(f)?, materialize(f, f.line.into())];
+            let padded = values.iter().copied().chain(std::iter::repeat(0.into())).take(MAX_VALUES);
+            arguments.extend(padded.map(|value| materialize(f, value)));
+            call_function(f, reporter, &arguments);
         }
-        let mut arguments = vec![f.text(message)?, source_file(f)?, materialize(f, f.line.into())];
-        let padded = values.iter().copied().chain(std::iter::repeat(0.into())).take(MAX_VALUES);
-        arguments.extend(padded.map(|value| materialize(f, value)));
-        call_function(f, reporter, &arguments);
-    }
-    f.ins().trap(UNREACHED);
-    continue_in(f, after);
-    Ok(())
+        f.ins().trap(UNREACHED);
+        Ok(())
+    })
 }
 
 /// `(message, file, line, values...)`.

@@ -1,8 +1,9 @@
 //! Branches and loops. Each leaves the builder in a sealed block.
 
-use cranelift_codegen::ir::{Block, InstBuilder, Type, Value, condcodes::IntCC};
+use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Type, Value, condcodes::IntCC};
 
-use super::{Emitter, Flag, Index, index::materialize};
+use super::index::{materialize, truth};
+use super::{Emitter, Flag, Index};
 use crate::error::Result;
 
 /// `if condition { then } else { otherwise }`, where each arm gives values of `types`.
@@ -37,7 +38,7 @@ pub(crate) fn when(
     condition: Flag,
     body: impl FnOnce(&mut Emitter) -> Result<()>,
 ) -> Result<()> {
-    branch(f, condition, &[], |f| body(f).map(|()| Vec::new()), |_| Ok(Vec::new())).map(drop)
+    either(f, condition, body, |_| Ok(()))
 }
 
 /// [`when`], with the body laid out away from the usual path.
@@ -90,4 +91,55 @@ pub(crate) fn jump(f: &mut Emitter, block: Block, values: &[Value]) {
 pub(crate) fn continue_in(f: &mut Emitter, block: Block) {
     f.builder.seal_block(block);
     f.builder.switch_to_block(block);
+}
+
+/// Leaves for `block` if the condition holds, and otherwise carries on. Cranelift lays out the
+/// second way first, and hoists out of a loop only if that is the way that stays in it.
+pub(crate) fn leave_if(f: &mut Emitter, condition: Value, block: Block, arguments: &[BlockArg]) {
+    let onward = f.builder.create_block();
+    f.ins().brif(condition, block, arguments, onward, &[]);
+    continue_in(f, onward);
+}
+
+pub(crate) fn leave_on(f: &mut Emitter, condition: Flag, block: Block) {
+    if condition != Flag::Known(false) {
+        let condition = truth(f, condition);
+        leave_if(f, condition, block, &[]);
+    }
+}
+
+pub(crate) fn leave_unless(f: &mut Emitter, condition: Flag, block: Block) {
+    let unmet = match condition {
+        Flag::Known(known) => Flag::Known(!known),
+        // Unlike an exclusive or, Cranelift folds this into the comparison behind it.
+        Flag::Value(value) => Flag::Value(f.ins().icmp_imm_u(IntCC::Equal, value, 0)),
+    };
+    leave_on(f, unmet, block);
+}
+
+/// [`branch`] with no values.
+pub(crate) fn either(
+    f: &mut Emitter,
+    condition: Flag,
+    then: impl FnOnce(&mut Emitter) -> Result<()>,
+    otherwise: impl FnOnce(&mut Emitter) -> Result<()>,
+) -> Result<()> {
+    let nothing = |()| Vec::new();
+    branch(f, condition, &[], |f| then(f).map(nothing), |f| otherwise(f).map(nothing)).map(drop)
+}
+
+/// If the condition holds, goes to a cold block that `exit` must end. Otherwise carries on.
+pub(crate) fn exit_if<T>(
+    f: &mut Emitter,
+    condition: Flag,
+    exit: impl FnOnce(&mut Emitter) -> T,
+) -> T {
+    let ([cold, after], condition) =
+        ([(); 2].map(|()| f.builder.create_block()), truth(f, condition));
+    f.ins().brif(condition, cold, &[], after, &[]);
+    f.builder.set_cold_block(cold);
+    continue_in(f, cold);
+    let outcome = exit(f);
+    continue_in(f, after);
+    outcome
 }

@@ -219,6 +219,23 @@ pub(crate) fn compare(
     })
 }
 
+/// Whether every pair compares so.
+pub(crate) fn all_are(
+    f: &mut Emitter,
+    how: IntCC,
+    pairs: impl IntoIterator<Item = (impl Into<Index>, impl Into<Index>)>,
+) -> Flag {
+    pairs.into_iter().fold(Flag::Known(true), |all, (a, b)| {
+        let here = compare(f, how, a, b);
+        and(f, all, here)
+    })
+}
+
+pub(crate) fn any_differ(f: &mut Emitter, pairs: impl IntoIterator<Item = (Index, Index)>) -> Flag {
+    let same = all_are(f, IntCC::Equal, pairs);
+    not(f, same)
+}
+
 pub(crate) fn select(
     f: &mut Emitter,
     flag: Flag,

@@ -3,7 +3,8 @@
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, Type, Value};
 
 use super::index::{add, materialize};
-use super::{Emitter, Index};
+use super::{Emitter, Index, symbols::call_libc};
+use crate::error::Result;
 
 /// For the user's data, which need not be aligned.
 pub(crate) const DATA: MemFlagsData = MemFlagsData::new().with_notrap();
@@ -67,4 +68,9 @@ fn reach(f: &mut Emitter, address: Address) -> (Value, i32) {
         Ok(offset) if offset.unsigned_abs() < 1 << 30 => (address.base, offset),
         _ => (resolve(f, address), 0),
     }
+}
+
+pub(crate) fn copy_bytes(f: &mut Emitter, to: Value, from: Value, bytes: Index) -> Result<()> {
+    let bytes = materialize(f, bytes);
+    call_libc(f, "memcpy", &[to, from, bytes], 1).map(drop)
 }

@@ -6,12 +6,14 @@ pub(crate) mod define;
 mod emitter;
 mod extract;
 pub(crate) mod frame;
+pub(crate) mod heap;
 pub(crate) mod index;
 pub(crate) mod inner;
 pub(crate) mod memory;
 pub(crate) mod names;
 pub(crate) mod positions;
 pub(crate) mod validate;
+pub(crate) mod walk;
 
 pub(crate) mod stretch;
 pub(crate) mod symbols;

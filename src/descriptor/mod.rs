@@ -6,6 +6,7 @@ mod character;
 pub(crate) mod compatible;
 mod dynamic;
 pub(crate) mod element;
+pub(crate) mod elements;
 pub(crate) mod embox;
 pub(crate) mod inquiry;
 pub(crate) mod literal;

@@ -18,11 +18,13 @@ use super::stored::{
 use super::view::{Extents, require_view};
 use super::{Descriptor, Element, View, element::constant_size, embox, inquiry::contiguity};
 use crate::call::failure::report;
-use crate::clif::control::{branch, continue_in, counted_loop, jump, when};
+use crate::clif::control::{branch, continue_in, counted_loop, either, jump, when};
+use crate::clif::heap::{allocate_temporary, free_temporary};
 use crate::clif::index::{add, compare, materialize, min, multiply, or, select, subtract, truth};
-use crate::clif::memory::{read, resolve, write};
-use crate::clif::symbols::{call_function, call_libc, require_machine};
+use crate::clif::memory::{copy_bytes, read, resolve, write};
+use crate::clif::symbols::{call_function, require_machine};
 use crate::clif::validate::{require_open_block, require_value};
+use crate::clif::walk::{Axis, Values, walk};
 use crate::clif::{Emitter, Index, define::helper, integer_type, symbols};
 use crate::error::{Result, ensure};
 use crate::layout::{Attribute, Field, MAX_RANK};
@@ -163,7 +165,7 @@ impl Emitter<'_, '_> {
                 let mover = mover(f, Direction::Out, unit)?;
                 call_function(f, mover, &[original, buffer]);
             }
-            call_libc(f, "free", &[buffer], 0).map(drop)
+            free_temporary(f, buffer)
         })
     }
 }
@@ -198,8 +200,7 @@ fn pack_into(
             let (failed, product) = (or(f, negative, overflows), multiply(f, bytes, d.extent));
             [select(f, failed, -1, product)]
         })?;
-        let bytes = materialize(f, bytes);
-        call_libc(f, "malloc", &[bytes], 1)
+        Ok(vec![allocate_temporary(f, bytes)?])
     })?;
     let buffer = call_function(f, allocator, &[original])[0];
     let failed = compare(f, IntCC::Equal, buffer, 0);
@@ -227,7 +228,8 @@ fn describe_buffer(f: &mut Emitter, source: &Descriptor, buffer: Value) -> Resul
 
 /// The helper `(descriptor, buffer)`. The array has elements and a rank of at least 1.
 fn mover(f: &mut Emitter, direction: Direction, unit: Option<Type>) -> Result<FuncId> {
-    let name = format!("fortlift.copy.{direction:?}.{}", unit.map_or(0, Type::bytes));
+    let way = if direction == Direction::In { "In" } else { "Out" };
+    let name = format!("fortlift.copy.{way}.{}", unit.map_or(0, Type::bytes));
     helper(f, &name, &symbols::signature(f, &[f.pointer; 2], &[]), |f, parameters| {
         let (array, buffer, word) = (any(parameters[0]), parameters[1], f.pointer);
         let (header, inner) = (read_header(f, &array), read_dimension(f, array.address, 0.into()));
@@ -247,16 +249,19 @@ fn mover(f: &mut Emitter, direction: Direction, unit: Option<Type>) -> Result<Fu
             let stay = |_: &mut Emitter| Ok(vec![state[0]]);
             let advance = |f: &mut Emitter| next_column(f, array.address, counters, state[0]);
             let place = branch(f, later, &[word], advance, stay)?[0];
-            let whole = |f: &mut Emitter| {
-                move_bytes(f, direction, None, [place, state[1]], column_bytes).map(|()| vec![])
-            };
-            branch(f, adjacent, &[], whole, |f| {
-                counted_loop(f, inner.extent, &[place, state[1]], |f, _, at| {
-                    move_bytes(f, direction, unit, [at[0], at[1]], header.element_size)?;
-                    let next = [add(f, at[0], inner.stride), add(f, at[1], header.element_size)];
-                    Ok(next.map(|address| materialize(f, address)).into())
+            let whole =
+                |f: &mut Emitter| move_bytes(f, direction, None, [place, state[1]], column_bytes);
+            either(f, adjacent, whole, |f| {
+                let axis = Axis {
+                    extent: inner.extent,
+                    strides: [inner.stride, header.element_size][..].into(),
+                };
+                walk(f, &[axis], &[place.into(), state[1].into()], &[], &mut |f, at| {
+                    let pair = [0, 1].map(|which| resolve(f, at.addresses[which]));
+                    move_bytes(f, direction, unit, pair, header.element_size)
+                        .map(|()| Values::new())
                 })
-                .map(|_| Vec::new())
+                .map(drop)
             })?;
             let next = add(f, state[1], column_bytes);
             Ok(vec![place, materialize(f, next)])
@@ -297,16 +302,9 @@ fn move_bytes(
     bytes: Index,
 ) -> Result<()> {
     let (to, from) = if direction == Direction::In { (buffer, array) } else { (array, buffer) };
-    match unit {
-        Some(unit) => {
-            let value = read(f, unit, from);
-            write(f, value, to);
-        }
-        None => {
-            let bytes = materialize(f, bytes);
-            call_libc(f, "memcpy", &[to, from, bytes], 1)?;
-        }
-    }
+    let Some(unit) = unit else { return copy_bytes(f, to, from, bytes) };
+    let value = read(f, unit, from);
+    write(f, value, to);
     Ok(())
 }
 

@@ -12,9 +12,9 @@ use super::stored::{
 use super::view::{Extents, check_extents, require_rank, require_view};
 use super::{Actual, Contents, Descriptor, Dimension, Element, View, element};
 use crate::call::failure::report;
-use crate::clif::index::{and, materialize, select, truth};
-use crate::clif::memory::resolve;
-use crate::clif::{Emitter, Index, control::branch, index, validate::require_open_block};
+use crate::clif::control::{branch, either};
+use crate::clif::index::{all_are, and, materialize, select, truth};
+use crate::clif::{Emitter, Index, index, memory::resolve, validate::require_open_block};
 use crate::error::{Result, ensure, error};
 use crate::layout::{Attribute, Field, MAX_RANK};
 use crate::types::ElementType;
@@ -96,7 +96,7 @@ impl Emitter<'_, '_> {
             }
             let view = seen_as(f, view, &element);
             write_descriptor(f, &view, Attribute::Pointer, pointer.address);
-            Ok(Vec::new())
+            Ok(())
         };
         match target {
             Actual::Descriptor(target) => {
@@ -106,11 +106,11 @@ impl Emitter<'_, '_> {
                     let declared = element::contents(f, &element);
                     let known = !element.is_unsized_derived();
                     write_null(f, &pointer, if known { declared } else { view.contents });
-                    Ok(Vec::new())
+                    Ok(())
                 };
-                branch(self, null, &[], disassociate, |f| point(f, &view)).map(drop)
+                either(self, null, disassociate, |f| point(f, &view))
             }
-            Actual::View(view) => point(self, view).map(drop),
+            Actual::View(view) => point(self, view),
             _ => Err(not_a_target()),
         }
     }
@@ -224,11 +224,10 @@ fn same_storage(
     dimension: impl Fn(&mut Emitter, Index) -> Dimension,
 ) -> Result<Vec<Value>> {
     let ours = read_header(f, pointer);
-    let mut same = index::compare(f, IntCC::NotEqual, bytes, 0);
-    for (a, b) in [(ours.base.into(), base), (ours.element_size, bytes), (ours.rank, rank)] {
-        let equal = index::compare(f, IntCC::Equal, a, b);
-        same = and(f, same, equal);
-    }
+    let pairs = [(ours.base.into(), base), (ours.element_size, bytes), (ours.rank, rank)];
+    let (equal, has_bytes) =
+        (all_are(f, IntCC::Equal, pairs), index::compare(f, IntCC::NotEqual, bytes, 0));
+    let same = and(f, equal, has_bytes);
     let pointer = rank.constant().map_or(*pointer, |rank| pointer.with_rank(rank as usize));
     let compare = |f: &mut Emitter| {
         let [word] = fold_dimensions(f, &pointer, [base], |f, at, ours, [word]| {

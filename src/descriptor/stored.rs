@@ -9,7 +9,7 @@ use super::embox::{check_base, lower_bound_for};
 use super::view::{Extents, require_rank, require_view};
 use super::{Dimension, Element, View, element};
 use crate::call::failure::report;
-use crate::clif::index::{add, and, compare, integer, materialize, select};
+use crate::clif::index::{add, all_are, compare, integer, materialize, select};
 use crate::clif::memory::{resolve, stack, write};
 use crate::clif::validate::{require_open_block, require_type};
 use crate::clif::{Address, Emitter, Flag, Index, OWN};
@@ -304,10 +304,9 @@ pub(crate) fn check_type_code(f: &mut Emitter, code: Index, expected: ElementTyp
     if expected.category() == Category::Unlimited {
         return Ok(());
     }
-    let wrong = f.codegen.layout().codes(expected).fold(Flag::Known(true), |wrong, right| {
-        let differs = compare(f, IntCC::NotEqual, code, i32::from(right));
-        and(f, wrong, differs)
-    });
+    let layout = f.codegen.layout();
+    let wrong =
+        all_are(f, IntCC::NotEqual, layout.codes(expected).map(|right| (code, i32::from(right))));
     report(
         f,
         wrong,

@@ -6,15 +6,16 @@ use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::embox::size_overflows;
+use super::stored::read_field;
 use super::view::require_view;
 use super::{Contents, Dimension, Extents, View, element, inquiry::element_count};
 use crate::abi::{CType, Prototype};
 use crate::call::failure::report;
+use crate::clif::heap::{adopt, allocate_temporary, free_temporary};
 use crate::clif::index::{compare, materialize, multiply, select, widen};
-use crate::clif::symbols::{call_libc, require_machine};
-use crate::clif::{Emitter, Index, memory::resolve};
+use crate::clif::{Emitter, Index, memory::resolve, symbols::require_machine};
 use crate::error::Result;
-use crate::layout::Attribute;
+use crate::layout::{Attribute, Field};
 use crate::types::ElementType;
 
 /// A contiguous result whose data came from `malloc`. Use it as a [`View`], then
@@ -66,7 +67,7 @@ impl Emitter<'_, '_> {
         require_machine(self, self.target())?;
         destroy(self, &temporary, temporary.components)?;
         let data = resolve(self, temporary.base);
-        call_libc(self, "free", &[data], 0).map(drop)
+        free_temporary(self, data)
     }
 }
 
@@ -132,14 +133,16 @@ pub(crate) fn contiguous_view(
     view
 }
 
-/// Memory from `malloc`, or a report.
+/// Takes over the data that the runtime or a callee has allocated for a result's descriptor.
+pub(crate) fn adopt_result(f: &mut Emitter, descriptor: Value) -> Value {
+    let base = read_field(f, descriptor, Field::Base);
+    adopt(f, base)
+}
+
+/// A temporary block, or a report.
 pub(crate) fn allocate_bytes(f: &mut Emitter, bytes: Index, purpose: &str) -> Result<Value> {
-    // `malloc(0)` may be null. A negative size stays, and is refused.
-    let none = compare(f, IntCC::Equal, bytes, 0);
-    let size = select(f, none, 1, bytes);
-    let size = materialize(f, size);
-    let memory = call_libc(f, "malloc", &[size], 1)?[0];
+    let memory = allocate_temporary(f, bytes)?;
     let failed = compare(f, IntCC::Equal, memory, 0);
     let message = format!("there is no memory for {purpose}: could not allocate {{}} bytes");
-    report(f, failed, &message, &[size.into()]).map(|()| memory)
+    report(f, failed, &message, &[bytes]).map(|()| memory)
 }

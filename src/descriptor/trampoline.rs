@@ -17,9 +17,9 @@ use super::stub;
 use super::stub::{CODE, LINK, Stub, compile_stub};
 use crate::abi::{CType, CallPlan, Prototype};
 use crate::call::failure::report;
-use crate::clif::control::{continue_in, counted_loop, jump, when};
-use crate::clif::index::{and, compare, integer, materialize, not, truth};
-use crate::clif::memory::{resolve, write};
+use crate::clif::control::{continue_in, counted_loop, exit_if, jump, when};
+use crate::clif::index::{all_are, compare, integer, materialize, not, truth};
+use crate::clif::memory::{copy_bytes, resolve, write};
 use crate::clif::symbols::{call_function, call_libc, data_address, function_address, own_data};
 use crate::clif::{Address, Emitter, Flag, OWN, define::helper, symbols};
 use crate::error::{Result, ensure, error};
@@ -108,12 +108,9 @@ fn acquire(f: &mut Emitter, pool: DataId, stub: &Stub, parameters: &[Value]) -> 
         let (slot, more) = (state[0], f.builder.create_block());
         f.ins().brif(slot, more, &[], searched, &[]);
         continue_in(f, more);
-        let mut same = Flag::Known(true);
-        for (field, wanted) in [(CODE, code), (LINK, link), (POOL, pool)] {
-            let held = stub::word(f, slot, field);
-            let equal = compare(f, IntCC::Equal, held, wanted);
-            same = and(f, same, equal);
-        }
+        let wanted = [(CODE, code), (LINK, link), (POOL, pool)];
+        let pairs = wanted.map(|(field, wanted)| (stub::word(f, slot, field), wanted));
+        let same = all_are(f, IntCC::Equal, pairs);
         let address = stub::word(f, slot, STUB);
         return_if(f, same, address);
         Ok(vec![stub::word(f, slot, NEXT)])
@@ -163,8 +160,7 @@ fn grow(f: &mut Emitter, pool: Value, stub: &Stub) -> Result<()> {
     let (model, first) = (f.text(&stub.code)?, offset(f, pages, code_bytes));
     let past = counted_loop(f, count.into(), &[pages, first], |f, _, state| {
         let (copy, slot) = (state[0], state[1]);
-        let length = materialize(f, (stub.code.len() as i64).into());
-        call_libc(f, "memcpy", &[copy, model, length], 1)?;
+        copy_bytes(f, copy, model, stub.code.len().into())?;
         for &(position, addend, function) in &stub.addresses {
             let address = function.map_or(Ok(slot), |function| function_address(f, function))?;
             let address = offset(f, address, addend);
@@ -253,12 +249,7 @@ fn until(
 }
 
 fn return_if(f: &mut Emitter, condition: Flag, value: Value) {
-    let [leave, stay] = [(); 2].map(|()| f.builder.create_block());
-    let condition = truth(f, condition);
-    f.ins().brif(condition, leave, &[], stay, &[]);
-    continue_in(f, leave);
-    f.ins().return_(&[value]);
-    continue_in(f, stay);
+    exit_if(f, condition, |f| f.ins().return_(&[value]));
 }
 
 fn offset(f: &mut Emitter, address: Value, bytes: i64) -> Value {

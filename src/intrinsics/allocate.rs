@@ -11,13 +11,14 @@ use super::derived::{
 use super::operand::{Operand, operand, view_of};
 use super::status::{Exit, Fault, fault_if, with_stat};
 use super::{assign::require_value_for, deallocate::check_object, fill::fill};
-use crate::clif::index::{add, compare, divide, materialize, max, multiply, or};
+use crate::clif::index::{add, any_differ, compare, divide, max, multiply, or};
 use crate::clif::memory::{advance, write};
-use crate::clif::{Emitter, Flag, Index, control::when, symbols::call_libc};
+use crate::clif::{Emitter, Flag, Index, control::when, heap::allocate_object};
 use crate::descriptor::compatible::{check_length, require_same_length, seen_as};
 use crate::descriptor::element::{constant_size, require_complete};
 use crate::descriptor::embox::{column_major, require_bounds, size_overflows, wraps_to_empty};
 use crate::descriptor::stored::{read_field, require_descriptor, write_descriptor};
+use crate::descriptor::temporary::contiguous_view;
 use crate::descriptor::view::check_extents;
 use crate::descriptor::{
     Actual, Bounds, Descriptor, Element, Extents, Scalar, Shape, View, element, embox,
@@ -181,11 +182,8 @@ fn emit_allocation(f: &mut Emitter, plan: &Plan, exit: Exit) -> Result<()> {
     let model = model(f, plan)?;
     let (mut fresh, bytes) = lay_out_object(f, plan, &model, exit)?;
     if plan.copies {
-        let mut differs = Flag::Known(false);
-        for (ours, theirs) in fresh.shape().zip(model.shape()).filter(|_| plan.shape.is_some()) {
-            let here = compare(f, IntCC::NotEqual, ours, theirs);
-            differs = or(f, differs, here);
-        }
+        let differs =
+            any_differ(f, fresh.shape().zip(model.shape()).filter(|_| plan.shape.is_some()));
         fault_if(f, differs, exit, Fault::SHAPE)?;
     }
     fresh.base = obtain(f, object.attribute, bytes, exit)?.into();
@@ -211,16 +209,13 @@ fn model(f: &mut Emitter, plan: &Plan) -> Result<View> {
     let declared = &plan.object.element;
     let model = match plan.model {
         Some(model) => view_of(f, model)?.into_owned(),
-        None => View {
-            base: plan.object.address.into(),
-            contents: match &plan.type_spec {
+        None => {
+            let contents = match &plan.type_spec {
                 Some(element) => element::contents(f, element),
                 None => declared_contents(f, &plan.object),
-            },
-            dimensions: Default::default(),
-            contiguous: 0,
-            extents: Extents::NotNegative,
-        },
+            };
+            contiguous_view(f, plan.object.address, contents, &[])
+        }
     };
     check_extents(f, NAME, &model)?;
     if plan.type_spec.is_some() && declared.ty.category() == Category::Character {
@@ -256,13 +251,8 @@ fn lay_out_object(f: &mut Emitter, plan: &Plan, model: &View, exit: Exit) -> Res
 
 fn obtain(f: &mut Emitter, attribute: Attribute, bytes: Index, exit: Exit) -> Result<Value> {
     let footer = (attribute == Attribute::Pointer).then(|| footer_offset(f, bytes));
-    let size = match footer {
-        Some(offset) => add(f, offset, f.pointer.bytes()),
-        // An empty object is allocated too, and `malloc(0)` may be null.
-        None => max(f, bytes, 1),
-    };
-    let size = materialize(f, size);
-    let base = call_libc(f, "malloc", &[size], 1)?[0];
+    let size = footer.map_or(bytes, |offset| add(f, offset, f.pointer.bytes()));
+    let base = allocate_object(f, size)?;
     let failed = compare(f, IntCC::Equal, base, 0);
     fault_if(f, failed, exit, Fault::MEMORY)?;
     if let Some(offset) = footer {

@@ -9,10 +9,10 @@ use super::derived::{
 use super::operand::{Operand, bytes_of, operand, view_of};
 use super::{corrections::TOO_LARGE, deallocate::snapshot};
 use crate::call::failure::report;
-use crate::clif::index::{and, compare, multiply, not, or};
+use crate::clif::heap::free_object;
+use crate::clif::index::{and, any_differ, compare, multiply, not, or};
 use crate::clif::memory::resolve;
 use crate::clif::names::require_entry;
-use crate::clif::symbols::call_libc;
 use crate::clif::{Emitter, Flag, Index, control::when, validate::require_open_block};
 use crate::descriptor::compatible::{require_compatible, seen_as};
 use crate::descriptor::embox::size_overflows;
@@ -114,12 +114,9 @@ fn assign_descriptor(f: &mut Emitter, object: &Descriptor, value: Actual) -> Res
     if described == Flag::Known(false) {
         return in_place(f);
     }
-    let mut differs = Flag::Known(false);
+
     let types = declared.polymorphic.then(|| (old.type_info(), value.type_info()));
-    for (ours, theirs) in old.shape().zip(value.shape()).chain(types) {
-        let here = compare(f, IntCC::NotEqual, ours, theirs);
-        differs = or(f, differs, here);
-    }
+    let differs = any_differ(f, old.shape().zip(value.shape()).chain(types));
     let replaced = [allocated, described].into_iter().fold(differs, |a, b| and(f, a, b));
     by_description(f, NAME, replaced, |f| replace(f, entry, &object, &old, &value), in_place)
 }
@@ -173,7 +170,7 @@ fn replace(
     call_entry(f, entry, &[(*object).into(), (&value).into()])?;
     // Last, since the value may be a part of it.
     call_entry(f, "Destroy", &[old.into()])?;
-    call_libc(f, "free", &[old.base.base], 0).map(drop)
+    free_object(f, old.base.base)
 }
 
 /// `reallocator` is the entry for an allocatable.

@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 
 use crate::call::failure::report;
-use crate::clif::index::{and, compare, or};
+use crate::clif::index::{all_are, compare, or};
 use crate::clif::{Emitter, Flag, Index};
 use crate::descriptor::{View, view::check_extents};
 use crate::error::{Error, ErrorKind, Result};
@@ -73,13 +73,7 @@ pub(super) fn emit_check(f: &mut Emitter, name: &str, check: &Check) -> Result<(
             report(f, failed, &format!("{name}: {message}"), &values)
         }
         Check::DerivedType(keyword, a, b) => {
-            let failed = [(a, b), (a, 0.into()), (b, 0.into())].into_iter().fold(
-                Flag::Known(true),
-                |failed, (x, y)| {
-                    let differ = compare(f, IntCC::NotEqual, x, y);
-                    and(f, failed, differ)
-                },
-            );
+            let failed = all_are(f, IntCC::NotEqual, [(a, b), (a, 0.into()), (b, 0.into())]);
             report(f, failed, &format!("{name}: {keyword} has another derived type"), &[])
         }
     }

@@ -10,10 +10,10 @@ use super::derived::{
 };
 use super::status::{Exit, Fault, fault_if, with_stat};
 use crate::call::failure::report;
-use crate::clif::control::{branch, when};
+use crate::clif::control::{either, when};
 use crate::clif::index::{and, compare, multiply, not};
 use crate::clif::memory::{advance, read};
-use crate::clif::{Emitter, symbols::call_libc};
+use crate::clif::{Emitter, heap::free_object};
 use crate::descriptor::compatible::{check_length, require_same_length};
 use crate::descriptor::inquiry::{contiguity, element_count};
 use crate::descriptor::stored::{
@@ -151,7 +151,7 @@ fn emit_move(
     let declared = &to.element;
     let release = |f: &mut Emitter| {
         let allocated = compare(f, IntCC::NotEqual, old.base.base, 0);
-        when(f, allocated, |f| finalise_and_free(f, exit.name, to, old)).map(|()| Vec::new())
+        when(f, allocated, |f| finalise_and_free(f, exit.name, to, old))
     };
     let transfer = |f: &mut Emitter| {
         if declared.ty.category() == Category::Character {
@@ -164,9 +164,9 @@ fn emit_move(
         reset(f, from);
         release(f)?;
         write_descriptor(f, &taken, Attribute::Allocatable, to.address);
-        Ok(Vec::new())
+        Ok(())
     };
-    branch(f, has_data, &[], transfer, release).map(drop)
+    either(f, has_data, transfer, release)
 }
 
 fn finalise_and_free(f: &mut Emitter, name: &str, object: &Descriptor, old: &View) -> Result<()> {
@@ -175,7 +175,7 @@ fn finalise_and_free(f: &mut Emitter, name: &str, object: &Descriptor, old: &Vie
     by_description(f, name, described, destroy, |_| Ok(()))?;
     // Before `free`, since a pointer may lie in its own target.
     reset(f, object);
-    call_libc(f, "free", &[old.base.base], 0).map(drop)
+    free_object(f, old.base.base)
 }
 
 /// What `INTENT(OUT)` does to an allocatable of any rank, allocated or not. Only the base
@@ -192,7 +192,7 @@ pub(crate) fn empty_allocatable(
             call_entry(f, "Destroy", &[(*object).into()])?;
         }
         write_field(f, object.address, Field::Base, 0);
-        call_libc(f, "free", &[base], 0).map(drop)
+        free_object(f, base)
     })
 }
 

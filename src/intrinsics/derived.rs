@@ -6,7 +6,7 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 
 use crate::call::failure::report;
-use crate::clif::control::{branch, when};
+use crate::clif::control::{either, when};
 use crate::clif::index::{and, compare, not, select};
 use crate::clif::{Emitter, Flag, Index, names::require_entry, symbols::require_machine};
 use crate::descriptor::any_rank::read_header;
@@ -44,8 +44,7 @@ pub(super) fn by_description(
         let message = format!("{name}: a type with type information needs Flang's runtime");
         return report(f, described, &message, &[]).and_then(|()| plain(f));
     }
-    let nothing = |()| Vec::new();
-    branch(f, described, &[], |f| runtime(f).map(nothing), |f| plain(f).map(nothing)).map(drop)
+    either(f, described, runtime, plain)
 }
 
 pub(super) fn is_described(f: &mut Emitter, view: &View) -> Flag {

@@ -3,8 +3,10 @@
 use cranelift_codegen::ir::InstBuilder;
 
 use super::operand::{Operand, view_of};
-use crate::clif::{Emitter, control::counted_loop, index::multiply, integer_type, memory::advance};
-use crate::descriptor::{Contents, Scalar, Temporary, View, temporary::temporary_of};
+use crate::clif::memory::{read, write};
+use crate::clif::{Emitter, integer_type, walk::Values};
+use crate::descriptor::elements::each_element;
+use crate::descriptor::{Contents, Temporary, View, temporary::temporary_of};
 use crate::error::Result;
 use crate::types::{Category, ElementType};
 
@@ -14,9 +16,10 @@ pub(super) fn compared(f: &mut Emitter, x: Operand, y: Operand) -> Result<Tempor
     let shape = if x.rank() > 0 { x.shape() } else { y.shape() };
     let (x, y) = (view_of(f, x)?.into_owned(), view_of(f, y)?.into_owned());
     let result = temporary_of(f, ElementType::INTEGER1, &shape)?;
-    each_element(f, [View::clone(&result), x, y], &mut |f, [result, x, y]| {
-        let order = f.compare_strings(x, y).emit()?;
-        f.set(result, order)
+    each_element(f, &[&result, &x, &y], &[], &mut |f, at| {
+        let (x, y) = (x.element_at(at.addresses[1]), y.element_at(at.addresses[2]));
+        let order = f.compare_strings(&x, &y).emit()?;
+        f.set(&result.element_at(at.addresses[0]), order).map(|()| Values::new())
     })?;
     Ok(result)
 }
@@ -35,36 +38,14 @@ pub(super) fn widened(
     let copy = temporary_of(f, ty, &view.shape().collect::<Vec<_>>())?;
     let widened = View::clone(&copy);
     copies.push(copy);
-    each_element(f, [widened.clone(), view.clone()], &mut |f, [to, from]| {
-        let (narrow, wide) = (f.get(from)?.value(), integer_type(ty.kind().into()));
-        let value = match from.category() {
-            Category::Unsigned => f.ins().uextend(wide, narrow),
-            _ => f.ins().sextend(wide, narrow),
+    each_element(f, &[&widened, view], &[], &mut |f, at| {
+        let narrow = read(f, integer_type(view.ty().kind().into()), at.addresses[1]);
+        let value = match view.category() {
+            Category::Unsigned => f.ins().uextend(integer_type(ty.kind().into()), narrow),
+            _ => f.ins().sextend(integer_type(ty.kind().into()), narrow),
         };
-        f.set(to, Scalar::new(ty, value))
+        write(f, value, at.addresses[0]);
+        Ok(Values::new())
     })?;
     Ok(widened)
-}
-
-/// Visits corresponding elements. Each view is a scalar, or has the first one's shape.
-fn each_element<const N: usize>(
-    f: &mut Emitter,
-    views: [View; N],
-    body: &mut impl FnMut(&mut Emitter, &[View; N]) -> Result<()>,
-) -> Result<()> {
-    let Some(count) = views.first().and_then(|view| view.shape().last()) else {
-        return body(f, &views);
-    };
-    let pass = |f: &mut Emitter, position, _: &[_]| {
-        let slices = views.map(|mut view| {
-            if let Some(dimension) = view.dimensions.pop() {
-                let skipped = multiply(f, position, dimension.stride);
-                view.base = advance(f, view.base, skipped);
-                view.contiguous = view.contiguous.min(view.rank());
-            }
-            view
-        });
-        each_element(f, slices, body).map(|()| Vec::new())
-    };
-    counted_loop(f, count, &[], pass).map(drop)
 }

@@ -3,11 +3,11 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Value};
 
-use crate::clif::control::{branch, counted_loop, when};
+use crate::clif::control::{counted_loop, either, when};
 use crate::clif::index::{add, and, compare, divide, integer, materialize, min, subtract};
-use crate::clif::memory::{read, resolve, write};
-use crate::clif::{Emitter, Flag, Index, integer_type, symbols::call_libc};
-use crate::descriptor::{View, inquiry::contiguity};
+use crate::clif::memory::{copy_bytes, read, resolve, write};
+use crate::clif::{Emitter, Flag, Index, integer_type, walk::Values};
+use crate::descriptor::{View, elements::each_element, inquiry::contiguity};
 use crate::error::Result;
 use crate::types::Category;
 
@@ -18,51 +18,33 @@ pub(super) fn fill(f: &mut Emitter, fresh: &View, bytes: Index, source: &View) -
     let alike = and(f, same_size, Flag::Known(fresh.rank() == source.rank()));
     let contiguous = contiguity(f, source);
     let in_one_piece = and(f, alike, contiguous);
-    let whole = |f: &mut Emitter| {
-        let bytes = materialize(f, bytes);
-        call_libc(f, "memcpy", &[to, from, bytes], 1).map(|_| Vec::new())
+    let whole = |f: &mut Emitter| copy_bytes(f, to, from, bytes);
+    let each = |f: &mut Emitter| {
+        each_element(f, &[fresh, source], &[], &mut |f, at| {
+            let [to, from] = [0, 1].map(|which| resolve(f, at.addresses[which]));
+            copy_element(f, fresh, to, (from, source.element_size())).map(|()| Values::new())
+        })
+        .map(drop)
     };
-    let each = |f: &mut Emitter| fill_each(f, fresh, source, fresh.rank(), [to, from]);
     // Elements of no bytes may be too many to count through.
     let populated = compare(f, IntCC::NotEqual, bytes, 0);
-    when(f, populated, |f| {
-        branch(f, in_one_piece, &[], whole, |f| each(f).map(|()| Vec::new())).map(drop)
-    })
+    when(f, populated, |f| either(f, in_one_piece, whole, each))
 }
 
-/// The loops over the first `rank` dimensions.
-fn fill_each(
-    f: &mut Emitter,
-    fresh: &View,
-    source: &View,
-    rank: usize,
-    at: [Value; 2],
-) -> Result<()> {
-    let ([to, from], size) = (at, fresh.element_size());
-    let Some(last) = rank.checked_sub(1) else {
-        return match (size == source.element_size(), size.constant()) {
-            (true, Some(bytes @ (1 | 2 | 4 | 8))) => {
-                let value = read(f, integer_type(bytes as u32), from);
-                write(f, value, to);
-                Ok(())
-            }
-            _ if fresh.category() == Category::Character => {
-                copy_padded(f, (to, size), (from, source.element_size()), fresh.ty().kind())
-            }
-            _ => {
-                let size = materialize(f, size);
-                call_libc(f, "memcpy", &[to, from, size], 1).map(drop)
-            }
-        };
-    };
-    let ours = fresh.dimensions[last];
-    let theirs = source.dimensions.get(last).map_or(0.into(), |it| it.stride);
-    counted_loop(f, ours.extent, &at, |f, _, at| {
-        fill_each(f, fresh, source, last, [at[0], at[1]])?;
-        let next = [add(f, at[0], ours.stride), add(f, at[1], theirs)];
-        Ok(next.map(|address| materialize(f, address)).into())
-    })
-    .map(drop)
+/// Copies that many bytes from an address to an element of `array`.
+fn copy_element(f: &mut Emitter, array: &View, to: Value, from: (Value, Index)) -> Result<()> {
+    let size = array.element_size();
+    match size.constant().filter(|_| size == from.1) {
+        Some(bytes @ (1 | 2 | 4 | 8)) => {
+            let value = read(f, integer_type(bytes as u32), from.0);
+            write(f, value, to);
+            Ok(())
+        }
+        _ if array.category() == Category::Character => {
+            copy_padded(f, (to, size), from, array.ty().kind())
+        }
+        _ => copy_bytes(f, to, from.0, size),
+    }
 }
 
 /// Copies characters of a kind, cutting them or adding blanks. Sizes are in bytes.
@@ -74,10 +56,7 @@ pub(super) fn copy_padded(
 ) -> Result<()> {
     let copied = min(f, room, bytes);
     let any = compare(f, IntCC::SignedGreaterThan, copied, 0);
-    when(f, any, |f| {
-        let copied = materialize(f, copied);
-        call_libc(f, "memcpy", &[to, from, copied], 1).map(drop)
-    })?;
+    when(f, any, |f| copy_bytes(f, to, from, copied))?;
     let (rest, start) = (subtract(f, room, copied), add(f, to, copied));
     let (blanks, start) = (divide(f, rest, i64::from(kind)), materialize(f, start));
     counted_loop(f, blanks, &[start], |f, _, at| {

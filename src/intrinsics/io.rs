@@ -8,9 +8,10 @@ use super::invoke::{Argument, Invocation, invocation, invoke, invoke_for_value, 
 use super::{operand, operand::Operand};
 use crate::call::CValue;
 use crate::clif::control::{branch, continue_in, jump, when};
+use crate::clif::heap::{adopt, free_temporary};
 use crate::clif::index::{compare, materialize, subtract};
 use crate::clif::memory::{read, write};
-use crate::clif::symbols::{call_libc, require_machine, source_file};
+use crate::clif::symbols::{require_machine, source_file};
 use crate::clif::{Address, Emitter, Flag, validate::require_open_block};
 use crate::descriptor::{Actual, Scalar, View, view::check_extents};
 use crate::error::{Result, ensure, error};
@@ -333,7 +334,8 @@ fn free_message(f: &mut Emitter, cookie: Value) -> Result<()> {
             let field = Address::from(state).plus(MESSAGE_OFFSET);
             let (message, null) = (read(f, f.pointer, field), materialize(f, 0.into()));
             write(f, null, field);
-            call_libc(f, "free", &[message], 0).map(drop)
+            let message = adopt(f, message);
+            free_temporary(f, message)
         })
     })
 }

@@ -8,7 +8,7 @@ use super::planner::{Outcome, Plan, Work};
 use super::{check::emit_check, elementwise::compared, reductions::run_kernel};
 use crate::clif::{Emitter, index::integer, integer_type, memory::stack};
 use crate::descriptor::stored::{descriptor_slot, read_field};
-use crate::descriptor::temporary::{contiguous_view, new_temporary};
+use crate::descriptor::temporary::{adopt_result, contiguous_view, new_temporary};
 use crate::descriptor::{Actual, Contents, Scalar, Temporary, element};
 use crate::error::{Result, error};
 use crate::kernels::check_fit;
@@ -52,7 +52,7 @@ pub(super) fn temporary_result(f: &mut Emitter, plan: Plan) -> Result<Temporary>
     if call.result_role() == Some(&Role::ResultDescriptor) {
         let descriptor = descriptor_slot(f, outcome.shape.len());
         invoke(f, call, descriptor.into())?;
-        return Ok(adopt(f, descriptor, &outcome));
+        return Ok(allocated_result(f, descriptor, &outcome));
     }
     let contents = contents_of(f, &outcome);
     let result = new_temporary(f, contents, &[])?;
@@ -91,7 +91,7 @@ fn contents_of(f: &mut Emitter, outcome: &Outcome) -> Contents {
 
 /// The result that the runtime allocated. What was known before the call stays a constant, for
 /// the checks and kernels that consume it.
-fn adopt(f: &mut Emitter, descriptor: Value, outcome: &Outcome) -> Temporary {
+fn allocated_result(f: &mut Emitter, descriptor: Value, outcome: &Outcome) -> Temporary {
     let mut contents = contents_of(f, outcome);
     if outcome.like.is_none() && outcome.ty.category() == Category::Character {
         contents.bytes = read_field(f, descriptor, Field::ElementLength).into();
@@ -103,6 +103,6 @@ fn adopt(f: &mut Emitter, descriptor: Value, outcome: &Outcome) -> Temporary {
             None => read_field(f, descriptor, Field::Extent(position)).into(),
         });
     }
-    let base = read_field(f, descriptor, Field::Base);
+    let base = adopt_result(f, descriptor);
     Temporary::new(contiguous_view(f, base, contents, &shape), outcome.components)
 }

@@ -1,12 +1,11 @@
 //! `STAT` and `ERRMSG`: how a statement that allocates or deallocates ends after an error.
 
-use cranelift_codegen::ir::{Block, InstBuilder, types};
+use cranelift_codegen::ir::{Block, types};
 
 use super::fill::copy_padded;
 use crate::call::failure::report;
-use crate::clif::control::{continue_in, jump};
-use crate::clif::index::{integer, truth};
-use crate::clif::{Emitter, Flag, memory::resolve};
+use crate::clif::control::{continue_in, exit_if, jump};
+use crate::clif::{Emitter, Flag, index::integer, memory::resolve};
 use crate::descriptor::{Scalar, View, view::require_view};
 use crate::error::{Result, ensure};
 use crate::types::ElementType;
@@ -82,18 +81,14 @@ pub(super) fn fault_if(f: &mut Emitter, failed: Flag, exit: Exit, fault: Fault) 
     let Some((done, errmsg)) = exit.status.filter(|_| failed != Flag::Known(false)) else {
         return report(f, failed, &format!("{}: {}", exit.name, fault.cause), &[]);
     };
-    let [cold, after] = [(); 2].map(|()| f.builder.create_block());
-    let failed = truth(f, failed);
-    f.ins().brif(failed, cold, &[], after, &[]);
-    f.builder.set_cold_block(cold);
-    continue_in(f, cold);
-    if let Some(errmsg) = errmsg {
-        let (to, text) = (resolve(f, errmsg.base), f.text(fault.text)?);
-        let length = (fault.text.len() as i64).into();
-        copy_padded(f, (to, errmsg.element_size()), (text, length), 1)?;
-    }
-    let code = integer(f, fault.code.into(), types::I32);
-    jump(f, done, &[code]);
-    continue_in(f, after);
-    Ok(())
+    exit_if(f, failed, |f| {
+        if let Some(errmsg) = errmsg {
+            let (to, text) = (resolve(f, errmsg.base), f.text(fault.text)?);
+            let length = (fault.text.len() as i64).into();
+            copy_padded(f, (to, errmsg.element_size()), (text, length), 1)?;
+        }
+        let code = integer(f, fault.code.into(), types::I32);
+        jump(f, done, &[code]);
+        Ok(())
+    })
 }

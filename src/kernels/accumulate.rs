@@ -6,13 +6,13 @@ use super::arithmetic::{combine_all, combine_lanes, operate};
 use super::evaluate::{Group, Site, evaluate, evaluate_scalar, vector_group};
 use super::fold::{Description, Fold};
 use super::lanes::{Pack, Registers, is_logical, parts};
-use super::loops::{Cursor, ahead, fork, sweep, walk};
-use super::nest::{Axis, Nest, has_strides, in_memory_order};
+use super::nest::{Nest, has_strides, in_memory_order};
 use super::recheck::{Zeros, recheck};
 use super::short::{fold_in_order, shortcut};
 use super::{expression::Expression, outline, search::decide, summation, wide::offer_line};
 use crate::clif::control::{continue_in, jump};
 use crate::clif::index::{compare, select};
+use crate::clif::walk::{Axis, Progress, ahead, fork, sweep, walk};
 use crate::clif::{Emitter, Flag, Index};
 use crate::error::Result;
 use crate::types::ElementType;
@@ -125,7 +125,7 @@ fn fold_block(
     let axis = &line.axes[0];
     let start = |f: &mut Emitter, lanes| {
         let identity = evaluate(f, &description.identity, &mut Site::new(&[], &[], lanes));
-        Cursor::new(axis, &line.addresses, &identity)
+        Progress::new(axis, &line.addresses, &identity)
     };
     let strided = |f: &mut Emitter| {
         let start = start(f, 1);
@@ -151,11 +151,11 @@ fn fold_block(
 fn fold_stage(
     f: &mut Emitter,
     description: &Description,
-    start: &Cursor,
+    start: &Progress,
     strides: &[Index],
     lanes: usize,
     repeats: usize,
-) -> Result<Cursor> {
+) -> Result<Progress> {
     let Description { combine, identity, term } = description;
     let (ty, size, step) = (identity.ty(), start.state.len(), lanes * repeats);
     // Straight code may be among the user's stores.

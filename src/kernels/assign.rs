@@ -2,9 +2,9 @@
 
 use super::evaluate::{Site, evaluate, vector_group};
 use super::lanes::{Pack, store_pack};
-use super::loops::{Cursor, ahead, fork, sweep, walk};
 use super::nest::{Nest, bind, has_strides, in_memory_order, simplify};
 use super::{expression::Expression, outline::kernel};
+use crate::clif::walk::{Progress, ahead, fork, sweep, walk};
 use crate::clif::{Emitter, Index};
 use crate::descriptor::View;
 use crate::error::Result;
@@ -28,7 +28,7 @@ pub(super) fn assign_kernel(f: &mut Emitter, destination: &View, value: &Express
 /// Assigns over a nest of one axis. The value has the destination's type.
 pub(super) fn assign_line(f: &mut Emitter, line: &Nest, value: &Expression) -> Result<Pack> {
     let axis = &line.axes[0];
-    let mut cursor = Cursor::new(axis, &line.addresses, &[]);
+    let mut cursor = Progress::new(axis, &line.addresses, &[]);
     let stands_still = axis.strides.last() == Some(&0.into());
     if let Some(group) = vector_group(f, value).filter(|_| !stands_still) {
         let adjacent = line.adjacent_strides(1);
@@ -47,11 +47,11 @@ pub(super) fn assign_line(f: &mut Emitter, line: &Nest, value: &Expression) -> R
 fn assign_stage(
     f: &mut Emitter,
     value: &Expression,
-    start: &Cursor,
+    start: &Progress,
     strides: &[Index],
     lanes: usize,
     repeats: usize,
-) -> Result<Cursor> {
+) -> Result<Progress> {
     sweep(f, start, lanes * repeats, strides, &mut |f, cursor| {
         for repeat in 0..repeats {
             let addresses = ahead(f, &cursor.addresses, strides, (repeat * lanes) as i64);

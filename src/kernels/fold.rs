@@ -2,7 +2,8 @@
 
 use super::expression::{Expression, Operation};
 use super::lanes::{is_floating, is_logical};
-use super::nest::{Axis, Nest};
+use super::nest::Nest;
+use crate::clif::walk::Axis;
 use crate::error::{Result, ensure};
 use crate::types::{Category, ElementType};
 

@@ -3,19 +3,18 @@
 //! Only an array that is longer than the kind's `HUGE` can give one, so the work of finding out is
 //! done for such arrays alone.
 
-use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{InstBuilder, condcodes::IntCC};
 use smallvec::smallvec;
 
 use super::evaluate::{Site, evaluate};
-use super::lanes::{Pack, Registers, bytes};
-use super::loops::walk;
-use super::nest::{Axis, Nest};
+use super::lanes::{Pack, Registers};
+use super::nest::Nest;
 use crate::call::failure::report;
-use crate::clif::control::{counted_loop, seldom, when};
-use crate::clif::index::{add, compare, integer, materialize, min, multiply, select};
-use crate::clif::memory::{advance, read};
+use crate::clif::control::{seldom, when};
+use crate::clif::index::{add, compare, integer, materialize, multiply, select};
+use crate::clif::walk::{Axis, Progress, walk};
 use crate::clif::{Emitter, Flag, Index};
-use crate::descriptor::{Temporary, inquiry::element_count};
+use crate::descriptor::{Temporary, elements::fold_integers};
 use crate::error::Result;
 use crate::types::ElementType;
 
@@ -45,7 +44,7 @@ pub(super) fn check_counts(
     let (is_long, is_true) = (exceeds(f, most, ty), nest.masked(nest.value.clone(), &false.into()));
     seldom(f, is_long, |f| {
         let axes: Vec<_> = nest.axes.iter().map(|axis| as_loop(f, axis)).collect();
-        let check = |f: &mut Emitter, start: &super::loops::Cursor| {
+        let check = |f: &mut Emitter, start: &Progress| {
             let zero = materialize(f, 0.into());
             let count = walk(f, &axes[..counted], &start.addresses, &[zero], &mut |f, cursor| {
                 let is_true = evaluate(f, &is_true, &mut Site::one(&cursor.addresses))[0];
@@ -80,15 +79,10 @@ pub(super) fn check_positions(
     let ty = positions.ty();
     let is_long = exceeds(f, extent, ty);
     seldom(f, is_long, |f| {
-        let (count, zero) = (element_count(f, positions), materialize(f, 0.into()));
-        let least = counted_loop(f, count, &[zero], |f, place, least| {
-            let offset = multiply(f, place, bytes(ty));
-            let address = advance(f, positions.base, offset);
-            let position = read(f, Registers::of(ty, 1).ty, address);
-            let least = min(f, least[0], position);
-            Ok(vec![materialize(f, least)])
-        })?;
-        let too_large = compare(f, IntCC::SignedLessThan, least[0], 0);
+        let zero = integer(f, 0.into(), Registers::of(ty, 1).ty);
+        let bits =
+            fold_integers(f, positions, zero, |f, bits, position| f.ins().bor(bits, position))?;
+        let too_large = compare(f, IntCC::SignedLessThan, bits, 0);
         when(f, too_large, |f| f.free(positions.clone()))?;
         let message = format!("{name}: a result does not fit in {ty}; give a larger KIND");
         report(f, too_large, &message, &[])

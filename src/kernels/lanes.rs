@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::{Endianness, InstBuilder, MemFlagsData, Type, Value, types};
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
 
 use crate::clif::memory::{resolve, write};
 use crate::clif::{Address, Emitter, float_type, index::integer, integer_type};
@@ -15,7 +15,7 @@ pub(super) const VECTOR_BYTES: usize = 16;
 ///
 /// Complex numbers have all their real parts first, then all their imaginary parts. A logical
 /// scalar is an `i8` that is 0 or 1, and a logical lane is all zeros or all ones.
-pub(super) type Pack = SmallVec<[Value; 4]>;
+pub(super) type Pack = crate::clif::walk::Values;
 
 /// The registers that one part of a type takes at some number of lanes.
 #[derive(Clone, Copy)]

@@ -1,7 +1,7 @@
 //! Reductions and assignments generated as Cranelift IR, which need no runtime.
 //!
 //! An [`Expression`] is bound to a `nest` of axes. Three drivers run over it, all made of the one
-//! loop in `loops`: `accumulate` folds it, `search` finds where it is true, and `assign` stores it.
+//! loop in `clif::walk`: `accumulate` folds it, `search` finds where it is true, and `assign` stores it.
 //! `partial` builds `DIM` from those, and `request` says each intrinsic in their terms.
 
 mod accumulate;
@@ -15,7 +15,7 @@ mod expression;
 mod fold;
 mod kinds;
 pub(crate) mod lanes;
-mod loops;
+
 mod nest;
 mod operators;
 mod outline;

@@ -7,20 +7,11 @@ use smallvec::SmallVec;
 use super::expression::{Expression, Term};
 use super::{compute::loaded, evaluate::evaluate_scalar, lanes::bytes};
 use crate::clif::index::{and, compare, materialize, multiply, select, subtract};
+use crate::clif::walk::{Addresses, Axis, Strides};
 use crate::clif::{Address, Emitter, Flag, Index, memory::advance};
 use crate::descriptor::View;
 use crate::error::Result;
 use crate::types::ElementType;
-
-pub(super) type Addresses = SmallVec<[Address; 3]>;
-pub(super) type Strides = SmallVec<[Index; 3]>;
-
-/// One loop: its count, and how far each operand moves.
-#[derive(Clone, Debug)]
-pub(super) struct Axis {
-    pub extent: Index,
-    pub strides: Strides,
-}
 
 /// Conformable arrays, and an expression of their elements. A destination is the last operand.
 #[derive(Clone, Debug)]

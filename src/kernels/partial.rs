@@ -11,14 +11,14 @@ use super::evaluate::{Site, evaluate};
 use super::fold::Fold;
 use super::kinds::stored_position;
 use super::lanes::{Pack, is_logical, store_pack};
-use super::loops::{Cursor, walk};
-use super::nest::{Axis, Nest, absorb_scalar_mask, collapse, reverse, select_axis};
+use super::nest::{Nest, absorb_scalar_mask, collapse, reverse, select_axis};
 use super::recheck::{Zeros, is_finite, recheck};
 use super::short::{few_rounds, fold_in_order, shortcut};
 use super::wide::offer_lines;
 use super::{assign::assign_line, expression::Expression, outline, search::search, summation};
 use crate::clif::control::{branch, continue_in, jump, seldom};
 use crate::clif::index::{add, compare, subtract, widen};
+use crate::clif::walk::{Axis, Progress, walk};
 use crate::clif::{Address, Emitter, Flag, Index};
 use crate::descriptor::View;
 use crate::error::Result;
@@ -133,7 +133,7 @@ fn give_each(
     nest: &Nest,
     row: &Axis,
     at: &[Address],
-    mut result: impl FnMut(&mut Emitter, &Nest, &Cursor) -> Result<Pack>,
+    mut result: impl FnMut(&mut Emitter, &Nest, &Progress) -> Result<Pack>,
 ) -> Result<Pack> {
     walk(f, std::slice::from_ref(row), at, &[], &mut |f, cursor| {
         give(f, &nest.line(&nest.axes[0], &cursor.addresses), |f, line| result(f, line, cursor))

@@ -5,10 +5,9 @@ use cranelift_codegen::ir::{Block, InstBuilder};
 
 use super::evaluate::{Site, evaluate, evaluate_scalar};
 use super::lanes::{Pack, is_floating, parts};
-use super::loops::{leave_if, leave_unless, walk};
 use super::{expression::Expression, fold::Fold, nest::Nest, summation};
-use crate::clif::control::{continue_in, jump};
-use crate::clif::{Emitter, Flag};
+use crate::clif::control::{continue_in, jump, leave_if, leave_unless};
+use crate::clif::{Emitter, Flag, walk::walk};
 use crate::error::Result;
 use crate::types::ElementType;
 
@@ -49,8 +48,9 @@ impl Fold {
 }
 
 /// Whether no part of a real or complex number is infinite or NaN.
+#[allow(clippy::eq_op)]
 pub(super) fn is_finite(number: &Expression) -> Expression {
-    (number - &number.clone()).equal(Expression::whole(number.ty(), 0))
+    (number - number).equal(Expression::whole(number.ty(), 0))
 }
 
 impl Recheck {

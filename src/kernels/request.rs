@@ -12,10 +12,11 @@ use super::partial::{Step, partial_kernel};
 use super::recheck::Zeros;
 use super::short::{locate_in_order, shortcut};
 use super::{evaluate::evaluate_scalar, expression::Expression, outline, partial, search};
+use crate::clif::control::{branch, either};
 use crate::clif::index::{
     add, compare, divide, integer, materialize, max, multiply, select, subtract,
 };
-use crate::clif::{Emitter, Flag, Index, control::branch, symbols::require_machine};
+use crate::clif::{Emitter, Flag, Index, symbols::require_machine};
 use crate::descriptor::{Scalar, Temporary, View, temporary::temporary_of};
 use crate::error::{Result, ensure, error};
 use crate::types::ElementType;
@@ -269,10 +270,9 @@ fn reduce_dimension(f: &mut Emitter, request: &Request, dim: Index) -> Result<Te
             None
         }
     };
-    let search = |f: &mut Emitter, back| {
-        partial_kernel(f, &partial, Step::Search { back }, &result).map(|()| Vec::new())
-    };
-    branch(f, request.back, &[], |f| search(f, true), |f| search(f, false))?;
+    let search =
+        |f: &mut Emitter, back| partial_kernel(f, &partial, Step::Search { back }, &result);
+    either(f, request.back, |f| search(f, true), |f| search(f, false))?;
     extrema.into_iter().try_for_each(|extrema| f.free(extrema))?;
     check_positions(f, &request.reduction.name(), &result, partial.nest.axes[0].extent)?;
     Ok(result)

@@ -5,11 +5,13 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use smallvec::smallvec;
 
 use super::evaluate::{Site, evaluate, vector_group};
-use super::loops::{Cursor, ahead, carry, fork, go, leave_if, meeting, sweep, walk};
 use super::nest::{Nest, all_equal, collapse, in_memory_order, reverse};
 use super::{arithmetic::combine_all, expression::Operation, fold::Fold, lanes::Pack};
-use crate::clif::control::{continue_in, jump};
+use crate::clif::control::{continue_in, jump, leave_if};
 use crate::clif::index::{add, compare, materialize, multiply, subtract, truth};
+use crate::clif::walk::{
+    Progress, ahead, as_arguments, block_taking, fork, jump_with, sweep, walk,
+};
 use crate::clif::{Emitter, Index};
 use crate::error::Result;
 
@@ -51,7 +53,7 @@ fn search_collapsed(f: &mut Emitter, nest: &Nest, reversed: bool) -> Result<Inde
     let origin = materialize(f, origin);
     walk(f, outer, &nest.addresses, &[origin], &mut |f, outside| {
         let origin = outside.state[0];
-        let rest = skip_misses(f, nest, &Cursor::new(inner, &outside.addresses, &[]), reversed)?;
+        let rest = skip_misses(f, nest, &Progress::new(inner, &outside.addresses, &[]), reversed)?;
         sweep(f, &rest, 1, &inner.strides, &mut |f, cursor| {
             let hit = evaluate(f, &nest.value, &mut Site::one(&cursor.addresses))[0];
             let (found, onward) = (f.builder.create_block(), f.builder.create_block());
@@ -78,7 +80,7 @@ fn search_collapsed(f: &mut Emitter, nest: &Nest, reversed: bool) -> Result<Inde
 }
 
 /// Moves along a contiguous line, by whole blocks, as far as the first block that has a hit.
-fn skip_misses(f: &mut Emitter, nest: &Nest, start: &Cursor, reversed: bool) -> Result<Cursor> {
+fn skip_misses(f: &mut Emitter, nest: &Nest, start: &Progress, reversed: bool) -> Result<Progress> {
     let group = vector_group(f, &nest.value).filter(|_| start.left.constant().is_none());
     let Some(group) = group else { return Ok(start.clone()) };
     let adjacent = nest.adjacent_strides(if reversed { -1 } else { 1 });
@@ -86,7 +88,7 @@ fn skip_misses(f: &mut Emitter, nest: &Nest, start: &Cursor, reversed: bool) -> 
     // A vector is loaded from its lowest address, which is its last element's when reversed.
     let lowest = if reversed { group.lanes - 1 } else { 0 };
     let skip = |f: &mut Emitter| {
-        let (stop, stopped) = meeting(f, start);
+        let (stop, stopped) = block_taking(f, start);
         let repeats = group.repeats(VECTORS_A_TEST);
         let end = sweep(f, start, group.lanes * repeats, &adjacent, &mut |f, cursor| {
             let mut hits = Pack::new();
@@ -98,11 +100,11 @@ fn skip_misses(f: &mut Emitter, nest: &Nest, start: &Cursor, reversed: bool) -> 
             }
             let hits: Vec<_> = hits.chunks(1).collect();
             let hits = combine_all(f, Operation::Or, nest.value.ty(), &hits)[0];
-            let (any, here) = (f.ins().vany_true(hits), carry(f, cursor));
+            let (any, here) = (f.ins().vany_true(hits), as_arguments(f, cursor));
             leave_if(f, any, stop, &here);
             Ok(Pack::new())
         })?;
-        go(f, stop, &end);
+        jump_with(f, stop, &end);
         continue_in(f, stop);
         Ok(stopped)
     };

@@ -7,11 +7,11 @@ use cranelift_codegen::ir::{Block, InstBuilder, Type, Value};
 use smallvec::smallvec;
 
 use super::evaluate::{Site, evaluate, evaluate_scalar};
-use super::loops::{Body, Cursor, go, leave_if, leave_on, leave_unless, meeting, round};
-use super::nest::{Axis, Nest, reverse};
+use super::nest::{Nest, reverse};
 use super::{expression::Expression, fold::Fold, lanes::Pack, recheck::trust};
-use crate::clif::control::{continue_in, jump};
+use crate::clif::control::{continue_in, jump, leave_if, leave_on, leave_unless};
 use crate::clif::index::{add, compare, materialize, subtract, truth};
+use crate::clif::walk::{Axis, Body, Progress, block_taking, jump_with, round};
 use crate::clif::{Address, Emitter, Flag};
 use crate::error::Result;
 use crate::types::ElementType;
@@ -67,9 +67,9 @@ pub(super) fn few_rounds(
     copies: usize,
     body: Body,
 ) -> Result<Pack> {
-    let start = Cursor::new(axis, addresses, state);
-    let (top, cursor) = meeting(f, &start);
-    go(f, top, &start);
+    let start = Progress::new(axis, addresses, state);
+    let (top, cursor) = block_taking(f, &start);
+    jump_with(f, top, &start);
     f.builder.switch_to_block(top);
     let (mut next, after) = (cursor, f.builder.create_block());
     for _ in 0..copies {
@@ -79,7 +79,7 @@ pub(super) fn few_rounds(
         let done = truth(f, done);
         leave_if(f, done, after, &state);
     }
-    go(f, top, &next);
+    jump_with(f, top, &next);
     f.builder.seal_block(top);
     continue_in(f, after);
     Ok(state.iter().map(|value| f.builder.append_block_param(after, f.type_of(*value))).collect())

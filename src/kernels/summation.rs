@@ -7,12 +7,11 @@ use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{InstBuilder, Value};
 
 use super::lanes::{Pack, bytes, halves, load_pack, pattern, store_pack};
-use super::loops::{Cursor, ahead, go, leave_unless, meeting, walk};
-use super::nest::{Axis, Nest};
-use super::{evaluate::evaluate_scalar, fold::Description};
-use crate::clif::control::{branch, continue_in, when};
+use super::{evaluate::evaluate_scalar, fold::Description, nest::Nest};
+use crate::clif::control::{branch, continue_in, leave_unless, when};
 use crate::clif::index::{compare, materialize, min, multiply, subtract};
-use crate::clif::{Address, DATA, Emitter, Flag, Index, symbols::call_libc};
+use crate::clif::walk::{Axis, Progress, ahead, block_taking, jump_with, walk};
+use crate::clif::{Address, DATA, Emitter, Flag, Index, heap::free_temporary, symbols::call_libc};
 use crate::descriptor::temporary::allocate_bytes;
 use crate::error::Result;
 
@@ -64,7 +63,7 @@ pub(super) fn sum_line(
 ) -> Result<Pack> {
     let (zero, length) =
         (evaluate_scalar(f, &description.identity), multiply(f, accumulators, CHAIN));
-    let first = Cursor::new(&line.axes[0], &line.addresses, &start(&zero));
+    let first = Progress::new(&line.axes[0], &line.addresses, &start(&zero));
     let state = in_blocks(f, &line.axes[0], &first, length, |f, block, cursor, _| {
         let sum = sum_block(f, &line.line(block, &cursor.addresses))?;
         Ok(add(f, &cursor.state, &sum))
@@ -115,7 +114,7 @@ pub(super) fn sum_rows(
     in_blocks(
         f,
         reduced,
-        &Cursor::new(reduced, at, &[]),
+        &Progress::new(reduced, at, &[]),
         CHAIN.into(),
         |f, block, cursor, more| {
             add_rows(f, block, &cursor.addresses)?;
@@ -124,7 +123,7 @@ pub(super) fn sum_rows(
     )?;
     when(f, is_long, |f| {
         settle(f, true)?;
-        call_libc(f, "free", &[totals], 0).map(drop)
+        free_temporary(f, totals)
     })?;
     Ok(Pack::new())
 }
@@ -134,20 +133,20 @@ pub(super) fn sum_rows(
 fn in_blocks(
     f: &mut Emitter,
     axis: &Axis,
-    first: &Cursor,
+    first: &Progress,
     length: Index,
-    body: impl FnOnce(&mut Emitter, &Axis, &Cursor, Flag) -> Result<Pack>,
+    body: impl FnOnce(&mut Emitter, &Axis, &Progress, Flag) -> Result<Pack>,
 ) -> Result<Pack> {
-    let ((top, cursor), after) = (meeting(f, first), f.builder.create_block());
-    go(f, top, first);
+    let ((top, cursor), after) = (block_taking(f, first), f.builder.create_block());
+    jump_with(f, top, first);
     f.builder.switch_to_block(top);
     let block = Axis { extent: min(f, cursor.left, length), ..axis.clone() };
     let more = compare(f, IntCC::SignedGreaterThan, cursor.left, length);
     let state = body(f, &block, &cursor, more)?;
     leave_unless(f, more, after);
     let addresses = ahead(f, &cursor.addresses, &axis.strides, length);
-    let next = Cursor { state: state.clone(), addresses, left: subtract(f, cursor.left, length) };
-    go(f, top, &next);
+    let next = Progress { state: state.clone(), addresses, left: subtract(f, cursor.left, length) };
+    jump_with(f, top, &next);
     f.builder.seal_block(top);
     continue_in(f, after);
     Ok(state)

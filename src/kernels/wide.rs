@@ -7,13 +7,12 @@ use target_lexicon::Architecture;
 use super::expression::{Expression, Operation, Term};
 use super::fold::Description;
 use super::lanes::{bytes, load_pack};
-use super::loops::{leave_on, leave_unless};
-use super::nest::{Axis, Nest, has_strides};
-use crate::clif::control::{continue_in, jump};
+use super::nest::{Nest, has_strides};
+use crate::clif::control::{continue_in, jump, leave_on, leave_unless};
 use crate::clif::index::{compare, materialize};
 use crate::clif::memory::{resolve, stack};
 use crate::clif::symbols::{call_address, hook, is_position_independent};
-use crate::clif::{DATA, Emitter, Flag, Index, symbols};
+use crate::clif::{DATA, Emitter, Flag, Index, symbols, walk::Axis};
 use crate::error::Result;
 use crate::types::ElementType;
 

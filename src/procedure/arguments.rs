@@ -13,7 +13,7 @@ use crate::call::CValue;
 use crate::call::pieces::{read_c_value, write_c_value};
 use crate::clif::index::{divide, materialize, multiply, select};
 use crate::clif::memory::{read, resolve, stack, write};
-use crate::clif::{Emitter, Flag, Index, control::when, symbols::call_libc};
+use crate::clif::{Emitter, Flag, Index, control::when, heap::free_temporary, symbols::call_libc};
 use crate::descriptor::element::constant_size;
 use crate::descriptor::inquiry::element_count;
 use crate::descriptor::stored::read_descriptor;
@@ -341,7 +341,7 @@ pub(super) fn finish_argument(f: &mut Emitter, work: Afterwards) -> Result<()> {
     match work {
         Afterwards::Unpack(packed) => f.copy_out(packed),
         Afterwards::UnpackDescriptor(packed) => f.copy_out(packed),
-        Afterwards::Free(memory) => call_libc(f, "free", &[memory], 0).map(drop),
+        Afterwards::Free(memory) => free_temporary(f, memory),
         Afterwards::Destroy(present, copy) => {
             when(f, present, |f| destroy(f, &copy, Components::Owned))
         }

@@ -21,7 +21,7 @@ use crate::descriptor::inquiry::element_count;
 use crate::descriptor::literal::emit_literal;
 use crate::descriptor::pointer::null_descriptor;
 use crate::descriptor::stored::{read_field, write_field};
-use crate::descriptor::temporary::allocate_bytes;
+use crate::descriptor::temporary::{adopt_result, allocate_bytes};
 use crate::descriptor::{
     Actual, Components, Descriptor, Element, Extents, Scalar, Temporary, View, embox,
 };
@@ -251,7 +251,8 @@ fn take_result(f: &mut Emitter, entity: &Dummy, result: Held) -> Result<Returned
         Held::Descriptor(it) if it.attribute == Attribute::Pointer => Returned::Pointer(it),
         Held::Descriptor(allocatable) => {
             // It is now the value of an expression, whose lower bounds are 1.
-            let view = View { extents: Extents::NotNegative, ..f.load(&allocatable)? };
+            let base = adopt_result(f, allocatable.address).into();
+            let view = View { base, extents: Extents::NotNegative, ..f.load(&allocatable)? };
             let view = f.rebound(&view, vec![1; view.rank()])?;
             Returned::Temporary(Temporary::new(view, Components::Finalized))
         }

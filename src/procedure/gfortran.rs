@@ -5,7 +5,8 @@ use cranelift_codegen::ir::{InstBuilder, Type, Value, types};
 
 use crate::call::failure::report;
 use crate::clif::index::{
-    add, and, compare, integer, materialize, max, multiply, not, or, select, subtract, widen,
+    add, all_are, and, any_differ, compare, integer, materialize, max, multiply, not, or, select,
+    subtract, widen,
 };
 use crate::clif::memory::{advance, read, stack, write};
 use crate::clif::{Address, Emitter, Flag, Index};
@@ -58,8 +59,7 @@ pub(super) fn has_whole_strides(f: &mut Emitter, descriptor: &Descriptor) -> Res
         let steps = signed_quotient(f, d.stride, unit);
         let whole = multiply(f, steps, unit);
         let partial = compare(f, IntCC::NotEqual, whole, d.stride);
-        let [first, still] = [position, d.stride].map(|it| compare(f, IntCC::Equal, it, 0));
-        let repeats = and(f, first, still);
+        let repeats = all_are(f, IntCC::Equal, [(position, 0), (d.stride, 0)]);
         let fault = or(f, partial, repeats);
         let taken = compare(f, IntCC::SignedGreaterThan, d.extent, 1);
         let fault = and(f, fault, taken);
@@ -179,11 +179,8 @@ pub(super) fn import_foreign(
         // An empty dimension can have any negative extent there; here only `*` has one. The
         // native descriptor marks it by an upper bound of -1, whatever the lower bound is.
         let mark = if native { upper_bound_of(f, &dimension) } else { dimension.extent };
-        let marks = [(position, last), (mark, (-1).into())];
-        let is_star = marks.into_iter().fold(Flag::Known(may_assume_size), |all, (a, b)| {
-            let equal = compare(f, IntCC::Equal, a, b);
-            and(f, all, equal)
-        });
+        let is_marked = all_are(f, IntCC::Equal, [(position, last), (mark, (-1).into())]);
+        let is_star = and(f, Flag::Known(may_assume_size), is_marked);
         let extent = max(f, dimension.extent, 0);
         dimension.extent = select(f, is_star, -1, extent);
         dimension.lower_bound = match to.attribute {
@@ -205,10 +202,8 @@ pub(super) fn differs_from_native(
 ) -> Result<Flag> {
     let span = read_native(f, native.into(), Native::Span);
     let differ = |f: &mut Emitter, pairs: &[(Index, Index)], so_far: Index| {
-        pairs.iter().fold(so_far, |so_far, (a, b)| {
-            let differs = compare(f, IntCC::NotEqual, *a, *b);
-            select(f, differs, 1, so_far)
-        })
+        let differs = any_differ(f, pairs.iter().copied());
+        select(f, differs, 1, so_far)
     };
     let header = [
         (read_field(f, ours.address, Field::Base).into(), read(f, f.pointer, native).into()),
@@ -237,8 +232,7 @@ fn read_native_dimension(f: &mut Emitter, from: Value, position: Index, unit: In
     let [steps, lower_bound, upper_bound] =
         [Native::Stride, Native::LowerBound, Native::UpperBound]
             .map(|field| read_native(f, place, field));
-    let [first, unset] = [position, steps].map(|it| compare(f, IntCC::Equal, it, 0));
-    let implied = and(f, first, unset);
+    let implied = all_are(f, IntCC::Equal, [(position, 0), (steps, 0)]);
     let (steps, span) = (select(f, implied, 1, steps), subtract(f, upper_bound, lower_bound));
     Dimension { lower_bound, extent: add(f, span, 1), stride: multiply(f, steps, unit) }
 }

@@ -8,13 +8,13 @@ use super::RuntimeCall;
 use crate::call::failure::report;
 use crate::clif::control::{branch, counted_loop, seldom};
 use crate::clif::index::{
-    add, compare, integer, materialize, max, multiply, require_index, select, subtract,
+    add, compare, integer, materialize, max, require_index, select, subtract,
 };
-use crate::clif::memory::{advance, read};
-use crate::clif::{Emitter, Flag, Index, integer_type, symbols::call_libc};
-use crate::descriptor::Descriptor;
+use crate::clif::{Emitter, Flag, Index, heap::free_temporary};
 use crate::descriptor::any_rank::{fold_dimensions, read_dimension, read_rank};
 use crate::descriptor::stored::{descriptor_slot, read_descriptor, read_field};
+use crate::descriptor::temporary::{adopt_result, contiguous_view};
+use crate::descriptor::{Descriptor, element, elements::fold_integers};
 use crate::error::Result;
 use crate::layout::{Field, MAX_RANK};
 use crate::table::{Computes, Role};
@@ -148,13 +148,7 @@ fn count(f: &mut Emitter, array: &Descriptor, skipped: Index) -> Result<Value> {
 
 fn product(f: &mut Emitter, vector: &Descriptor) -> Result<Value> {
     let (view, one) = (read_descriptor(f, vector, 1), f.ins().f64const(1.0));
-    let product = counted_loop(f, view.dimensions[0].extent, &[one], |f, position, product| {
-        let offset = multiply(f, position, view.dimensions[0].stride);
-        let address = advance(f, view.base, offset);
-        let number = read(f, integer_type(view.ty().kind().into()), address);
-        Ok(vec![times(f, product[0], number.into())])
-    })?;
-    Ok(product[0])
+    fold_integers(f, &view, one, |f, product, number| times(f, product, number.into()))
 }
 
 fn times(f: &mut Emitter, real: Value, whole: Index) -> Value {
@@ -191,15 +185,12 @@ pub(super) fn check_kind(f: &mut Emitter, intrinsic: Computes, call: &RuntimeCal
         wide.replace("kind", integer(f, 8.into(), f.type_of(given)));
         wide.emit_plain(f)?;
         let count = f.element_count_of(&Descriptor::assumed_rank(result, ElementType::INTEGER8))?;
-        let (base, zero) = (read_field(f, result, Field::Base), materialize(f, 0.into()));
-        let most = counted_loop(f, count, &[zero], |f, position, most| {
-            let offset = multiply(f, position, 8);
-            let address = advance(f, base.into(), offset);
-            let number = read(f, types::I64, address);
-            let most = max(f, most[0], number);
-            Ok(vec![materialize(f, most)])
-        })?[0];
-        call_libc(f, "free", &[base], 0)?;
+        let (base, contents) =
+            (adopt_result(f, result), element::contents(f, &ElementType::INTEGER8.into()));
+        let (numbers, zero) =
+            (contiguous_view(f, base, contents, &[count]), f.ins().iconst(types::I64, 0));
+        let most = fold_integers(f, &numbers, zero, |f, most, number| f.ins().smax(most, number))?;
+        free_temporary(f, base)?;
         let (too_large, name) =
             (compare(f, IntCC::SignedGreaterThan, most, huge), intrinsic.name());
         let message =

@@ -10,13 +10,14 @@ use super::RuntimeCall;
 use crate::abi::Float;
 use crate::call::{CValue, pieces::write_c_value};
 use crate::clif::control::{branch, counted_loop, when};
+use crate::clif::heap::free_temporary;
 use crate::clif::index::{compare, integer, materialize, multiply, or, subtract};
 use crate::clif::memory::{read, stack, write};
 use crate::clif::names::require_entry;
-use crate::clif::symbols::{call_function, call_libc, function_address, signature};
+use crate::clif::symbols::{call_function, function_address, signature};
 use crate::clif::{Address, Emitter, Flag, Index, Route, define::helper, float_type, integer_type};
 use crate::descriptor::stored::{descriptor_slot, read_field};
-use crate::descriptor::{Actual, Descriptor, Dimension, Scalar};
+use crate::descriptor::{Actual, Descriptor, Dimension, Scalar, temporary::adopt_result};
 use crate::error::Result;
 use crate::intrinsics::by_name::{emit_entry, prepare_in_order, read_result};
 use crate::kernels::lanes::pattern;
@@ -226,7 +227,7 @@ impl Correction {
                 branch(f, is_suspect, &[f.pointer], replace, |_| Ok(again.to_vec()))
             })?;
             if self.has_dim {
-                call_libc(f, "free", &again, 0)?;
+                free_temporary(f, again[0])?;
             }
             Ok(Vec::new())
         })
@@ -247,7 +248,7 @@ impl Correction {
         let arguments = [result, array, operation, dim, mask, identity].map(Actual::from);
         let call = prepare_in_order(f, entry, arguments)?;
         emit_entry(f, call)?;
-        Ok(if self.has_dim { read_field(f, result, Field::Base) } else { result })
+        Ok(if self.has_dim { adopt_result(f, result) } else { result })
     }
 
     /// `(result, x, y)`, all by address. It has to be right only where the result is suspect.
