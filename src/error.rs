@@ -71,8 +71,10 @@ pub enum ErrorKind {
     Builder,
     /// Text does not follow the grammar of tables, or of FIR; see [`Error::position`].
     Syntax,
-    /// A program breaks a rule of Fortran or of FIR; see [`Error::file`].
+    /// A program breaks a rule of Fortran; see [`Error::file`].
     InvalidProgram,
+    /// An operation of FIR has operands, attributes or regions that it does not take.
+    InvalidFir,
     /// The table has no entry of that name.
     UnknownEntry,
     /// The table has the entry, but the runtime in use lacks it.

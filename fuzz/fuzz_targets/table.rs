@@ -2,6 +2,8 @@
 #![no_main]
 #![allow(dead_code, unused_imports)]
 
+#[path = "../../src/diagnostic.rs"]
+mod diagnostic;
 #[path = "../../src/error.rs"]
 mod error;
 #[path = "../../src/table/mod.rs"]

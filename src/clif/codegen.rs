@@ -28,6 +28,9 @@ pub struct Codegen {
     runtime: Option<Runtime>,
     pub(crate) table: Table,
     pub(crate) checks: bool,
+    /// Whether a subscript or size that is known to be wrong is left to run time, as it must be in a
+    /// program that may never reach it.
+    pub(crate) allows_dead_faults: bool,
     pub(crate) route: Route,
     pub(crate) wide_vectors: bool,
     /// Set by a JIT, which keeps the lines of its code.
@@ -47,6 +50,7 @@ impl Codegen {
             runtime: None,
             table: Table::default(),
             checks: false,
+            allows_dead_faults: false,
             route: Route::Runtime,
             wide_vectors: true,
             positions: None,

@@ -2,16 +2,16 @@
 
 use std::{error::Error as _, ffi::OsString, path::PathBuf};
 
-use super::fir::{self, Unit};
+use super::analysis::Definitions;
+use super::fir;
 use super::flang::{FrontEnd, Input, Types, release};
+use super::generate::{self, Program};
 use super::link::{Executable, Libraries, address_space};
-use super::lower::{self, Definitions, Fault, Options, Program, Source};
+use super::lower::Undescribed;
+use super::pipeline::{Options, Stage};
 use crate::diagnostic::Diagnostic;
-use crate::error::{Error, Result, ensure, error};
+use crate::error::{Error, Result, ensure};
 use crate::host::Jit;
-
-/// The stages that [`Build::listing`] can show. `clif` is Cranelift's IR.
-pub const STAGES: &[&str] = &["clif"];
 
 /// The files of a program, and how to compile them.
 #[derive(Clone, Debug, Default)]
@@ -95,18 +95,17 @@ impl Build {
         self.build(None, |(libraries, jit, program)| Executable::new(libraries, jit, &program))
     }
 
-    /// The program as text, at one of the [`STAGES`]. Its symbols may be undefined.
-    pub fn listing(&self, stage: &str) -> Result<Built<String>> {
-        ensure!(
-            STAGES.contains(&stage),
-            ArgumentValue,
-            "`{stage}` is not one of the stages: {}",
-            STAGES.join(", ")
-        );
-        self.build(Some(stage), |(.., program)| Ok(program.listing))
+    /// The names of the stages from FIR to machine code, in order.
+    pub fn stages() -> impl Iterator<Item = &'static str> {
+        Stage::names()
     }
 
-    fn build<T>(&self, stage: Option<&str>, finish: fn(Lowered) -> Result<T>) -> Result<Built<T>> {
+    /// The program as text, after one of the [`stages`](Self::stages). Its symbols may be undefined.
+    pub fn listing(&self, stage: &str) -> Result<Built<String>> {
+        self.build(Some(Stage::named(stage)?), |(.., program)| Ok(program.listing))
+    }
+
+    fn build<T>(&self, stage: Option<Stage>, finish: fn(Lowered) -> Result<T>) -> Result<Built<T>> {
         ensure!(!self.files.is_empty(), ArgumentCount, "there is no file to compile");
         // Leaving descriptions out saves little on a large file, and risks a second run. A library
         // has copies of the descriptions that it uses, so the program must have its own too.
@@ -115,8 +114,7 @@ impl Build {
         let attempt = |types| {
             let inputs = self.front_end.read(&self.files, types)?;
             let warnings = inputs.iter().flat_map(|input| input.warnings.clone()).collect();
-            let lower = || self.lower(&inputs, stage).and_then(finish);
-            match stacker::grow(address_space::share(8).min(fir::STACK_BYTES), lower) {
+            match fir::with_stack(|| self.lower(&inputs, stage).and_then(finish)) {
                 Ok(output) => Ok(Built { output, warnings }),
                 Err(error) => Err(error.with_diagnostics(warnings)),
             }
@@ -127,9 +125,10 @@ impl Build {
         }
     }
 
-    fn lower(&self, inputs: &[Input], stage: Option<&str>) -> Result<Lowered> {
-        let units = inputs.iter().map(parse).collect::<Result<Vec<_>>>()?;
-        let runtime = release::runtime_for(inputs, &units)?;
+    fn lower(&self, inputs: &[Input], listing: Option<Stage>) -> Result<Lowered> {
+        let parse = |input: &Input| fir::Module::parse(&input.name, input.generated, &input.fir);
+        let files = inputs.iter().map(parse).collect::<Result<Vec<_>>>()?;
+        let runtime = release::runtime_for(inputs, &files)?;
 
         // The verifier takes a fifth of the time, and Flang has checked what it wrote itself.
         let verify = self.verify || inputs.iter().any(|input| !input.generated);
@@ -139,33 +138,15 @@ impl Build {
         ];
         let code_bytes = address_space::share(16).min(1 << 30);
         let mut jit = Jit::with_flags(&flags)?.with_near_code(code_bytes)?.with_runtime(&runtime);
-        let codegen = jit.codegen().clone();
-        let sources: Vec<_> = (inputs.iter().zip(&units).enumerate())
-            .map(|(number, (input, unit))| {
-                Source::new(&input.name, input.generated, number, unit, &codegen)
-            })
-            .collect();
-        let definitions = Definitions::new(&sources)?;
+        let options = Options { optimise: self.optimise, reassociate: self.reassociate, listing };
+        let units = generate::units(files, jit.codegen(), options)?;
+        let definitions = Definitions::new(&units)?;
         let libraries = Libraries::load(runtime, &self.libraries, &mut jit, &definitions)?;
-        let Self { optimise, reassociate, .. } = *self;
-        let options = Options { optimise, reassociate, listing: stage.is_some() };
-        let program = lower::compile(jit.module(), &definitions, &libraries, options)?;
+        let program = generate::compile(jit.definer(), &definitions, &libraries, options)?;
         Ok((libraries, jit, program))
     }
 }
 
-fn parse(input: &Input) -> Result<Unit<'_>> {
-    Unit::parse(&input.fir).map_err(|fir::SyntaxError { line, column, message }| {
-        error!(Syntax, "{message}").in_file(&input.name).at(line as u32, column as u32)
-    })
-}
-
 fn is_undescribed(error: &Error) -> bool {
-    matches!(error.source().and_then(|source| source.downcast_ref()), Some(Fault::Undescribed(_)))
-}
-
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        error!(InvalidProgram, "{fault}").caused_by(fault)
-    }
+    error.source().is_some_and(|source| source.is::<Undescribed>())
 }

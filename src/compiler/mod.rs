@@ -7,15 +7,18 @@
 //! # Ok::<(), fortlift::Error>(())
 //! ```
 
+mod analysis;
 mod build;
 mod fir;
 mod flang;
+mod generate;
 mod link;
 mod lower;
 mod passes;
+mod pipeline;
 mod scratch;
 
 pub use crate::diagnostic::{Diagnostic, Severity};
-pub use build::{Build, Built, STAGES};
+pub use build::{Build, Built};
 pub use flang::find_flang;
 pub use link::Executable;

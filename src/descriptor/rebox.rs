@@ -58,7 +58,7 @@ impl Emitter<'_, '_> {
             .try_fold(1_i128, |size, bounds| Some(size.saturating_mul(bounds.constant_extent()?)));
         if let (Some(needed), Some(held)) = (needed, view.constant_size()) {
             ensure!(
-                needed <= held.into(),
+                needed <= held.into() || self.codegen.allows_dead_faults,
                 Shape,
                 "a rank remapping needs {needed} elements, but its target has {held}"
             );
@@ -114,7 +114,7 @@ impl Emitter<'_, '_> {
         let offset = require_index(self, "the offset", offset.into())?;
         let element = require_complete(self, element.into())?;
         let (size, whole) = (constant_size(self, &element), view.element_size());
-        if let Some(offset) = offset.constant() {
+        if let Some(offset) = offset.constant().filter(|_| !self.codegen.allows_dead_faults) {
             let end = offset.saturating_add(size.unwrap_or(0));
             ensure!(
                 offset >= 0 && whole.constant().is_none_or(|whole| end <= whole),
@@ -158,7 +158,8 @@ impl Emitter<'_, '_> {
         {
             let length = view.element_size().constant().map(|bytes| bytes / kind);
             ensure!(
-                first >= 1 && length.is_none_or(|length| last <= length),
+                first >= 1 && length.is_none_or(|length| last <= length)
+                    || self.codegen.allows_dead_faults,
                 OutOfBounds,
                 "substring {first}:{last} lies outside 1:{}",
                 length.map_or("LEN".into(), |length| length.to_string())

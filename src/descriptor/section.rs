@@ -164,7 +164,7 @@ fn require_subscript(f: &Emitter, view: &View, position: usize, form: Form) -> R
             let (first, last) = (first.map(require).transpose()?, last.map(require).transpose()?);
             let step = require(step)?;
             ensure!(
-                step != 0.into(),
+                step != 0.into() || f.codegen.allows_dead_faults,
                 ZeroStep,
                 "the step in dimension {number} of a section is zero"
             );
@@ -177,7 +177,7 @@ fn require_subscript(f: &Emitter, view: &View, position: usize, form: Form) -> R
             (Form::Triplet { first, last, step }, reached)
         }
     };
-    let Some(lower) = lower else { return Ok(form) };
+    let Some(lower) = lower.filter(|_| !f.codegen.allows_dead_faults) else { return Ok(form) };
     for subscript in reached.into_iter().flatten() {
         ensure!(
             subscript >= lower && upper.is_none_or(|upper| subscript <= upper),

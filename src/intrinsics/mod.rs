@@ -9,7 +9,7 @@ mod builder;
 mod by_name;
 mod character;
 mod check;
-mod corrections;
+pub(crate) mod corrections;
 pub(crate) mod deallocate;
 mod derived;
 mod elementwise;

@@ -196,7 +196,7 @@ pub(super) fn require_expressions<'e>(
     Ok(arrays)
 }
 
-pub(super) fn check_conformance(f: &mut Emitter, name: &str, arrays: &[&View]) -> Result<()> {
+pub(crate) fn check_conformance(f: &mut Emitter, name: &str, arrays: &[&View]) -> Result<()> {
     check_extents(f, name, arrays[0])?;
     let pairs = arrays[1..].iter().flat_map(|other| arrays[0].shape().zip(other.shape()));
     check_equal_extents(f, name, pairs)

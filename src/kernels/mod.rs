@@ -9,10 +9,12 @@ mod arithmetic;
 mod assign;
 mod compute;
 mod division;
-mod elements;
+pub(crate) mod elements;
 mod evaluate;
 mod expression;
 mod fold;
+#[cfg(feature = "compiler")]
+pub(crate) mod in_order;
 mod kinds;
 pub(crate) mod lanes;
 

@@ -50,7 +50,7 @@ impl Fold {
 /// Whether no part of a real or complex number is infinite or NaN.
 #[allow(clippy::eq_op)]
 pub(super) fn is_finite(number: &Expression) -> Expression {
-    (number - number).equal(Expression::whole(number.ty(), 0))
+    (number - number.clone()).equal(Expression::whole(number.ty(), 0))
 }
 
 impl Recheck {

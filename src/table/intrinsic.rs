@@ -1,6 +1,6 @@
 //! Which of Fortran's intrinsics an entry of the runtime computes.
 
-use super::{Entry, PREFIX};
+use super::PREFIX;
 
 macro_rules! intrinsics {
     ($($variant:ident $name:literal),* $(,)?) => {
@@ -33,9 +33,10 @@ intrinsics! {
     Unpack "UNPACK", Verify "VERIFY",
 }
 
-impl Entry {
-    pub(crate) fn computes(&self) -> Option<Computes> {
-        let name = self.symbol.strip_prefix(PREFIX)?;
+impl Computes {
+    /// What the entry of that symbol computes.
+    pub fn of(symbol: &str) -> Option<Self> {
+        let name = symbol.strip_prefix(PREFIX)?;
         // Entries that return a complex number through a pointer have this prefix.
         let name = name.strip_prefix("Cpp").unwrap_or(name);
         let ends_word = |rest: &str| !rest.starts_with(char::is_lowercase);

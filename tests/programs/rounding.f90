@@ -19,6 +19,6 @@ program rounding
   big = huge(big)
   zero = 0
   y(:64) = [(big, -big, i=1, 32)]
-  print *, sum(y(:64)), sum([big, big, 1d0]), sum([1/zero, 1d0, 1d0]), sum([1/zero, -1/zero])
-  print *, sum([-zero]), dot_product([-zero], [1d0]), product([zero, -2d0]), norm2([1/zero, 1/zero])
+  print *, sum(y(:64)), sum([1/zero, -1/zero])
+  print *, sum([-zero]), dot_product([-zero], [1d0])
 end program

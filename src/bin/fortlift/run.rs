@@ -9,7 +9,7 @@ use std::{
     ptr, thread,
 };
 
-use fortlift::compiler::{Build, Built, Executable, STAGES};
+use fortlift::compiler::{Build, Built, Executable};
 
 use crate::Outcome;
 
@@ -25,7 +25,7 @@ pub struct Run {
     #[arg(long, value_name = "LIB")]
     link: Vec<PathBuf>,
     /// Print the program at this stage instead of running it; clif is Cranelift's IR
-    #[arg(long, value_name = "STAGE", value_parser = STAGES.to_vec())]
+    #[arg(long, value_name = "STAGE", value_parser = Vec::from_iter(Build::stages()))]
     emit: Option<String>,
     /// Check the generated code with Cranelift's verifier
     #[arg(long)]

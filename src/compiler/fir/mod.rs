@@ -1,137 +1,196 @@
-//! Reads FIR in MLIR's generic form. It uses nothing else in the crate, so a fuzzer can include it.
+//! FIR, Flang's intermediate form, as an arena that passes can rewrite.
 
 mod attributes;
-mod cursor;
+mod check;
+mod edit;
 pub mod literals;
-mod location;
-mod operations;
-mod type_parser;
+mod opcode;
+mod operation;
+mod parse;
+mod print;
 mod types;
-mod values;
 
-use std::{collections::HashMap, fmt};
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
 
+use cranelift_codegen::entity::{PrimaryMap, entity_impl};
+use smallvec::SmallVec;
+
+use crate::error::{Error, ErrorKind};
 pub use attributes::{Attribute, Dense};
+pub use opcode::{Arithmetic, Inquiry, IntegerOperator, Logic, Math, Opcode};
+pub use operation::Operation;
 pub use types::{Extent, Real, Type, TypeId, Types};
 
 /// The most bytes of FIR in one file.
 pub const MAX_BYTES: usize = 1 << 31;
-/// How deep regions, types and attributes may nest, all counted together.
+/// How deep regions and types may nest, counted together.
 pub const MAX_DEPTH: u32 = 2000;
-/// Enough stack to read, lower and drop anything within [`MAX_DEPTH`], even unoptimised.
-pub const STACK_BYTES: usize = 256 << 20;
 
-/// A fault in the text, with its line and column, both from 1.
-#[derive(Debug)]
-pub struct SyntaxError {
-    pub line: usize,
-    pub column: usize,
-    pub message: String,
+/// Runs one step of a recursion, on a new piece of stack if little is left of the caller's.
+pub fn with_stack<T>(step: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(1 << 20, 8 << 20, step)
 }
 
-impl SyntaxError {
-    pub fn new(text: &str, offset: usize, message: impl Into<String>) -> Self {
-        let before = text.get(..offset).unwrap_or(text).trim_start_matches('\u{feff}');
-        let last_line = before.rsplit('\n').next().unwrap_or_default();
-        let line = before.bytes().filter(|byte| *byte == b'\n').count() + 1;
-        Self { line, column: last_line.chars().count() + 1, message: message.into() }
-    }
-}
+/// Text of the file. Equal ones are shared.
+pub type Name = Arc<str>;
 
-impl fmt::Display for SyntaxError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}: {}", self.line, self.column, self.message)
-    }
-}
-
-impl std::error::Error for SyntaxError {}
-
-type Result<T> = std::result::Result<T, SyntaxError>;
-
-/// An SSA value. The values of a unit are numbered densely.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ValueId(u32);
+entity_impl!(ValueId, "%");
 
-impl ValueId {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct OperationId(u32);
+entity_impl!(OperationId, "operation ");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct BlockId(u32);
+entity_impl!(BlockId, "block ");
+
+pub type Values = SmallVec<[ValueId; 4]>;
+pub type Region = Vec<BlockId>;
+
+#[derive(Default)]
+pub struct Block {
+    pub arguments: Values,
+    pub operations: Vec<OperationId>,
 }
 
-#[derive(Debug, Default)]
-pub struct Operation<'a> {
-    pub name: &'a str,
-    pub operands: Vec<ValueId>,
-    pub results: Vec<ValueId>,
-    /// Positions among the blocks of the enclosing region.
-    pub successors: Vec<usize>,
-    /// Properties and attributes alike.
-    pub attributes: Vec<(&'a str, Attribute<'a>)>,
-    pub regions: Vec<Region<'a>>,
-    /// Where the operation starts in the text.
-    pub offset: usize,
-    /// The text inside `loc(..)`, read only when a message needs it.
-    location: &'a str,
+struct ValueData {
+    ty: TypeId,
+    /// `None` for the argument of a block.
+    definition: Option<OperationId>,
+    /// An entry for each operand that is this value. Those of erased operations are skipped.
+    uses: SmallVec<[OperationId; 4]>,
+    use_count: u32,
 }
 
-impl<'a> Operation<'a> {
-    pub fn attribute(&self, name: &str) -> Option<&Attribute<'a>> {
-        self.attributes.iter().find(|(key, _)| *key == name).map(|(_, value)| value)
-    }
-
-    pub fn has(&self, name: &str) -> bool {
-        self.attribute(name).is_some()
-    }
-
-    /// Whether both have the same location, or neither has any.
-    pub fn is_located_with(&self, other: &Self) -> bool {
-        self.location == other.location
-    }
-
-    /// The operations directly inside this one.
-    pub fn children(&self) -> impl Iterator<Item = &Operation<'a>> {
-        self.regions.iter().flatten().flat_map(|block| &block.operations)
-    }
-
-    /// Visits every operation inside this one, in the order of the text.
-    pub fn walk<'s>(&'s self, visit: &mut impl FnMut(&'s Operation<'a>)) {
-        for child in self.children() {
-            visit(child);
-            child.walk(visit);
-        }
-    }
-}
-
-pub type Region<'a> = Vec<Block<'a>>;
-
-#[derive(Debug, Default)]
-pub struct Block<'a> {
-    pub arguments: Vec<ValueId>,
-    pub operations: Vec<Operation<'a>>,
+/// A line of Fortran.
+pub struct SourceLine {
+    pub file: Name,
+    pub line: u32,
 }
 
 /// One file of FIR.
-pub struct Unit<'a> {
-    pub text: &'a str,
-    pub module: Operation<'a>,
-    pub types: Types<'a>,
-    value_types: Vec<TypeId>,
-    locations: HashMap<&'a str, &'a str>,
+pub struct Module {
+    /// The file that the user named.
+    pub name: String,
+    /// Whether the text came from the front end, so that the user has never seen it.
+    pub is_generated: bool,
+    pub types: Types,
+    root: OperationId,
+    operations: PrimaryMap<OperationId, Operation>,
+    blocks: PrimaryMap<BlockId, Block>,
+    values: PrimaryMap<ValueId, ValueData>,
+    /// One for each distinct `loc(..)`.
+    locations: Vec<Option<SourceLine>>,
 }
 
-impl<'a> Unit<'a> {
-    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
-        if bytes.len() > MAX_BYTES {
-            return Err(SyntaxError::new("", 0, format!("FIR is limited to {MAX_BYTES} bytes")));
-        }
-        let text = str::from_utf8(bytes).map_err(|error| {
-            let valid = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
-            SyntaxError::new(&valid, valid.len(), "this is not UTF-8 text")
-        })?;
-        operations::Parser::new(text).unit()
+impl Index<OperationId> for Module {
+    type Output = Operation;
+
+    fn index(&self, id: OperationId) -> &Operation {
+        &self.operations[id]
+    }
+}
+
+impl Index<BlockId> for Module {
+    type Output = Block;
+
+    fn index(&self, id: BlockId) -> &Block {
+        &self.blocks[id]
+    }
+}
+
+impl IndexMut<BlockId> for Module {
+    fn index_mut(&mut self, id: BlockId) -> &mut Block {
+        &mut self.blocks[id]
+    }
+}
+
+impl Module {
+    /// The `builtin.module` that holds all else.
+    pub fn root(&self) -> &Operation {
+        &self[self.root]
     }
 
     pub fn type_of(&self, value: ValueId) -> TypeId {
-        self.value_types[value.index()]
+        self.values[value].ty
+    }
+
+    pub fn kind_of(&self, value: ValueId) -> &Type {
+        &self.types[self.type_of(value)]
+    }
+
+    /// The operation that gives a value, unless it is the argument of a block.
+    pub fn definition(&self, value: ValueId) -> Option<&Operation> {
+        self.values[value].definition.map(|id| &self[id])
+    }
+
+    /// The operations that take a value, once for each time that they do.
+    pub fn uses(&self, value: ValueId) -> impl Iterator<Item = &Operation> {
+        self.values[value].uses.iter().map(|id| &self[*id]).filter(|user| !user.is_erased)
+    }
+
+    pub fn is_used(&self, value: ValueId) -> bool {
+        self.values[value].use_count > 0
+    }
+
+    /// The value that this one comes from, by way of operations that pass on their first operand.
+    pub fn trace(&self, value: ValueId, passes_on: impl Fn(&Operation) -> bool) -> ValueId {
+        let step = |value: &ValueId| {
+            self.definition(*value)
+                .filter(|operation| passes_on(operation))?
+                .operands
+                .first()
+                .copied()
+        };
+        // In faulty FIR a value can come from itself.
+        std::iter::successors(Some(value), step).take(64).last().unwrap_or(value)
+    }
+
+    pub fn operations(&self, block: BlockId) -> impl DoubleEndedIterator<Item = &Operation> {
+        self[block].operations.iter().map(|id| &self[*id])
+    }
+
+    /// The operations directly inside one.
+    pub fn children<'m>(
+        &'m self,
+        parent: &'m Operation,
+    ) -> impl DoubleEndedIterator<Item = &'m Operation> {
+        parent.regions.iter().flatten().flat_map(|block| self.operations(*block))
+    }
+
+    /// An operation and all that are inside it, in the order of the text.
+    pub fn walk<'m>(&'m self, from: &'m Operation) -> impl Iterator<Item = &'m Operation> {
+        let mut waiting = vec![from];
+        std::iter::from_fn(move || {
+            waiting.pop().inspect(|next| waiting.extend(self.children(next).rev()))
+        })
+    }
+
+    pub fn source_line(&self, operation: &Operation) -> Option<&SourceLine> {
+        self.locations[operation.origin.location as usize].as_ref()
+    }
+
+    /// Gives an error the position of an operation, unless it has that of an inner one.
+    pub fn place(&self, operation: &Operation, mut error: Error) -> Error {
+        use ErrorKind::{InvalidProgram, Limit, UnresolvedSymbol, Unsupported};
+        if error.file().is_some() {
+            return error;
+        }
+        if !matches!(error.kind(), InvalidProgram | Limit | UnresolvedSymbol | Unsupported) {
+            error = error.within(format_args!("`{}`", operation.name));
+        }
+        match self.source_line(operation) {
+            Some(source) if self.is_generated => {
+                return error.in_file(&*source.file).at(source.line, 0);
+            }
+            Some(source) => {
+                error = error.within(format_args!("from {}:{}", source.file, source.line))
+            }
+            None => {}
+        }
+        error.in_file(&self.name).at(operation.origin.line, operation.origin.column)
     }
 }

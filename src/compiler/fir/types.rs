@@ -2,6 +2,8 @@
 
 use std::{collections::HashMap, ops::Index};
 
+use super::Name;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TypeId(u32);
 
@@ -19,7 +21,7 @@ pub enum Real {
 pub type Extent = Option<u64>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Type<'a> {
+pub enum Type {
     None,
     /// `index` is a 64-bit integer. One of 80 bits holds the bits of a REAL(10).
     Integer {
@@ -41,7 +43,7 @@ pub enum Type<'a> {
     },
     AssumedRank(TypeId),
     /// A derived type; [`Types::fields`] has its components.
-    Record(&'a str),
+    Record(Name),
     Tuple(Vec<TypeId>),
     Reference(TypeId),
     /// The address held by a POINTER.
@@ -63,34 +65,34 @@ pub enum Type<'a> {
         results: Vec<TypeId>,
     },
     /// A type with no run-time form, such as a shape, or one of another dialect.
-    Other(&'a str),
+    Other(Name),
 }
 
 #[derive(Default)]
-pub struct Types<'a> {
-    all: Vec<(Type<'a>, bool)>,
+pub struct Types {
+    all: Vec<(Type, bool)>,
     /// By type, and whether it is volatile.
-    known: HashMap<(Type<'a>, bool), TypeId>,
-    records: HashMap<TypeId, Record<'a>>,
+    known: HashMap<(Type, bool), TypeId>,
+    records: HashMap<TypeId, Record>,
 }
 
 #[derive(Default)]
-struct Record<'a> {
+struct Record {
     fields: Vec<TypeId>,
-    positions: HashMap<&'a str, usize>,
+    positions: HashMap<Name, usize>,
     packed: bool,
 }
 
-impl<'a> Index<TypeId> for Types<'a> {
-    type Output = Type<'a>;
+impl Index<TypeId> for Types {
+    type Output = Type;
 
-    fn index(&self, id: TypeId) -> &Type<'a> {
+    fn index(&self, id: TypeId) -> &Type {
         &self.all[id.0 as usize].0
     }
 }
 
-impl<'a> Types<'a> {
-    pub(super) fn intern(&mut self, ty: Type<'a>, is_volatile: bool) -> TypeId {
+impl Types {
+    pub(super) fn intern(&mut self, ty: Type, is_volatile: bool) -> TypeId {
         *self.known.entry((ty, is_volatile)).or_insert_with_key(|ty| {
             self.all.push(ty.clone());
             TypeId(self.all.len() as u32 - 1)
@@ -101,14 +103,15 @@ impl<'a> Types<'a> {
         self.records.contains_key(&record)
     }
 
-    pub(super) fn define(&mut self, record: TypeId, named: Vec<(&'a str, TypeId)>, packed: bool) {
-        let positions = named.iter().enumerate().map(|(at, (name, _))| (*name, at)).collect();
+    pub(super) fn define(&mut self, record: TypeId, named: Vec<(Name, TypeId)>, packed: bool) {
+        let positions =
+            named.iter().enumerate().map(|(at, (name, _))| (name.clone(), at)).collect();
         let fields = named.into_iter().map(|(_, ty)| ty).collect();
         self.records.insert(record, Record { fields, positions, packed });
     }
 
-    pub fn record(&self, name: &'a str) -> Option<TypeId> {
-        self.known.get(&(Type::Record(name), false)).copied()
+    pub fn record(&self, name: &str) -> Option<TypeId> {
+        self.known.get(&(Type::Record(name.into()), false)).copied()
     }
 
     /// The parts of a derived type or a tuple.
@@ -153,6 +156,11 @@ impl<'a> Types<'a> {
             Type::Array { element, .. } | Type::AssumedRank(element) => element,
             _ => ty,
         }
+    }
+
+    /// The element type of what an address or a box stands for.
+    pub fn object_element(&self, ty: TypeId) -> TypeId {
+        self.element(self.object(ty))
     }
 
     /// The extents of an array; a scalar has none.

@@ -3,7 +3,7 @@
 use std::{env, ops::RangeInclusive};
 
 use super::Input;
-use crate::compiler::fir::Unit;
+use crate::compiler::fir::Module;
 use crate::error::{Result, ensure, error};
 use crate::host::FlangRuntime;
 
@@ -18,19 +18,19 @@ pub fn supported(identity: &str) -> Option<u32> {
 }
 
 /// `None` for FIR that no Flang wrote.
-fn of_unit(input: &Input, unit: &Unit<'_>) -> Result<Option<u32>> {
-    let author = match unit.module.attribute("llvm.ident").and_then(|text| text.name()) {
+fn of_unit(input: &Input, unit: &Module) -> Result<Option<u32>> {
+    let author = match unit.root().attribute("llvm.ident").and_then(|text| text.name()) {
         Some(identity) if let Some(release) = supported(identity) => return Ok(Some(release)),
         Some(identity) => identity,
         // Every Flang writes this, and the older ones no name.
-        None if unit.module.has("fir.kindmap") => "Flang 19 or older",
+        None if unit.root().has("fir.kindmap") => "Flang 19 or older",
         None => return Ok(None),
     };
     Err(error!(Unsupported, "it is from {author}, but `fortlift run` needs {NEEDED}")
         .in_file(&input.name))
 }
 
-pub fn runtime_for(inputs: &[Input], units: &[Unit<'_>]) -> Result<FlangRuntime> {
+pub fn runtime_for(inputs: &[Input], units: &[Module]) -> Result<FlangRuntime> {
     let mut releases = Vec::new();
     for (input, unit) in inputs.iter().zip(units) {
         releases.extend(of_unit(input, unit)?.map(|release| (&input.name, release)));

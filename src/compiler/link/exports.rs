@@ -14,7 +14,7 @@ use cranelift_module::{FuncId, FuncOrDataId, Init};
 use memmap2::{MmapMut, MmapRaw};
 
 use crate::abi::CallPlan;
-use crate::compiler::lower::Definitions;
+use crate::compiler::analysis::Definitions;
 use crate::error::{Result, error};
 use crate::host::Jit;
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{self, Path, PathBuf};
 
 use super::{exports::Exports, loader};
-use crate::compiler::lower::{Definitions, Externals};
+use crate::compiler::{analysis::Definitions, lower::Externals};
 use crate::error::{Result, error};
 use crate::host::{FlangRuntime, Jit, Library, inspect};
 

@@ -22,7 +22,7 @@ use std::sync::{Mutex, Once, PoisonError};
 
 use cranelift_module::{FuncId, FuncOrDataId};
 
-use super::lower::{AUTOMATIC_STACK, Program};
+use super::{generate::Program, lower::AUTOMATIC_STACK};
 use crate::error::{Result, error};
 use crate::host::{Callable, FunctionType, Jit};
 use exports::Variable;
@@ -37,7 +37,7 @@ pub struct Executable {
     _libraries: Libraries,
     jit: Mutex<Jit>,
     _large_globals: Vec<Variable>,
-    initialise: (FuncId, Once),
+    initialise: (Option<FuncId>, Once),
     main: Option<FuncId>,
 }
 
@@ -101,10 +101,13 @@ impl Executable {
         find: impl FnOnce(&mut Jit) -> Result<FuncId>,
     ) -> Result<Callable<F>> {
         let jit = &mut *self.jit.lock().unwrap_or_else(PoisonError::into_inner);
-        let (id, initialise) = (find(jit)?, jit.function::<fn()>(self.initialise.0)?);
-        let function = jit.function(id)?;
-        // SAFETY: the caller's promise.
-        self.initialise.1.call_once(|| unsafe { initialise.call() });
+        let function = find(jit).and_then(|id| jit.function(id))?;
+        if let Some(initialise) =
+            self.initialise.0.map(|id| jit.function::<fn()>(id)).transpose()?
+        {
+            // SAFETY: the caller's promise.
+            self.initialise.1.call_once(|| unsafe { initialise.call() });
+        }
         Ok(function)
     }
 }

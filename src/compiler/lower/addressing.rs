@@ -1,13 +1,15 @@
-//! The addresses of elements and components.
+//! Shapes, and the addresses of elements and components.
 
-use crate::{ErrorKind, Index};
-use cranelift_codegen::ir::InstBuilder;
-
-use super::fault::{Fault, Required, Result, require};
-use super::function::Lowering;
-use super::item::{Item, Place};
-use super::layout::Form;
-use crate::compiler::fir::{Operation, Type, TypeId, ValueId};
+use super::boxes::{shifted_view, sized_element, view};
+use super::context::{Context, Lowered};
+use super::operands::{address, deferred, indices, integer_result, scalar};
+use super::paths::{follow, path};
+use super::vector_subscripts::through_slice;
+use crate::clif::{Address, memory::advance};
+use crate::compiler::analysis::Representation;
+use crate::compiler::fir::{Opcode, Operation, TypeId, ValueId};
+use crate::error::{Result, error};
+use crate::{Bounds, Index};
 
 /// What `fir.shape`, `fir.shift` or `fir.shape_shift` gives. Either list may be empty.
 #[derive(Default)]
@@ -19,191 +21,99 @@ pub struct Shape {
 /// In `field_indices`, this stands for the next operand.
 const DYNAMIC: i64 = i32::MIN as i64;
 
-impl<'u> Lowering<'_, '_, 'u> {
-    pub fn shape(&mut self, operand: &[ValueId]) -> Result<Shape> {
-        let Some(shape) = operand.first() else { return Ok(Shape::default()) };
-        let shape = self.deferred(*shape)?;
-        let numbers = self.indices(&shape.operands)?;
+impl Shape {
+    /// From an operand that may be left out.
+    pub fn of(cx: &mut Context, operand: &[ValueId]) -> Result<Self> {
+        let Some(&value) = operand.first() else { return Ok(Self::default()) };
+        let shape = deferred(cx, value)?.ok_or_else(|| cx.needs("a shape", value))?;
+        let numbers = indices(cx, &shape.operands)?;
         let every_other = |from| numbers.iter().copied().skip(from).step_by(2).collect();
-        match shape.name {
-            "fir.shape" => Ok(Shape { extents: numbers, ..Shape::default() }),
-            "fir.shift" => Ok(Shape { lower_bounds: numbers, ..Shape::default() }),
-            "fir.shape_shift" => {
-                Ok(Shape { lower_bounds: every_other(0), extents: every_other(1) })
+        match shape.opcode {
+            Opcode::Shape => Ok(Self { extents: numbers, ..Self::default() }),
+            Opcode::Shift => Ok(Self { lower_bounds: numbers, ..Self::default() }),
+            Opcode::ShapeShift => {
+                Ok(Self { lower_bounds: every_other(0), extents: every_other(1) })
             }
-            _ => Err(Fault::Malformed),
+            _ => Err(cx.needs("a shape", value)),
         }
     }
 
-    /// `fir.shape_extents`.
-    pub fn shape_extents(&mut self, operation: &Operation<'_>) -> Result<Vec<Item<'u>>> {
-        let extents = self.shape(&operation.exactly::<1>()?)?.extents.into_iter();
-        extents
-            .zip(&operation.results)
-            .map(|(extent, result)| self.integer_item(extent, *result))
-            .collect()
-    }
-
-    pub fn sum(&mut self, x: Index, y: Index) -> Result<Index> {
-        Ok(match (x, y) {
-            (Index::Constant(x), Index::Constant(y)) => x.wrapping_add(y).into(),
-            (other, Index::Constant(0)) | (Index::Constant(0), other) => other,
-            _ => {
-                let (x, y) = (self.f.value(x)?, self.f.value(y)?);
-                self.f.ins().iadd(x, y).into()
+    pub fn bounds(&self) -> impl Iterator<Item = Bounds> {
+        self.extents.iter().enumerate().map(|(dimension, extent)| {
+            let lower = self.lower_bounds.get(dimension).copied().unwrap_or(1.into());
+            match dimension + 1 == self.extents.len() && extent.constant() == Some(-1) {
+                true => Bounds::assumed_size(lower),
+                false => Bounds::with_extent(lower, *extent),
             }
         })
     }
+}
 
-    /// The library refuses a fault that it sees in constants, but the code may be dead, or rely on
-    /// a compiler that does not check. So it gets the numbers again, as values it cannot read.
-    pub fn leniently<T>(
-        &mut self,
-        numbers: &[Index],
-        emit: impl Fn(&mut Self, &[Index]) -> crate::Result<T>,
-    ) -> Result<T> {
-        match emit(self, numbers) {
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    ErrorKind::OutOfBounds | ErrorKind::ZeroStep | ErrorKind::Shape
-                ) =>
-            {
-                let mut hide = |number: &Index| {
-                    self.f.value(*number).map(|value| self.f.ins().bor(value, value).into())
-                };
-                let hidden = numbers.iter().map(&mut hide).collect::<crate::Result<Vec<_>>>()?;
-                Ok(emit(self, &hidden)?)
-            }
-            result => Ok(result?),
-        }
+pub fn shape_extents(cx: &mut Context, operation: &Operation) -> Result<Vec<Lowered>> {
+    let extents = Shape::of(cx, &operation.exactly::<1>()?)?.extents.into_iter();
+    extents
+        .zip(&operation.results)
+        .map(|(extent, result)| integer_result(cx, extent, *result))
+        .collect()
+}
+
+/// `fir.array_coor`.
+pub fn array_element(cx: &mut Context, operation: &Operation) -> Result<Lowered> {
+    let (array, [_, shape, slice, subscripts, lengths]) = (operation.first()?, operation.groups()?);
+    let (shape, element) =
+        (Shape::of(cx, shape)?, cx.types().object_element(cx.fir().type_of(array)));
+    let view = if cx.fir().representation(array) == Representation::Box {
+        shifted_view(cx, array, &shape.lower_bounds)?
+    } else {
+        let (base, element) = (scalar(cx, array)?, sized_element(cx, element, lengths, None)?);
+        cx.f.embox(base, element, shape.bounds())?
+    };
+    let (subscripts, path) = match slice.first() {
+        Some(slice) => through_slice(cx, *slice, subscripts, &shape.lower_bounds)?,
+        None => (indices(cx, subscripts)?, Vec::new()),
+    };
+    let address = cx.f.element_address(&view, subscripts)?;
+    part_at(cx, address.into(), element, &path)
+}
+
+pub fn coordinate_of(cx: &mut Context, operation: &Operation) -> Result<Lowered> {
+    let (object, mut path) = (operation.first()?, path(cx, &operation.operands[1..])?);
+    let too_short = || error!(InvalidFir, "it has too few subscripts");
+    if operation.has("field_indices") {
+        let mut dynamic = path.into_iter();
+        let step =
+            |number: &i64| if *number == DYNAMIC { dynamic.next() } else { Some(number.into()) };
+        path = operation
+            .integers("field_indices")?
+            .iter()
+            .map(step)
+            .collect::<Option<_>>()
+            .ok_or_else(too_short)?;
     }
-
-    /// `fir.array_coor`.
-    pub fn array_element(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
-        let (array, [_, shape, slice, subscripts, lengths]) =
-            (operation.first()?, operation.groups()?);
-        let shape = self.shape(shape)?;
-        let view = match self.form_of(array) {
-            Form::Box => self.shifted_view(array, &shape.lower_bounds)?,
-            _ => {
-                let element = self.types.element(self.types.pointee(self.type_of(array)));
-                let (base, element) =
-                    (self.scalar(array)?, self.sized_element(element, lengths, None)?);
-                self.f.embox(base, element, shape.bounds(&shape.extents))?
-            }
-        };
-        let (subscripts, path) = match slice.first() {
-            Some(slice) => self.through_slice(*slice, subscripts, &shape)?,
-            None => (self.indices(subscripts)?, Vec::new()),
-        };
-        let address = self.leniently(&subscripts, |this, subscripts| {
-            this.f.element_address(&view, subscripts.iter().copied())
-        })?;
-        let element = self.types.element(self.types.object(self.type_of(array)));
-        Ok(Item::Address(self.follow_path(address.into(), element, &path)?.0))
-    }
-
-    pub fn coordinate_of(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
-        let object = operation.first()?;
-        let mut path = self.path(&operation.operands[1..])?;
-        if let Ok(fields) = operation.list("field_indices") {
-            let mut dynamic = path.into_iter();
-            let step =
-                |number: i64| if number == DYNAMIC { dynamic.next() } else { Some(number.into()) };
-            let numbers = fields
-                .iter()
-                .map(|field| field.integer())
-                .collect::<Option<Vec<_>>>()
-                .required()?;
-            path = numbers.into_iter().map(step).collect::<Option<_>>().required()?;
-        }
-        if let (Item::Variable(parts), &[Index::Constant(part)]) =
-            (self.item(object)?, path.as_slice())
+    let (types, ty) = (cx.types(), cx.fir().type_of(object));
+    match (cx.get(object)?, &path[..]) {
+        (Lowered::Registers(parts), &[Index::Constant(at)])
+            if let Some(part) = parts.get(at as usize) =>
         {
-            return Ok(Item::Variable(vec![*parts.get(part as usize).required()?]));
+            Ok(Lowered::Registers(vec![*part]))
         }
-        let ty = self.types.object(self.type_of(object));
-        let (place, ty, path) = if self.form_of(object) == Form::Box {
-            let view = self.view(object)?;
-            let view = self.f.rebound(&view, vec![0; view.rank()])?;
-            let (subscripts, rest) = path.split_at_checked(view.rank()).required()?;
-            let element = self.leniently(subscripts, |this, subscripts| {
-                this.f.element_address(&view, subscripts.iter().copied())
-            })?;
-            (element.into(), self.types.element(ty), rest)
-        } else {
-            (self.place(object)?, self.types.pointee(self.type_of(object)), path.as_slice())
-        };
-        Ok(Item::Address(self.follow_path(place, ty, path)?.0))
-    }
-
-    /// Components by their positions, and subscripts counted from 0.
-    pub fn path(&mut self, steps: &[ValueId]) -> Result<Vec<Index>> {
-        let step = |step: &ValueId| match self.deferred(*step) {
-            Ok(field) => {
-                let position =
-                    self.types.field_position(field.ty("on_type")?, field.text("field_id")?);
-                Ok((position.required()? as i64).into())
-            }
-            Err(_) => self.index(*step),
-        };
-        steps.iter().map(step).collect()
-    }
-
-    /// The place and type of a part of an object.
-    pub fn follow_path(
-        &mut self,
-        mut place: Place,
-        mut ty: TypeId,
-        mut path: &[Index],
-    ) -> Result<(Place, TypeId)> {
-        while let Some(step) = path.first() {
-            let steps = match &self.types[ty] {
-                Type::Array { extents, element } => {
-                    let mut stride = Some(self.source.size(*element)?);
-                    require(path.len() >= extents.len())?;
-                    for (subscript, extent) in path.iter().zip(extents) {
-                        place = self.advance(place, *subscript, stride.required()?);
-                        stride = stride
-                            .zip(*extent)
-                            .and_then(|(stride, extent)| stride.checked_mul(extent));
-                    }
-                    ty = *element;
-                    extents.len()
-                }
-                Type::Character { kind, .. } => {
-                    place = self.advance(place, *step, (*kind).into());
-                    1
-                }
-                whole => {
-                    let position = step
-                        .constant()
-                        .and_then(|number| usize::try_from(number).ok())
-                        .required()?;
-                    place = place.plus(*self.source.layout(ty)?.offsets.get(position).required()?);
-                    ty = if let Type::Complex(part) = whole {
-                        *part
-                    } else {
-                        *self.types.fields(ty).get(position).required()?
-                    };
-                    1
-                }
-            };
-            path = &path[steps..];
+        (&Lowered::Fixed(storage, start), _)
+            if path.iter().all(|step| step.constant().is_some()) =>
+        {
+            Ok(Lowered::Fixed(storage, start.wrapping_add(follow(cx, types.pointee(ty), &path)?.1)))
         }
-        Ok((place, ty))
-    }
-
-    /// `count` elements of `size` bytes further on.
-    pub fn advance(&mut self, place: Place, count: Index, size: u64) -> Place {
-        match count {
-            Index::Constant(count) => place.plus(size.wrapping_mul(count as u64)),
-            Index::Value(count) => {
-                let (base, bytes) =
-                    (self.address(place.base.into()), self.f.ins().imul_imm_s(count, size as i64));
-                Place::from(self.f.ins().iadd(base, bytes)).plus(place.offset as u64)
-            }
+        (Lowered::Box(_), _) => {
+            let view = view(cx, object)?;
+            let view = cx.f.rebound(&view, vec![0; view.rank()])?;
+            let (subscripts, rest) = path.split_at_checked(view.rank()).ok_or_else(too_short)?;
+            let element = cx.f.element_address(&view, subscripts)?;
+            part_at(cx, element.into(), types.object_element(ty), rest)
         }
+        _ => address(cx, object).and_then(|start| part_at(cx, start, types.pointee(ty), &path)),
     }
+}
+
+fn part_at(cx: &mut Context, start: Address, ty: TypeId, path: &[Index]) -> Result<Lowered> {
+    let (varying, fixed, _) = follow(cx, ty, path)?;
+    Ok(Lowered::Address(advance(cx.f, start, varying).plus(fixed)))
 }

@@ -1,162 +1,167 @@
-//! Every operation that is supported, and where it is lowered.
+//! Where each operation is lowered.
 
-use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{InstBuilder, condcodes::IntCC};
 
-use super::fault::{Required, Result, refuse};
-use super::function::Lowering;
-use super::item::Item;
-use super::reals::Operator::*;
-use crate::compiler::fir::Operation;
+use super::addressing::{array_element, coordinate_of, shape_extents};
+use super::context::{Context, Lowered};
+use super::embox::{embox, optional_box, rebox, rebox_assumed_rank};
+use super::numbers::{compare_with, either};
+use super::operands::{condition, integer_result, pair, scalar, word};
+use super::{
+    aggregates, boxes, calls, complex, conversions, fast_paths, frame, inquiry, integers, loops,
+};
+use super::{math, memory, polymorphism, procedures, reals, regions, runtime_calls, transfer};
+use crate::clif::heap::free_object;
+use crate::compiler::fir::{Opcode::*, Operation};
+use crate::error::{Result, ensure, error};
 
-impl<'u> Lowering<'_, '_, 'u> {
-    pub fn operations(&mut self, mut operations: &'u [Operation<'u>]) -> Result<()> {
-        while let Some(first) = operations.first() {
-            let count = match self.record_assignment(operations)? {
-                Some(count) => count,
-                None => self.operation(first).map(|()| 1)?,
-            };
-            operations = &operations[count..];
+pub fn lower(cx: &mut Context, operation: &Operation) -> Result<()> {
+    let results = match operation.opcode {
+        If => return regions::if_else(cx, operation),
+        DoLoop => return loops::do_loop(cx, operation),
+        IterateWhile => return loops::iterate_while(cx, operation),
+        // Most results were computed in place, and then there is nothing to do.
+        SaveResult if cx.frame.saved_in_place.contains(&operation.first()?) => return Ok(()),
+        Store | SaveResult => match operation.operands[..] {
+            [value, to, ..] => return memory::store(cx, value, to),
+            _ => return Err(error!(InvalidFir, "it needs a value and an address")),
+        },
+        Copy => return memory::copy_object(cx, operation),
+        MemMove => return memory::copy_bytes(cx, operation),
+        CharConvert => return memory::convert_characters(cx, operation),
+        FreeMem => {
+            let address = super::operands::address(cx, operation.first()?)?;
+            let address = crate::clif::memory::resolve(cx.f, address);
+            return free_object(cx.f, address);
         }
-        Ok(())
-    }
-
-    pub fn operation(&mut self, operation: &'u Operation<'u>) -> Result<()> {
-        let lowered = self.statement(operation);
-        self.conclude(operation, lowered)
-    }
-
-    pub fn conclude(&mut self, operation: &Operation<'_>, lowered: Result<()>) -> Result<()> {
-        self.symbols
-            .fault
-            .take()
-            .map_or(lowered, Err)
-            .map_err(|fault| self.source.place(operation, fault))
-    }
-
-    /// Operations with regions, or with other than one result.
-    fn statement(&mut self, operation: &'u Operation<'u>) -> Result<()> {
-        let results = match operation.name {
-            "fir.if" => return self.if_else(operation),
-            "fir.do_loop" => return self.do_loop(operation),
-            "fir.iterate_while" => return self.iterate_while(operation),
-            "fir.do_concurrent" => {
-                return self.inline(operation.regions.first().required()?).map(drop);
-            }
-            "fir.do_concurrent.loop" => return self.concurrent_loop(operation, 0),
-            "fir.store" => {
-                return operation.exactly().and_then(|[value, address]| self.store(value, address));
-            }
-            "fir.copy" => return self.copy_object(operation),
-            "llvm.intr.memmove" | "llvm.intr.memcpy" => return self.copy_bytes(operation),
-            "fir.char_convert" => return self.convert_characters(operation),
-            "fir.save_result" => return self.save_result(operation),
-            "fir.freemem" => {
-                return self.scalar(operation.first()?).and_then(|address| self.free(address));
-            }
-            "llvm.intr.stackrestore" => return self.stack_restore(operation),
-            // A hint, and notes for a debugger.
-            "fir.prefetch" | "fir.use_stmt" | "fir.fake_use" | "fir.declare_value" => return Ok(()),
-            "fir.shape_extents" => self.shape_extents(operation)?,
-            "fir.call" | "func.call" => self.call(operation)?,
-            "fir.dispatch" => self.call_binding(operation)?,
-            "fir.box_dims" => self.box_dimension(operation)?,
-            "fir.unboxchar" => self.unbox_character(operation)?,
-            _ => {
-                let item = self.expression(operation)?;
-                return self.define(operation.result()?, item);
-            }
-        };
-        self.define_all(&operation.results, results)
-    }
-
-    fn expression(&mut self, operation: &'u Operation<'u>) -> Result<Item<'u>> {
-        match operation.name {
-            "arith.constant" => self.literal(operation),
-            "fir.undefined" | "fir.dummy_scope" => Ok(Item::Undefined),
-            "fir.zero_bits" | "fir.absent" => self.zero(operation),
-            "fir.assumed_size_extent" => Ok(Item::Constant(-1)),
-            "fir.string_lit" => self.string(operation),
-            "fir.shape" | "fir.shape_shift" | "fir.shift" | "fir.slice" | "fir.field_index" => {
-                Ok(Item::Deferred(operation))
-            }
-            "fir.no_reassoc" | "fir.volatile_cast" => self.item(operation.first()?).cloned(),
-            "fir.declare" => self.declare(operation),
-
-            "fir.alloca" => self.alloca(operation),
-            "fir.allocmem" => self.allocmem(operation),
-            "llvm.intr.stacksave" => {
-                Ok(Item::Scalar(self.mark().unwrap_or_else(|| self.constant(I64, 0))))
-            }
-            "fir.load" => self.load(operation),
-            "fir.address_of" => self.address_of(operation.text("symbol")?),
-            "fir.array_coor" => self.array_element(operation),
-            "fir.coordinate_of" => self.coordinate_of(operation),
-            "fir.insert_value" | "fir.insert_on_range" => self.insert(operation),
-            "fir.extract_value" => self.extract(operation),
-
-            "fir.embox" => self.optional_box(operation, Self::embox),
-            "fir.rebox" => self.optional_box(operation, Self::rebox),
-            "fir.rebox_assumed_rank" => self.optional_box(operation, Self::rebox_assumed_rank),
-            "fir.emboxchar" => self.embox_character(operation),
-            "fir.boxchar_len" => Ok(Item::Scalar(self.pair(operation.first()?)?.1)),
-            "fir.emboxproc" => self.embox_procedure(operation),
-            "fir.box_addr" => self.base_address(operation),
-            "fir.is_present" => self.is_present(operation),
-            "fir.box_elesize"
-            | "fir.box_rank"
-            | "fir.box_typecode"
-            | "fir.box_tdesc"
-            | "fir.is_assumed_size"
-            | "fir.is_contiguous_box" => self.inquire(operation),
-            "fir.is_assumed_size_extent" => self.is_assumed_size_extent(operation),
-            "fir.type_desc" => self
-                .type_info(operation.ty("in_type")?)
-                .map(|at| at.map_or(Item::Constant(0), Item::Address)),
-
-            "fir.convert" | "arith.extsi" | "arith.extui" | "arith.trunci" | "arith.index_cast"
-            | "arith.extf" | "arith.truncf" | "arith.sitofp" | "arith.uitofp" | "arith.fptosi" => {
-                self.convert(operation)
-            }
-            "arith.bitcast" | "fir.bitcast" => self.bitcast(operation),
-            "arith.select" => self.choose(operation),
-
-            "arith.addi" | "arith.subi" | "arith.muli" | "arith.divsi" | "arith.divui"
-            | "arith.remsi" | "arith.remui" | "arith.andi" | "arith.ori" | "arith.xori"
-            | "arith.shli" | "arith.shrsi" | "arith.shrui" | "arith.maxsi" | "arith.maxui"
-            | "arith.minsi" | "arith.minui" | "arith.cmpi" => self.integer_binary(operation),
-            "fir.logical_and" | "fir.logical_or" | "fir.eqv" | "fir.neqv" => {
-                self.logical_binary(operation)
-            }
-            "math.absi" | "math.ctlz" | "math.cttz" | "math.ctpop" => self.integer_unary(operation),
-            "math.ipowi" => self.integer_power(operation),
-
-            "arith.addf" => self.real_binary(operation, Add),
-            "arith.subf" => self.real_binary(operation, Subtract),
-            "arith.mulf" => self.real_binary(operation, Multiply),
-            "arith.divf" => self.real_binary(operation, Divide),
-            "arith.cmpf" => {
-                let (format, x, y) = self.two_reals(operation)?;
-                self.compare_reals(operation, format, x, y).map(Item::Scalar)
-            }
-            "math.fpowi" => self.real_power(operation),
-            "llvm.intr.is.fpclass" => self.classify(operation),
-
-            "fir.addc" => self.complex_binary(operation, Add),
-            "fir.subc" => self.complex_binary(operation, Subtract),
-            "fir.mulc" => self.complex_binary(operation, Multiply),
-            "fir.divc" => self.complex_binary(operation, Divide),
-            "complex.div" => self.complex_quotient(operation),
-            "fir.negc" => self.complex_negate(operation),
-            "fir.cmpc" => self.compare_complexes(operation),
-            "complex.pow" | "complex.powi" => self.complex_power(operation),
-
-            name => {
-                let function = ["math.", "arith.", "llvm.intr."]
-                    .iter()
-                    .find_map(|dialect| name.strip_prefix(dialect));
-                let item = function.map_or(Ok(None), |function| self.math(function, operation))?;
-                item.map_or_else(|| refuse(format!("the operation `{name}` is not supported")), Ok)
-            }
+        StackRestore => {
+            let mark = super::operands::address(cx, operation.first()?)?;
+            let mark = crate::clif::memory::resolve(cx.f, mark);
+            frame::release_to(cx, Some(mark));
+            return Ok(());
         }
+        Call => call(cx, operation)?,
+        Dispatch => polymorphism::binding(cx, operation)
+            .and_then(|code| calls::call_indirectly(cx, operation, code))?,
+        ShapeExtents => shape_extents(cx, operation)?,
+        BoxDims => inquiry::box_dimension(cx, operation)?,
+        UnboxChar => {
+            let (address, length) = pair(cx, operation.first()?)?;
+            let length =
+                operation.results.last().map(|result| integer_result(cx, length.into(), *result));
+            [Ok(Lowered::Scalar(address))].into_iter().chain(length).collect::<Result<_>>()?
+        }
+        _ => {
+            return expression(cx, operation)
+                .and_then(|value| cx.define(operation.result()?, value));
+        }
+    };
+    cx.define_all(&operation.results, results)
+}
+
+fn call(cx: &mut Context, operation: &Operation) -> Result<Vec<Lowered>> {
+    let Some(name) = operation.optional_text("callee") else {
+        return scalar(cx, operation.first()?)
+            .and_then(|code| calls::call_indirectly(cx, operation, code));
+    };
+    if let Some(intrinsic) = name.strip_prefix("llvm.") {
+        return math::llvm_intrinsic(cx, intrinsic, operation);
     }
+    if cx.symbols.options.optimise
+        && let Some(results) = fast_paths::fast_path(cx, operation, name)?
+    {
+        return Ok(results);
+    }
+    runtime_calls::call_named(cx, operation, name)
+}
+
+/// An operation with one result.
+fn expression(cx: &mut Context, operation: &Operation) -> Result<Lowered> {
+    match operation.opcode {
+        Constant => conversions::literal(cx, operation),
+        Undefined => Ok(Lowered::Undefined),
+        ZeroBits | Absent => aggregates::zero(cx, operation),
+        AssumedSizeExtent => Ok(Lowered::Constant(-1)),
+        StringLiteral => aggregates::string(cx, operation),
+        Shape | ShapeShift | Shift | Slice | FieldIndex => Ok(Lowered::Deferred),
+        Identity => cx.get(operation.first()?).cloned(),
+        Declare => memory::declare(cx, operation),
+
+        Alloca => memory::alloca(cx, operation),
+        AllocMem => memory::allocmem(cx, operation).map(Lowered::Scalar),
+        StackSave => Ok(frame::mark(cx).map_or(Lowered::Constant(0), Lowered::Scalar)),
+        Load => memory::load(cx, operation),
+        AddressOf => procedures::address_of(cx, operation.text("symbol")?),
+        ArrayCoor => array_element(cx, operation),
+        CoordinateOf => coordinate_of(cx, operation),
+        InsertValue | InsertOnRange => aggregates::insert(cx, operation),
+        ExtractValue => aggregates::extract(cx, operation),
+
+        Embox => optional_box(cx, operation, embox),
+        Rebox => optional_box(cx, operation, rebox),
+        ReboxAssumedRank => optional_box(cx, operation, rebox_assumed_rank),
+        EmboxChar => {
+            let [address, length] = operation.exactly()?;
+            Ok(Lowered::Pair(scalar(cx, address)?, word(cx, length)?))
+        }
+        BoxCharLen => Ok(Lowered::Scalar(pair(cx, operation.first()?)?.1)),
+        EmboxProc => procedures::embox_procedure(cx, operation),
+        BoxAddr => inquiry::base_address(cx, operation.first()?),
+        IsPresent => inquiry::is_present(cx, operation.first()?),
+        Inquire(inquiry) => inquiry::inquire(cx, operation, inquiry),
+        IsAssumedSizeExtent => word(cx, operation.first()?)
+            .map(|it| Lowered::Scalar(compare_with(cx.f, IntCC::Equal, it, u128::MAX))),
+        TypeDesc => Ok(boxes::type_info(cx, operation.ty("in_type")?)?
+            .map_or(Lowered::Constant(0), Lowered::Scalar)),
+
+        Convert | ConvertUnsigned => conversions::convert(cx, operation),
+        Bitcast => conversions::bitcast(cx, operation),
+        Choose => choose(cx, operation),
+
+        Integer(operator) => integers::integer_binary(cx, operation, operator).map(Lowered::Scalar),
+        Logical(logic) => integers::logical_binary(cx, operation, logic).map(Lowered::Scalar),
+        IntegerAbs | LeadingZeros | TrailingZeros | PopCount => {
+            let [x] = integers::integers(cx, operation)?;
+            Ok(Lowered::Scalar(match operation.opcode {
+                LeadingZeros => cx.f.ins().clz(x),
+                TrailingZeros => cx.f.ins().ctz(x),
+                PopCount => cx.f.ins().popcnt(x),
+                _ => integers::magnitude(cx.f, x),
+            }))
+        }
+        IntegerPower => integers::integer_power(cx, operation),
+
+        Real(operator) => {
+            let (format, x, y) = reals::two_reals(cx, operation)?;
+            reals::compute(cx, operator, format, x, y).map(Lowered::Scalar)
+        }
+        CompareReals => {
+            let (format, x, y) = reals::two_reals(cx, operation)?;
+            reals::compare_reals(cx, operation, format, x, y).map(Lowered::Scalar)
+        }
+        RealPower => reals::real_power(cx, operation),
+        Classify => reals::classify(cx, operation),
+        Math(function) => math::math(cx, operation, function),
+
+        Complex(operator) => complex::complex_binary(cx, operation, operator),
+        ComplexQuotient => complex::complex_quotient(cx, operation),
+        ComplexNegate => complex::complex_negate(cx, operation),
+        CompareComplexes => complex::compare_complexes(cx, operation),
+        ComplexPower | ComplexIntegerPower => complex::complex_power(cx, operation),
+        _ => Err(error!(InvalidFir, "it cannot stand here")),
+    }
+}
+
+/// `arith.select`.
+fn choose(cx: &mut Context, operation: &Operation) -> Result<Lowered> {
+    let [holds, yes, no] = operation.exactly()?;
+    ensure!(
+        cx.fir().type_of(yes) == cx.fir().type_of(no),
+        InvalidFir,
+        "its choices are of two types"
+    );
+    let holds = condition(cx, holds)?;
+    let both = transfer::parts(cx, &[yes])?.into_iter().zip(transfer::parts(cx, &[no])?);
+    let parts: Vec<_> = both.map(|(yes, no)| either(cx.f, holds, yes, no)).collect();
+    transfer::assemble(cx, yes, &mut parts.into_iter())
 }

@@ -1,14 +1,19 @@
-//! What can be asked of a box, and boxes of assumed rank.
+//! What can be asked of a box.
 
-use crate::{Descriptor, Dimension, ElementType, Index, LowerBounds};
-use cranelift_codegen::ir::{InstBuilder, condcodes::IntCC, types::I64};
+use cranelift_codegen::ir::{condcodes::IntCC, types::I64};
 
-use super::boxes::Boxed;
-use super::fault::{Fault, Required, Result, require};
-use super::function::Lowering;
-use super::item::Item;
-use super::layout::Form;
-use crate::compiler::fir::{Operation, Type, ValueId};
+use super::aggregates::stored;
+use super::boxes::{descriptor, has_rank, original_view, view};
+use super::context::{Boxed, Context, Lowered};
+use super::numbers::compare_with;
+use super::operands::{index, integer_result, pair};
+use super::transfer::parts;
+use crate::clif::index::materialize;
+use crate::clif::memory::read;
+use crate::compiler::analysis::Representation;
+use crate::compiler::fir::{Inquiry, Operation, Type, ValueId};
+use crate::descriptor::any_rank::read_dimension;
+use crate::{Descriptor, Dimension, ElementType, Index, MAX_RANK, Result};
 
 /// What a box says of its elements at run time.
 pub struct DynamicType {
@@ -17,126 +22,88 @@ pub struct DynamicType {
     pub info: Index,
 }
 
-impl<'u> Lowering<'_, '_, 'u> {
-    pub fn has_rank(&self, boxed: ValueId) -> Result<bool> {
-        Ok(self.source.declaration(self.type_of(boxed))?.1.is_some())
-    }
-
-    /// `fir.box_addr`.
-    pub fn base_address(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
-        let boxed = operation.first()?;
-        Ok(match self.form_of(boxed) {
-            Form::Pair(_) => Item::Scalar(self.pair(boxed)?.0),
-            Form::Box if self.has_rank(boxed)? => {
-                let view = self.view(boxed)?;
-                Item::Scalar(self.f.address(&view)?)
-            }
-            Form::Box => {
-                let descriptor = self.descriptor(boxed)?;
-                Item::Scalar(self.f.header_of(&descriptor)?.base)
-            }
-            _ => self.item(boxed)?.clone(),
-        })
-    }
-
-    pub fn dynamic_type(&mut self, boxed: ValueId) -> Result<DynamicType> {
-        if let Some(view) = self.original_view(boxed) {
-            let (size, code, info) = (view.element_size(), view.type_code(), view.type_info());
-            return Ok(DynamicType { size, code, info });
+/// `fir.box_addr`.
+pub fn base_address(cx: &mut Context, boxed: ValueId) -> Result<Lowered> {
+    Ok(Lowered::Scalar(match cx.fir().representation(boxed) {
+        Representation::Pair(_) => pair(cx, boxed)?.0,
+        Representation::Box if has_rank(cx, boxed)? => {
+            view(cx, boxed).and_then(|view| cx.f.address(&view))?
         }
-        // A `!fir.box<none>` need not have the rank that it declares.
-        let mut descriptor = self.descriptor(boxed)?;
-        if descriptor.element().ty() == ElementType::UNLIMITED {
-            descriptor = Descriptor::assumed_rank(descriptor.address(), ElementType::UNLIMITED);
+        Representation::Box => descriptor(cx, boxed).and_then(|it| cx.f.header_of(&it))?.base,
+        _ => return cx.get(boxed).cloned(),
+    }))
+}
+
+pub fn dynamic_type(cx: &mut Context, boxed: ValueId) -> Result<DynamicType> {
+    if let Some(view) = original_view(cx, boxed)? {
+        return Ok(DynamicType {
+            size: view.element_size(),
+            code: view.type_code(),
+            info: view.type_info(),
+        });
+    }
+    let mut descriptor = descriptor(cx, boxed)?;
+    // A `!fir.box<none>` need not have the rank that it declares.
+    descriptor.rank.take_if(|_| descriptor.element.ty() == ElementType::UNLIMITED);
+    let header = cx.f.header_of(&descriptor)?;
+    Ok(DynamicType { size: header.element_size, code: header.type_code, info: header.type_info })
+}
+
+/// `fir.box_dims`.
+pub fn box_dimension(cx: &mut Context, operation: &Operation) -> Result<Vec<Lowered>> {
+    let [boxed, position] = operation.exactly()?;
+    let position = index(cx, position)?;
+    let known = position.constant().map(|at| at as usize).filter(|at| *at < MAX_RANK);
+    let Dimension { lower_bound, extent, stride } = match (original_view(cx, boxed)?, known) {
+        (Some(view), Some(at)) if at < view.rank() => {
+            Dimension { lower_bound: cx.f.lower_bound(&view, at + 1)?, ..view.dimensions()[at] }
         }
-        let header = self.f.header_of(&descriptor)?;
-        Ok(DynamicType {
-            size: header.element_size,
-            code: header.type_code,
-            info: header.type_info,
-        })
-    }
+        _ => {
+            // Dead code may ask for any dimension at all.
+            let position = known.map_or_else(|| materialize(cx.f, position).into(), Index::from);
+            descriptor(cx, boxed).map(|it| read_dimension(cx.f, it.address, position))?
+        }
+    };
+    let numbers = [lower_bound, extent, stride].into_iter().zip(&operation.results);
+    numbers.map(|(number, result)| integer_result(cx, number, *result)).collect()
+}
 
-    /// `fir.box_dims`.
-    pub fn box_dimension(&mut self, operation: &Operation<'_>) -> Result<Vec<Item<'u>>> {
-        let [boxed, position] = operation.exactly()?;
-        let position = self.index(position)?;
-        let known = (self.original_view(boxed).zip(position.constant()))
-            .and_then(|(view, at)| Some((*view.dimensions().get(at as usize)?, view, at as usize)));
-        let Dimension { lower_bound, extent, stride } = match known {
-            Some((dimension, view, at)) => {
-                Dimension { lower_bound: self.f.lower_bound(&view, at + 1)?, ..dimension }
-            }
-            None => {
-                let descriptor = self.descriptor(boxed)?;
-                let dim = match position {
-                    Index::Constant(position) => position.wrapping_add(1).into(),
-                    Index::Value(position) => self.f.ins().iadd_imm_s(position, 1).into(),
-                };
-                self.leniently(&[dim], |this, at| this.f.dimension_of(&descriptor, at[0]))?
-            }
-        };
-        let numbers = [lower_bound, extent, stride].into_iter().zip(&operation.results);
-        numbers.map(|(number, result)| self.integer_item(number, *result)).collect()
-    }
+pub fn inquire(cx: &mut Context, operation: &Operation, inquiry: Inquiry) -> Result<Lowered> {
+    let boxed = operation.first()?;
+    let answer = match inquiry {
+        Inquiry::ElementSize => dynamic_type(cx, boxed)?.size,
+        Inquiry::TypeCode => dynamic_type(cx, boxed)?.code,
+        Inquiry::TypeInfo => {
+            return dynamic_type(cx, boxed).map(|it| Lowered::Scalar(materialize(cx.f, it.info)));
+        }
+        Inquiry::Rank => {
+            let any_rank = Descriptor { rank: None, ..descriptor(cx, boxed)? };
+            cx.f.header_of(&any_rank)?.rank
+        }
+        Inquiry::IsAssumedSize => {
+            descriptor(cx, boxed).and_then(|it| cx.f.is_assumed_size(&it))?.into()
+        }
+        Inquiry::IsContiguous => {
+            let whole = descriptor(cx, boxed)?;
+            cx.f.contiguity_of(&if operation.has("innermost") {
+                whole.with_rank(1)
+            } else {
+                whole
+            })?
+            .into()
+        }
+    };
+    integer_result(cx, answer, operation.result()?)
+}
 
-    pub fn inquire(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
-        let boxed = operation.first()?;
-        let answer = match operation.name {
-            "fir.box_elesize" => self.dynamic_type(boxed)?.size,
-            "fir.box_typecode" => self.dynamic_type(boxed)?.code,
-            "fir.box_tdesc" => {
-                let type_info = self.dynamic_type(boxed)?.info;
-                return Ok(Item::Scalar(self.f.value(type_info)?));
-            }
-            name => {
-                let descriptor = self.descriptor(boxed)?;
-                let any_rank = Descriptor::assumed_rank(descriptor.address(), descriptor.element());
-                match name {
-                    "fir.box_rank" => self.f.header_of(&any_rank)?.rank,
-                    "fir.is_assumed_size" => self.f.is_assumed_size(&descriptor)?.into(),
-                    _ if operation.has("innermost") => {
-                        self.f.contiguity_of(&descriptor.with_rank(1))?.into()
-                    }
-                    _ => self.f.contiguity_of(&descriptor)?.into(),
-                }
-            }
-        };
-        self.integer_item(answer, operation.result()?)
+pub fn is_present(cx: &mut Context, argument: ValueId) -> Result<Lowered> {
+    let address = match (cx.get(argument)?, cx.fir().kind_of(argument)) {
+        (Lowered::Box(Boxed::Viewed { .. }), _) => return Ok(Lowered::Constant(1)),
+        (_, Type::Tuple(_)) => stored(cx, argument).map(|tuple| read(cx.f, I64, tuple))?,
+        _ => parts(cx, &[argument])?[0],
+    };
+    if cx.f.type_of(address) != I64 {
+        return Err(cx.needs("an address or a box", argument));
     }
-
-    pub fn is_assumed_size_extent(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
-        let extent = self.word(operation.first()?)?;
-        Ok(Item::Scalar(self.compare_with(IntCC::Equal, extent, u128::MAX)))
-    }
-
-    pub fn is_present(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
-        let argument = operation.first()?;
-        let address = match (self.item(argument)?, self.kind_of(argument)) {
-            (Item::Box(Boxed::Viewed { .. }), _) => return Ok(Item::Constant(1)),
-            (_, Type::Tuple(_)) => self.stored(argument).map(|place| self.read(I64, place))?,
-            _ => *self.parts(&[argument])?.first().required()?,
-        };
-        require(self.machine_type(address) == I64)?;
-        Ok(Item::Scalar(self.compare_with(IntCC::NotEqual, address, 0)))
-    }
-
-    pub fn rebox_assumed_rank(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
-        let (source, ty) =
-            (self.descriptor(operation.first()?)?, self.type_of(operation.result()?));
-        let element = match self.source.declaration(ty)?.0 {
-            ElementType::DERIVED if !self.is_polymorphic(ty) => {
-                self.described_element(self.types.element(self.types.object(ty)), &[])?
-            }
-            declared => declared.into(),
-        };
-        let lower_bounds = match operation.integer("lbs_modifier")? {
-            0 => LowerBounds::Kept,
-            1 => LowerBounds::Ones,
-            2 => LowerBounds::Zeros,
-            _ => return Err(Fault::Malformed),
-        };
-        let copy = self.f.rebox(&source, element, lower_bounds, self.source.attribute(ty))?;
-        Ok(Item::Box(Boxed::Stored(copy.address())))
-    }
+    Ok(Lowered::Scalar(compare_with(cx.f, IntCC::NotEqual, address, 0)))
 }

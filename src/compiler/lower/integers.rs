@@ -1,13 +1,16 @@
 //! Integer arithmetic. A truth value is a byte that is 0 or 1.
 
-use crate::abi::CType;
-use cranelift_codegen::ir::{self, InstBuilder, Value, condcodes::IntCC, types::*};
+use cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC, types::*};
 
-use super::fault::{Fault, Required, Result, require};
-use super::function::Lowering;
-use super::item::Item;
-use super::literals;
-use crate::compiler::fir::{Attribute, Operation, Type, ValueId};
+use super::context::{Context, Lowered};
+use super::external::call_c;
+use super::labels::repeat;
+use super::numbers::{compare_with, constant, either, first_if, resize};
+use super::operands::scalar;
+use crate::Emitter;
+use crate::abi::CType;
+use crate::compiler::fir::{IntegerOperator, Logic, Operation, Type, ValueId};
+use crate::error::{Result, ensure, error};
 
 /// In the order of `arith.cmpi`'s predicates.
 const PREDICATES: [IntCC; 10] = [
@@ -23,247 +26,171 @@ const PREDICATES: [IntCC; 10] = [
     IntCC::UnsignedGreaterThanOrEqual,
 ];
 
-/// A number cut to an integer type's width, and extended again.
-pub fn wrap(number: i128, bits: u8, unsigned: bool) -> i128 {
-    let spare = 128 - bits;
-    if unsigned || bits == 1 {
-        ((number as u128) << spare >> spare) as i128
-    } else {
-        number << spare >> spare
+pub fn predicate<T: Copy>(operation: &Operation, predicates: &[T]) -> Result<T> {
+    let number = operation.integer("predicate")?;
+    let found = usize::try_from(number).ok().and_then(|position| predicates.get(position).copied());
+    found.ok_or_else(|| error!(InvalidFir, "it has no predicate {number}"))
+}
+
+/// The operands of an operation on integers, or logical values, of one size.
+pub fn integers<const N: usize>(cx: &mut Context, operation: &Operation) -> Result<[Value; N]> {
+    let (operands, fir) = (operation.exactly::<N>()?, cx.fir());
+    let mut values = [scalar(cx, operands[0])?; N];
+    for (position, operand) in operands.into_iter().enumerate() {
+        if !matches!(fir.kind_of(operand), Type::Integer { .. } | Type::Logical { .. }) {
+            return Err(cx.needs("an integer", operand));
+        }
+        let is_alike = fir.representation(operand) == fir.representation(operands[0]);
+        ensure!(is_alike, InvalidFir, "its operands are of two sizes");
+        if position > 0 {
+            values[position] = scalar(cx, operand)?;
+        }
+    }
+    Ok(values)
+}
+
+pub fn integer_binary(
+    cx: &mut Context,
+    operation: &Operation,
+    operator: IntegerOperator,
+) -> Result<Value> {
+    use IntegerOperator::*;
+    let ([x, y], ty) = (integers(cx, operation)?, cx.fir().kind_of(operation.first()?));
+    if let Divide { signed } | Remainder { signed } = operator {
+        // Flang divides by the step to find the extent of a section.
+        report_zero(cx, operation, operation.operands[1], "an integer divisor or a step is zero")?;
+        if cx.f.type_of(x) == I128 {
+            let stem = if let Divide { .. } = operator { "div" } else { "mod" };
+            let routine = format!("__{}{stem}ti3", if signed { "" } else { "u" });
+            return call_c(cx, &routine, &[(CType::I128, x), (CType::I128, y)], CType::I128);
+        }
+    }
+    let f = &mut *cx.f;
+    let order = |signed, order: IntCC| if signed { order } else { order.unsigned() };
+    let value = match operator {
+        Add => f.ins().iadd(x, y),
+        Subtract => f.ins().isub(x, y),
+        Multiply => f.ins().imul(x, y),
+        Divide { signed: true } => f.ins().sdiv(x, y),
+        Divide { signed: false } => f.ins().udiv(x, y),
+        Remainder { signed: true } => f.ins().srem(x, y),
+        Remainder { signed: false } => f.ins().urem(x, y),
+        And => f.ins().band(x, y),
+        Or => f.ins().bor(x, y),
+        Xor => f.ins().bxor(x, y),
+        ShiftLeft => f.ins().ishl(x, y),
+        ShiftRight { signed: true } => f.ins().sshr(x, y),
+        ShiftRight { signed: false } => {
+            let x = fit(f, x, ty, false);
+            f.ins().ushr(x, y)
+        }
+        Max { signed } => first_if(f, order(signed, IntCC::SignedGreaterThan), x, y),
+        Min { signed } => first_if(f, order(signed, IntCC::SignedLessThan), x, y),
+        Compare => f.ins().icmp(predicate(operation, &PREDICATES)?, x, y),
+    };
+    let can_carry =
+        matches!(operator, Add | Subtract | Multiply | ShiftLeft | ShiftRight { signed: false });
+    Ok(if can_carry { fit(f, value, ty, true) } else { value })
+}
+
+/// Any value other than zero is true, and the result is 0 or 1.
+pub fn logical_binary(cx: &mut Context, operation: &Operation, logic: Logic) -> Result<Value> {
+    let (operands, f) = (integers(cx, operation)?, &mut *cx.f);
+    let [x, y] = operands.map(|value| compare_with(f, IntCC::NotEqual, value, 0));
+    let truth = match logic {
+        Logic::And => f.ins().band(x, y),
+        Logic::Or => f.ins().bor(x, y),
+        Logic::Neqv => f.ins().bxor(x, y),
+        Logic::Eqv => f.ins().icmp(IntCC::Equal, x, y),
+    };
+    Ok(resize(f, truth, f.type_of(operands[0]), false))
+}
+
+/// Makes a value's spare bits right, if its type is narrower than its register.
+pub fn fit(f: &mut Emitter, value: Value, ty: &Type, signed: bool) -> Value {
+    match ty {
+        Type::Integer { bits: 1, .. } => f.ins().band_imm_u(value, 1),
+        Type::Integer { bits: 80, .. } => {
+            let raised = f.ins().ishl_imm_u(value, 48);
+            if signed { f.ins().sshr_imm_u(raised, 48) } else { f.ins().ushr_imm_u(raised, 48) }
+        }
+        _ => value,
     }
 }
 
-pub fn predicate<T: Copy>(operation: &Operation<'_>, predicates: &[T]) -> Result<T> {
-    let position = usize::try_from(operation.integer("predicate")?).ok();
-    position.and_then(|position| predicates.get(position).copied()).required()
+/// A report with the line is of more use than the signal that division would raise.
+pub fn report_zero(
+    cx: &mut Context,
+    operation: &Operation,
+    divisor: ValueId,
+    message: &str,
+) -> Result<()> {
+    if matches!(cx.get(divisor)?, Lowered::Constant(number) if *number != 0) {
+        return Ok(());
+    }
+    let divisor = scalar(cx, divisor)?;
+    let is_zero = compare_with(cx.f, IntCC::Equal, divisor, 0);
+    cx.locate(operation);
+    cx.f.fail_if(is_zero, message, &[])
 }
 
-impl<'u> Lowering<'_, '_, 'u> {
-    /// `arith.constant`, of any type.
-    pub fn literal(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
-        let Some(Attribute::Number(text)) = operation.attribute("value") else {
-            return Err(Fault::Malformed);
-        };
-        let bits = match *self.kind_of(operation.result()?) {
-            Type::Integer { bits, unsigned } => {
-                literals::integer(text).map(|n| wrap(n as i128, bits, unsigned))
+pub fn integer_power(cx: &mut Context, operation: &Operation) -> Result<Lowered> {
+    let [base, exponent] = integers(cx, operation)?;
+    let ty = cx.f.type_of(base);
+    let (zero, one, two) = (constant(cx.f, ty, 0), constant(cx.f, ty, 1), constant(cx.f, ty, 2));
+    let power = power(cx, base, operation.operands[1], one, |cx, x, y| Ok(cx.f.ins().imul(x, y)))?;
+    // The reciprocal of any power is 0, unless the base is 1 or -1.
+    let negative = cx.f.ins().icmp(IntCC::SignedLessThan, exponent, zero);
+    let shifted = cx.f.ins().iadd(base, one);
+    let large = cx.f.ins().icmp(IntCC::UnsignedGreaterThan, shifted, two);
+    let vanishes = cx.f.ins().band(negative, large);
+    Ok(Lowered::Scalar(either(cx.f, vanishes, zero, power)))
+}
+
+/// The base to the magnitude of the exponent, multiplied in the order of libgcc's `__powidf2`.
+pub fn power(
+    cx: &mut Context,
+    mut base: Value,
+    exponent: ValueId,
+    one: Value,
+    multiply: impl Fn(&mut Context, Value, Value) -> Result<Value>,
+) -> Result<Value> {
+    if !matches!(cx.fir().kind_of(exponent), Type::Integer { .. }) {
+        return Err(cx.needs("an integer", exponent));
+    }
+    if let Lowered::Constant(exponent) = *cx.get(exponent)? {
+        let (mut rest, mut product) = (exponent.unsigned_abs(), None);
+        while rest != 0 {
+            if rest & 1 == 1 {
+                product = Some(product.map_or(Ok(base), |product| multiply(cx, product, base))?);
             }
-            Type::Real(format) => literals::real(text, format).map(|bits| bits as i128),
-            _ => None,
-        };
-        bits.map(Item::Constant).required()
-    }
-
-    /// The operands of an operation on integers of one type.
-    fn integers<const N: usize>(&mut self, operation: &Operation<'_>) -> Result<[Value; N]> {
-        let operands = operation.exactly::<N>()?;
-        let is_integer = |value: &ValueId| matches!(self.kind_of(*value), Type::Integer { .. });
-        require(
-            operands.iter().all(|value| {
-                is_integer(value) && self.form_of(*value) == self.form_of(operands[0])
-            }),
-        )?;
-        self.parts(&operands)?.try_into().ok().required()
-    }
-
-    pub fn integer_binary(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
-        let [x, y] = self.integers(operation)?;
-        let name = operation.name.trim_start_matches("arith.");
-        if name.starts_with("div") || name.starts_with("rem") {
-            // Flang divides by the step to find the extent of a section.
-            self.report_zero(
-                operation,
-                operation.operands[1],
-                "an integer divisor or a step is zero",
-            )?;
+            rest >>= 1;
+            base = if rest == 0 { base } else { multiply(cx, base, base)? };
         }
-        if self.machine_type(x) == I128 {
-            let helpers = [
-                ("divsi", "__divti3"),
-                ("divui", "__udivti3"),
-                ("remsi", "__modti3"),
-                ("remui", "__umodti3"),
-            ];
-            if let Some((_, helper)) = helpers.iter().find(|(known, _)| *known == name) {
-                return self
-                    .call_c(helper, &[(CType::I128, x), (CType::I128, y)], CType::I128)
-                    .map(Item::Scalar);
-            }
-        }
-        let ins = self.f.ins();
-        let value = match name {
-            "addi" => ins.iadd(x, y),
-            "subi" => ins.isub(x, y),
-            "muli" => ins.imul(x, y),
-            "divsi" => ins.sdiv(x, y),
-            "divui" => ins.udiv(x, y),
-            "remsi" => ins.srem(x, y),
-            "remui" => ins.urem(x, y),
-            "andi" => ins.band(x, y),
-            "ori" => ins.bor(x, y),
-            "xori" => ins.bxor(x, y),
-            "shli" => ins.ishl(x, y),
-            "shrsi" => ins.sshr(x, y),
-            "shrui" => {
-                let x = self.fit(x, operation.first()?, false);
-                self.f.ins().ushr(x, y)
-            }
-            "maxsi" => self.first_if(IntCC::SignedGreaterThan, x, y),
-            "maxui" => self.first_if(IntCC::UnsignedGreaterThan, x, y),
-            "minsi" => self.first_if(IntCC::SignedLessThan, x, y),
-            "minui" => self.first_if(IntCC::UnsignedLessThan, x, y),
-            _ => ins.icmp(predicate(operation, &PREDICATES)?, x, y),
-        };
-        let can_carry = matches!(name, "addi" | "subi" | "muli" | "shli" | "shrui");
-        Ok(Item::Scalar(if can_carry { self.fit(value, operation.first()?, true) } else { value }))
+        return Ok(product.unwrap_or(one));
     }
+    let exponent = scalar(cx, exponent)?;
+    let rest = magnitude(cx.f, exponent);
+    let factor = |cx: &mut Context, rest, base| {
+        let low = resize(cx.f, rest, I8, false);
+        let odd = cx.f.ins().band_imm_u(low, 1);
+        (cx.f.ins().ushr_imm_u(rest, 1), either(cx.f, odd, base, one))
+    };
+    let (rest, product) = factor(cx, rest, base);
+    let state = repeat(
+        cx,
+        &[rest, base, product],
+        |_, state| state[0],
+        |cx, state| {
+            let base = multiply(cx, state[1], state[1])?;
+            let (rest, factor) = factor(cx, state[0], base);
+            Ok(vec![rest, base, multiply(cx, state[2], factor)?])
+        },
+    )?;
+    Ok(state[2])
+}
 
-    /// Any value other than zero is true, and the result is 0 or 1.
-    pub fn logical_binary(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
-        let [x, y] = operation.exactly()?;
-        require(matches!(self.kind_of(x), Type::Logical { .. } | Type::Integer { .. }))?;
-        require(self.type_of(x) == self.type_of(y))?;
-        let (x, y) = (self.scalar(x)?, self.scalar(y)?);
-        let ty = self.machine_type(x);
-        let [x, y] = [x, y].map(|value| self.compare_with(IntCC::NotEqual, value, 0));
-        let truth = match operation.name {
-            "fir.logical_and" => self.f.ins().band(x, y),
-            "fir.logical_or" => self.f.ins().bor(x, y),
-            "fir.neqv" => self.f.ins().bxor(x, y),
-            _ => self.f.ins().icmp(IntCC::Equal, x, y),
-        };
-        Ok(Item::Scalar(self.resize(truth, ty, false)))
-    }
-
-    /// Makes a value's spare bits right, if its type is narrower than its register.
-    pub fn fit(&mut self, value: Value, like: ValueId, signed: bool) -> Value {
-        match self.kind_of(like) {
-            Type::Integer { bits: 1, .. } => self.f.ins().band_imm_u(value, 1),
-            Type::Integer { bits: 80, .. } => {
-                let raised = self.f.ins().ishl_imm_u(value, 48);
-                let ins = self.f.ins();
-                if signed { ins.sshr_imm_u(raised, 48) } else { ins.ushr_imm_u(raised, 48) }
-            }
-            _ => value,
-        }
-    }
-
-    /// A report with the line is of more use than the signal that division would raise.
-    pub fn report_zero(
-        &mut self,
-        operation: &Operation<'_>,
-        divisor: ValueId,
-        message: &str,
-    ) -> Result<()> {
-        if matches!(self.item(divisor)?, Item::Constant(number) if *number != 0) {
-            return Ok(());
-        }
-        let divisor = self.scalar(divisor)?;
-        let is_zero = self.compare_with(IntCC::Equal, divisor, 0);
-        self.locate(operation);
-        Ok(self.f.fail_if(is_zero, message, &[])?)
-    }
-
-    pub fn integer_unary(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
-        let [x] = self.integers(operation)?;
-        Ok(Item::Scalar(match operation.name {
-            "math.ctlz" => self.f.ins().clz(x),
-            "math.cttz" => self.f.ins().ctz(x),
-            "math.ctpop" => self.f.ins().popcnt(x),
-            _ => self.magnitude(x),
-        }))
-    }
-
-    pub fn integer_power(&mut self, operation: &Operation<'_>) -> Result<Item<'u>> {
-        let [base, exponent] = self.integers(operation)?;
-        let ty = self.machine_type(base);
-        let (zero, one, two) = (self.constant(ty, 0), self.constant(ty, 1), self.constant(ty, 2));
-        let power =
-            self.power(base, operation.operands[1], one, |this, x, y| Ok(this.f.ins().imul(x, y)))?;
-        // The reciprocal of any power is 0, unless the base is 1 or -1.
-        let negative = self.f.ins().icmp(IntCC::SignedLessThan, exponent, zero);
-        let shifted = self.f.ins().iadd(base, one);
-        let large = self.f.ins().icmp(IntCC::UnsignedGreaterThan, shifted, two);
-        let vanishes = self.f.ins().band(negative, large);
-        Ok(Item::Scalar(self.either(vanishes, zero, power)))
-    }
-
-    /// The base to the magnitude of the exponent, multiplied in the order of libgcc's `__powidf2`.
-    pub fn power(
-        &mut self,
-        mut base: Value,
-        exponent: ValueId,
-        one: Value,
-        multiply: impl Fn(&mut Self, Value, Value) -> Result<Value>,
-    ) -> Result<Value> {
-        require(matches!(self.kind_of(exponent), Type::Integer { .. }))?;
-        if let Item::Constant(exponent) = *self.item(exponent)? {
-            let (mut rest, mut product) = (exponent.unsigned_abs(), None);
-            while rest != 0 {
-                if rest & 1 == 1 {
-                    product =
-                        Some(product.map_or(Ok(base), |product| multiply(self, product, base))?);
-                }
-                rest >>= 1;
-                base = if rest == 0 { base } else { multiply(self, base, base)? };
-            }
-            return Ok(product.unwrap_or(one));
-        }
-        let exponent = self.scalar(exponent)?;
-        let rest = self.magnitude(exponent);
-        let factor = |this: &mut Self, rest, base| {
-            let low = this.resize(rest, I8, false);
-            let odd = this.f.ins().band_imm_u(low, 1);
-            (this.f.ins().ushr_imm_u(rest, 1), this.either(odd, base, one))
-        };
-        let (rest, product) = factor(self, rest, base);
-        let state = self.repeat(
-            &[rest, base, product],
-            |_, state| state[0],
-            |this, state| {
-                let base = multiply(this, state[1], state[1])?;
-                let (rest, factor) = factor(this, state[0], base);
-                Ok(vec![rest, base, multiply(this, state[2], factor)?])
-            },
-        )?;
-        Ok(state[2])
-    }
-
-    fn magnitude(&mut self, x: Value) -> Value {
-        let negated = self.f.ins().ineg(x);
-        self.first_if(IntCC::SignedGreaterThan, x, negated)
-    }
-
-    pub fn first_if(&mut self, comparison: IntCC, x: Value, y: Value) -> Value {
-        let holds = self.f.ins().icmp(comparison, x, y);
-        self.either(holds, x, y)
-    }
-
-    /// `select`. Of a 128-bit one, Cranelift 0.135 can make an `smax` that it cannot then compile.
-    pub fn either(&mut self, condition: Value, yes: Value, no: Value) -> Value {
-        if self.machine_type(yes) != I128 {
-            return self.f.ins().select(condition, yes, no);
-        }
-        let (yes, no) = (self.f.ins().isplit(yes), self.f.ins().isplit(no));
-        let (low, high) = (
-            self.f.ins().select(condition, yes.0, no.0),
-            self.f.ins().select(condition, yes.1, no.1),
-        );
-        self.f.ins().iconcat(low, high)
-    }
-
-    pub fn compare_with(&mut self, comparison: IntCC, x: Value, bits: u128) -> Value {
-        let ty = self.machine_type(x);
-        let y = self.constant(ty, bits as i128);
-        self.f.ins().icmp(comparison, x, y)
-    }
-
-    pub fn resize(&mut self, value: Value, to: ir::Type, signed: bool) -> Value {
-        match self.machine_type(value).bits().cmp(&to.bits()) {
-            std::cmp::Ordering::Equal => value,
-            std::cmp::Ordering::Greater => self.f.ins().ireduce(to, value),
-            std::cmp::Ordering::Less if signed => self.f.ins().sextend(to, value),
-            std::cmp::Ordering::Less => self.f.ins().uextend(to, value),
-        }
-    }
+pub fn magnitude(f: &mut Emitter, x: Value) -> Value {
+    let negated = f.ins().ineg(x);
+    first_if(f, IntCC::SignedGreaterThan, x, negated)
 }

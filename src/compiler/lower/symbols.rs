@@ -1,14 +1,13 @@
 //! Resolves the symbols that code refers to, within the program or outside it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use cranelift_module::{DataId, FuncOrDataId, Linkage, Module};
 
-use super::definitions::{Definition, Definitions, Strength};
-use super::fault::{Fault, Result, refuse, require};
-use super::signatures::Rules;
-use super::stand_ins::StandIn;
-use super::{Source, names};
+use crate::compiler::analysis::{Definition, Definitions, Plans, Rules, Strength, Unit, names};
+use crate::compiler::fir::Opcode;
+use crate::compiler::pipeline::Options;
+use crate::error::{Result, ensure, error};
 
 /// What lies outside the program.
 pub trait Externals {
@@ -21,132 +20,113 @@ pub trait Externals {
     fn is_exported(&self, symbol: &str) -> bool;
 }
 
+/// The source of the error for a part of a type's description that no file has.
+#[derive(Debug, thiserror::Error)]
+#[error("a part of the description of a derived type")]
+pub struct Undescribed;
+
+/// What the functions of a program share.
 pub struct Symbols<'u> {
-    externals: &'u dyn Externals,
-    /// A listing may refer to what nothing defines.
-    must_link: bool,
     pub definitions: &'u Definitions<'u>,
-    found: HashSet<String>,
-    /// Globals that are declared, but that no instruction refers to yet. Flang names many that it
-    /// never uses, and some of those exist nowhere.
-    dormant: HashMap<DataId, Result<Definition<'u>>>,
-    /// Globals to define.
+    pub externals: &'u dyn Externals,
+    pub options: Options,
+    pub plans: Plans,
+    /// The globals that code refers to, and that are still to be defined.
     pub wanted: Vec<(DataId, Definition<'u>)>,
-    pub stand_ins: Vec<StandIn<'u>>,
-    /// Why a global that an instruction has just referred to cannot be had.
-    pub fault: Option<Fault>,
+    found: HashSet<String>,
 }
 
 impl<'u> Symbols<'u> {
     pub fn new(
         definitions: &'u Definitions<'u>,
         externals: &'u dyn Externals,
-        must_link: bool,
+        options: Options,
     ) -> Self {
-        let (found, dormant, wanted, stand_ins, fault) = Default::default();
-        Self { externals, must_link, definitions, found, dormant, wanted, stand_ins, fault }
-    }
-
-    pub fn is_exported(&self, symbol: &str) -> bool {
-        self.externals.is_exported(symbol)
+        let (plans, wanted, found) = Default::default();
+        Self { definitions, externals, options, plans, wanted, found }
     }
 
     /// How a function is called. `name` is what FIR calls it.
     pub fn rules(&self, name: &str, symbol: &str) -> Rules {
+        let escapes =
+            || self.definitions.is_addressed(symbol) || self.externals.is_exported(symbol);
         match self.definitions.get(symbol) {
             Some(own) if own.operation.binds_c() => Rules::C,
-            Some(_) if self.definitions.is_addressed(symbol) || self.is_exported(symbol) => {
-                Rules::Flang
-            }
+            Some(_) if escapes() => Rules::Flang,
             Some(_) => Rules::Private,
             // Flang mangles the name of every procedure that it compiles without BIND(C).
             None => Rules::new(!name.starts_with("_Q")),
         }
     }
 
-    /// Refuses a function that nothing defines. `name` is what FIR calls it.
+    /// Refuses a function that nothing defines.
     pub fn require_function(&mut self, name: &str, symbol: &str) -> Result<()> {
-        match self.definitions.get(symbol) {
-            Some(definition) if definition.operation.name == "func.func" => Ok(()),
-            Some(_) => refuse(format!("{} is a variable, not a procedure", names::describe(name))),
-            None => self.require_external(name, symbol),
-        }
-    }
-
-    fn require_external(&mut self, name: &str, symbol: &str) -> Result<()> {
-        if !self.found.contains(symbol) {
-            if self.must_link && !self.externals.exists(symbol) {
-                if names::is_type_info(name) {
-                    return Err(Fault::Undescribed(name.into()));
-                }
-                let remedy = "add the file that defines it, or its library with --link";
-                return refuse(format!("{} is not defined; {remedy}", names::describe(name)));
-            }
-            self.found.insert(symbol.into());
-        }
+        let Some(own) = self.definitions.get(symbol) else {
+            return self.require_external(name, symbol);
+        };
+        let is_function = own.operation.opcode == Opcode::Function;
+        ensure!(
+            is_function,
+            InvalidProgram,
+            "{} is a variable, not a procedure",
+            names::describe(name)
+        );
         Ok(())
     }
 
-    pub fn global(
-        &mut self,
-        module: &mut dyn Module,
-        source: &Source<'_>,
-        name: &str,
-    ) -> Result<DataId> {
-        let symbol = source.symbol(name);
+    fn require_external(&mut self, name: &str, symbol: &str) -> Result<()> {
+        // A listing may refer to what nothing defines.
+        if self.found.contains(symbol) || self.options.listing.is_some() {
+            return Ok(());
+        }
+        if self.externals.exists(symbol) {
+            self.found.insert(symbol.into());
+            return Ok(());
+        }
+        let remedy = "add the file that defines it, or its library with --link";
+        Err(match names::is_type_info(name) {
+            true => error!(UnresolvedSymbol, "no file has `{name}`, {Undescribed}")
+                .caused_by(Undescribed),
+            false => error!(UnresolvedSymbol, "{} is not defined; {remedy}", names::describe(name)),
+        })
+    }
+
+    /// Declares a global. One of the program's own is then wanted, and is local once it is defined.
+    pub fn global(&mut self, module: &mut dyn Module, unit: &Unit, name: &str) -> Result<DataId> {
+        let (symbol, described) = (unit.symbol(name), || names::describe(name));
+        let own = self.definitions.get(&symbol);
         match module.get_name(&symbol) {
             Some(FuncOrDataId::Data(data)) => return Ok(data),
-            Some(_) => {
-                return refuse(format!("{} is a procedure, not a variable", names::describe(name)));
+            None if own.is_none_or(|own| own.operation.opcode == Opcode::Global) => {}
+            _ => {
+                return Err(error!(
+                    InvalidProgram,
+                    "{} is a procedure, not a variable",
+                    described()
+                ));
             }
-            None => {}
+        }
+        let data = module.declare_data(&symbol, Linkage::Import, true, false)?;
+        let room = self.externals.linked_size(&symbol);
+        if let Some(own) = own.filter(|own| own.operation.is_internal() || room.is_none()) {
+            self.wanted.push((data, own));
+            return Ok(data);
         }
         // Of a global that a library defines too, the program uses the library's copy. That will not
         // do if the program gives it a value, or if another library has been given the program's.
-        let room = self.externals.linked_size(&symbol);
-        let is_shared =
-            |own: &Definition<'_>| own.operation.linkage() != "internal" && room.is_some();
-        let own = match self.definitions.get(&symbol) {
-            Some(own) if !is_shared(&own) => own,
-            Some(own)
-                if own.strength == Strength::Unique
-                    || self.is_exported(&symbol)
-                    || (name.starts_with("_QC") && own.strength != Strength::Common) =>
-            {
-                return refuse(format!(
-                    "both the program and a library define {}",
-                    names::describe(name)
-                ));
-            }
-            _ if let Some(room) =
-                room.filter(|room| *room < self.definitions.least_size(&symbol)) =>
-            {
-                let (name, size) = (names::describe(name), self.definitions.least_size(&symbol));
-                return refuse(format!(
-                    "{name} has {size} bytes here, but only {room} in a library"
-                ));
-            }
-            _ => {
-                let data = module.declare_data(&symbol, Linkage::Import, true, false)?;
-                if let Err(fault) = self.require_external(name, &symbol) {
-                    self.dormant.insert(data, Err(fault));
-                }
-                return Ok(data);
-            }
-        };
-        require(own.operation.name == "fir.global")?;
-        // It becomes local once it is defined.
-        let data = module.declare_data(&symbol, Linkage::Import, true, false)?;
-        self.dormant.insert(data, Ok(own));
-        Ok(data)
-    }
-
-    /// Notes that an instruction refers to a global.
-    pub fn touch(&mut self, data: DataId) {
-        match self.dormant.remove(&data) {
-            Some(Ok(definition)) => self.wanted.push((data, definition)),
-            Some(Err(fault)) => self.fault = Some(fault),
-            None => {}
-        }
+        let clashes = own.is_some_and(|own| {
+            own.strength == Strength::Unique
+                || self.externals.is_exported(&symbol)
+                || (name.starts_with("_QC") && own.strength != Strength::Common)
+        });
+        ensure!(!clashes, InvalidProgram, "both the program and a library define {}", described());
+        let (size, room) = (self.definitions.least_size(&symbol), room.unwrap_or(u64::MAX));
+        ensure!(
+            size <= room,
+            InvalidProgram,
+            "{} has {size} bytes here, but only {room} in a library",
+            described()
+        );
+        self.require_external(name, &symbol).map(|()| data)
     }
 }

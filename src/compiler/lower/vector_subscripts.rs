@@ -4,69 +4,67 @@
 //! components for offsets, so its own code misses the element unless the bounds happen to agree.
 //! Here both are the subscripts that the program wrote.
 
+use super::context::{Context, Lowered};
+use super::operands::{deferred, index, indices};
+use super::paths::{component, path};
 use crate::Index;
-use cranelift_codegen::ir::InstBuilder;
+use crate::clif::index::{add, multiply, subtract};
+use crate::compiler::fir::{Opcode, ValueId};
+use crate::error::{Result, ensure, error};
 
-use super::addressing::Shape;
-use super::fault::{Fault, Required, Result, require};
-use super::function::Lowering;
-use super::item::Item;
-use crate::compiler::fir::ValueId;
-
-impl Lowering<'_, '_, '_> {
-    /// The subscripts in the whole array of an element of a section, and the path to its component.
-    pub fn through_slice(
-        &mut self,
-        slice: ValueId,
-        subscripts: &[ValueId],
-        shape: &Shape,
-    ) -> Result<(Vec<Index>, Vec<Index>)> {
-        let [triplets, components, []] = self.deferred(slice)?.groups()? else {
-            return Err(Fault::Malformed);
-        };
-        require(triplets.len() == 3 * subscripts.len())?;
-        let (mut subscripts, mut has_vector) = (self.indices(subscripts)?, false);
-        for (dimension, &[first, last, step]) in triplets.as_chunks().0.iter().enumerate() {
-            if let Item::Undefined = self.item(last)? {
-                continue;
-            }
-            // A triplet's subscript is the index of a loop, which counts from the lower bound.
-            let subscript = self.f.value(subscripts[dimension])?;
-            let is_computed = self.f.builder().func.dfg.value_def(subscript).inst().is_some();
-            if is_computed && first == step && matches!(self.item(step)?, Item::Constant(1)) {
-                has_vector = true;
-                continue;
-            }
-            let lower = shape.lower_bounds.get(dimension).copied().unwrap_or(1.into());
-            let (lower, first, step) = (self.f.value(lower)?, self.word(first)?, self.word(step)?);
-            let position = self.f.ins().isub(subscript, lower);
-            let distance = self.f.ins().imul(position, step);
-            subscripts[dimension] = self.f.ins().iadd(first, distance).into();
+/// The subscripts in the whole array of an element of a section, and the path to its component.
+pub fn through_slice(
+    cx: &mut Context,
+    slice: ValueId,
+    given: &[ValueId],
+    lower_bounds: &[Index],
+) -> Result<(Vec<Index>, Vec<Index>)> {
+    let [triplets, components, substring] =
+        deferred(cx, slice)?.ok_or_else(|| cx.needs("a slice", slice))?.groups()?;
+    let fits = substring.is_empty() && triplets.len() == 3 * given.len();
+    ensure!(fits, InvalidFir, "its slice needs a triplet for each subscript, and no substring");
+    let (mut subscripts, mut has_vector, fir) = (indices(cx, given)?, false, cx.fir());
+    for (dimension, &[first, last, step]) in triplets.as_chunks().0.iter().enumerate() {
+        if let Lowered::Undefined = cx.get(last)? {
+            continue;
         }
-        let mut path = self.path(components)?;
-        if has_vector {
-            self.count_from_zero(components, &mut path)?;
+        // A triplet's subscript is the index of a loop, which counts from the lower bound.
+        let is_computed = fir
+            .definition(fir.trace(given[dimension], |it| it.opcode == Opcode::Convert))
+            .is_some();
+        if is_computed && first == step && matches!(cx.get(step)?, Lowered::Constant(1)) {
+            has_vector = true;
+            continue;
         }
-        Ok((subscripts, path))
+        let (first, step) = (index(cx, first)?, index(cx, step)?);
+        let position =
+            subtract(cx.f, subscripts[dimension], lower_bounds.get(dimension).unwrap_or(&1.into()));
+        let distance = multiply(cx.f, position, step);
+        subscripts[dimension] = add(cx.f, first, distance);
     }
-
-    /// Takes each array component's lower bounds from the subscripts that follow it in a path.
-    fn count_from_zero(&mut self, steps: &[ValueId], path: &mut [Index]) -> Result<()> {
-        for (position, step) in steps.iter().enumerate() {
-            let Ok(field) = self.deferred(*step) else { continue };
-            let (record, name) = (field.ty("on_type")?, field.text("field_id")?);
-            let component =
-                self.types.fields(record)[self.types.field_position(record, name).required()?];
-            for dimension in 0..self.types.extents(component).len() {
-                // Bounds are recorded only if one of them is not 1.
-                let lower = (self.source.declared(record).required()?.children())
-                    .find(|entry| entry.text("name").ok() == Some(name))
-                    .and_then(|entry| entry.list("lower_bounds").ok())
-                    .map_or(Some(1), |bounds| bounds.get(dimension)?.integer());
-                let subscript = path.get_mut(position + 1 + dimension).required()?;
-                *subscript = self.sum(*subscript, lower.required()?.wrapping_neg().into())?;
-            }
-        }
-        Ok(())
+    let mut path = path(cx, components)?;
+    if has_vector {
+        count_from_zero(cx, components, &mut path)?;
     }
+    Ok((subscripts, path))
+}
+
+/// Takes each array component's lower bounds from the subscripts that follow it in a path.
+fn count_from_zero(cx: &mut Context, steps: &[ValueId], path: &mut [Index]) -> Result<()> {
+    for (position, step) in steps.iter().enumerate() {
+        let Some(field) = deferred(cx, *step)? else { continue };
+        let ((record, at), name) = (component(cx, field)?, field.optional_text("field_id"));
+        let rank = cx.types().extents(cx.types().fields(record)[at]).len();
+        // Bounds are recorded only if one of them is not 1.
+        let entry = cx.unit.type_members(record).find(|entry| entry.optional_text("name") == name);
+        let bounds =
+            entry.and_then(|entry| entry.attribute("lower_bounds")?.integers()).unwrap_or_default();
+        let subscripts = path.get_mut(position + 1..position + 1 + rank);
+        let subscripts =
+            subscripts.ok_or_else(|| error!(InvalidFir, "a component has too few subscripts"))?;
+        for (dimension, subscript) in subscripts.iter_mut().enumerate() {
+            *subscript = subtract(cx.f, *subscript, bounds.get(dimension).unwrap_or(&1));
+        }
+    }
+    Ok(())
 }

@@ -97,6 +97,11 @@ impl Jit {
 
     define::common_methods!();
 
+    #[cfg(feature = "compiler")]
+    pub(crate) fn definer(&mut self) -> &mut dyn crate::clif::define::Definer {
+        &mut self.module
+    }
+
     /// [`define`](Self::define) for a plan of any convention.
     pub fn define_planned(
         &mut self,

@@ -87,5 +87,6 @@ pub(super) fn require(f: &Emitter, entry: &Entry) -> Result<()> {
 
 /// An entry that the user's table has given other parameters is no longer one that we know.
 fn corrected_as(f: &Emitter, entry: &Entry) -> Option<Computes> {
-    entry.computes().filter(|_| f.codegen.table.require_like_built_in(entry.symbol()).is_ok())
+    Computes::of(entry.symbol())
+        .filter(|_| f.codegen.table.require_like_built_in(entry.symbol()).is_ok())
 }

@@ -12,14 +12,27 @@ use crate::descriptor::any_rank::{fold_dimensions, read_rank, skip_dimensions};
 use crate::descriptor::stored::{descriptor_slot, read_descriptor, read_field, write_field};
 use crate::descriptor::{Descriptor, Scalar, View};
 use crate::error::{Result, error};
-use crate::layout::{Attribute, Field, MAX_RANK};
+use crate::layout::{Attribute, Field, MAX_RANK, type_code};
 use crate::table::Computes;
 use crate::types::{Category, ElementType};
 
 pub(super) fn adapt(f: &mut Emitter, intrinsic: Computes, call: &mut RuntimeCall) -> Result<()> {
-    let (Computes::Findloc, Some(array)) = (intrinsic, call.descriptor("array")) else {
-        return Ok(());
-    };
+    match (intrinsic, call.descriptor("array"), call.entry.named_type()) {
+        (Computes::Findloc, Some(array), _) => adapt_findloc(f, call, array),
+        // These entries pass the array on to those for integers, which abort on its type.
+        (Computes::Reduce, Some(array), Some(ty)) if ty.category() == Category::Logical => {
+            let (copy, integer) =
+                (descriptor_slot(f, MAX_RANK), ElementType::new(Category::Integer, ty.kind())?);
+            f.copy_descriptor(&array, copy)?;
+            write_field(f, copy, Field::TypeCode, i32::from(type_code(integer)));
+            call.replace("array", copy);
+            Ok(())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn adapt_findloc(f: &mut Emitter, call: &mut RuntimeCall, array: Descriptor) -> Result<()> {
     if let Some(sought) = call.descriptor("target")
         && let Some(converted) = comparable(f, &sought, array.element.ty)?
     {

@@ -20,7 +20,8 @@ pub fn register(suite: &mut Suite) {
 }
 
 /// A compiled function of six words, each a number or an address.
-struct Function(Callable<fn(i64, i64, i64, i64, i64, i64) -> ()>);
+struct Function(Callable<Words>);
+type Words = fn(i64, i64, i64, i64, i64, i64);
 
 impl Function {
     fn new(

@@ -7,8 +7,10 @@ mod generated;
 mod libraries;
 mod modules;
 mod oracle;
+mod passes;
 mod refusals;
 mod releases;
+mod reports;
 
 use std::{
     env, fs,
@@ -22,6 +24,8 @@ use crate::support::{FLANG, Outcome, Suite, fortlift_command, output};
 
 pub fn register(suite: &mut Suite) {
     oracle::register(suite);
+    passes::register(suite);
+    reports::register(suite);
     generated::register(suite);
     build::register(suite);
     command::register(suite);
