@@ -18,9 +18,7 @@ pub(super) fn find(symbol: &str) -> Option<*const u8> {
         "fortlift_report" => Some(guard::report as *const u8),
         "fortlift_locate" => Some(guard::locate as *const u8),
         #[cfg(all(feature = "wide", target_arch = "x86_64"))]
-        _ if symbol.starts_with("fortlift_wide_") => {
-            super::wide::find(&symbol["fortlift_wide_".len()..])
-        }
+        _ if symbol.starts_with("fortlift_wide_") => super::wide::find(symbol),
         _ => None,
     }
 }

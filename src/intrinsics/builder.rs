@@ -2,7 +2,7 @@
 
 use std::{fmt, marker::PhantomData};
 
-use super::planner::{Form, Request, plan_intrinsic};
+use super::planner::{PlanFunction, Request, plan_intrinsic};
 use super::result::{scalar_result, temporary_result};
 use super::statements::statement;
 use crate::clif::{Emitter, Index, Route};
@@ -43,12 +43,14 @@ pub(super) fn list(items: impl IntoIterator<Item = impl Into<Index>>) -> Vec<Ind
 /// Starts a reference with its required arguments.
 pub(super) fn intrinsic<'e, 'a, 'f, R>(
     f: &'e mut Emitter<'a, 'f>,
-    form: &'static Form,
+    name: &'static str,
+    keywords: &'static [&'static str],
+    plan: PlanFunction,
     required: &[Actual<'e>],
 ) -> Intrinsic<'e, 'a, 'f, R> {
-    let arguments = form.keywords.iter().copied().zip(required.iter().copied()).collect();
-    let request =
-        Request { form, arguments, lists: Vec::new(), operation: None.into(), route: None };
+    let arguments = keywords.iter().copied().zip(required.iter().copied()).collect();
+    let (lists, operation, route) = Default::default();
+    let request = Request { name, keywords, plan, arguments, lists, operation, route };
     Intrinsic { emitter: f, request, result: PhantomData }
 }
 
@@ -170,7 +172,7 @@ impl Intrinsic<'_, '_, '_, ()> {
 
 impl<R> fmt::Debug for Intrinsic<'_, '_, '_, R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct(self.request.form.name)
+        f.debug_struct(self.request.name)
             .field("arguments", &self.request.arguments)
             .finish_non_exhaustive()
     }

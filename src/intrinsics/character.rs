@@ -2,7 +2,7 @@
 
 use super::builder::{Intrinsic, intrinsic};
 use super::invoke::{Argument, object};
-use super::planner::{ANY_RANK, Form, Outcome, Planned, Planner, SCALAR, Work, require_type};
+use super::planner::{ANY_RANK, Outcome, Planned, Planner, SCALAR, Work, require_type};
 use super::{check::Range, operand::Operand};
 use crate::clif::{Emitter, Index};
 use crate::descriptor::{Actual, Scalar, Temporary};
@@ -18,8 +18,7 @@ macro_rules! character_intrinsics {
                 &'e mut self,
                 $($argument: impl Into<Actual<'e>>),+
             ) -> Intrinsic<'e, 'a, 'f, $result> {
-                static FORM: Form = Form { name: $name, keywords: &$keywords, plan: $plan };
-                intrinsic(self, &FORM, &[$($argument.into()),+])
+                intrinsic(self, $name, &$keywords, $plan, &[$($argument.into()),+])
             }
         )*}
     };
@@ -58,8 +57,13 @@ impl<'a, 'f> Emitter<'a, 'f> {
         string: impl Into<Actual<'e>>,
         ncopies: impl Into<Index>,
     ) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        static FORM: Form = Form { name: "REPEAT", keywords: &["STRING", "NCOPIES"], plan: repeat };
-        intrinsic(self, &FORM, &[string.into(), ncopies.into().into()])
+        intrinsic(
+            self,
+            "REPEAT",
+            &["STRING", "NCOPIES"],
+            repeat,
+            &[string.into(), ncopies.into().into()],
+        )
     }
 }
 
@@ -75,7 +79,7 @@ impl<'v> Planner<'v, '_, '_, '_> {
 
     /// The second argument, which is of the first one's kind.
     fn other_string(&mut self, first: Operand) -> Result<Operand<'v>> {
-        let keyword = self.request.form.keywords[1];
+        let keyword = self.request.keywords[1];
         let (second, ty) = (self.string(keyword, ANY_RANK)?, first.ty());
         ensure!(second.ty() == ty, ArgumentType, "{keyword} is of {}, not {ty}", second.ty());
         Ok(second)
@@ -84,7 +88,7 @@ impl<'v> Planner<'v, '_, '_, '_> {
     /// The shape of the arrays among the first arguments. The runtime would read past the smaller.
     fn elemental(&mut self, operands: &[Option<Operand>]) -> Result<Vec<Index>> {
         let mut shape = Vec::new();
-        for (keyword, operand) in self.request.form.keywords.iter().zip(operands) {
+        for (keyword, operand) in self.request.keywords.iter().zip(operands) {
             match operand {
                 Some(operand) if shape.is_empty() => shape = operand.shape(),
                 Some(operand) => self.conform(keyword, *operand, shape.clone(), false)?,

@@ -1,19 +1,18 @@
 //! `MATMUL`, for which the runtime has an entry for nearly every pair of types.
 
 use super::builder::{Intrinsic, intrinsic};
-use super::planner::{Form, Outcome, Planned, Planner};
+use super::planner::{Outcome, Planned, Planner};
 use super::{check::Range, invoke::Argument};
 use crate::clif::{Emitter, Index};
 use crate::descriptor::{Temporary, View};
 use crate::error::{ErrorKind, Result, ensure};
+use crate::table::Computes;
 use crate::types::{Category, ElementType};
 
 impl<'a, 'f> Emitter<'a, 'f> {
     /// `MATMUL(MATRIX_A, MATRIX_B)`, of any two numeric types or two logical ones.
     pub fn matmul<'e>(&'e mut self, a: &'e View, b: &'e View) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        static FORM: Form =
-            Form { name: "MATMUL", keywords: &["MATRIX_A", "MATRIX_B"], plan: matmul };
-        intrinsic(self, &FORM, &[a.into(), b.into()])
+        intrinsic(self, "MATMUL", &["MATRIX_A", "MATRIX_B"], matmul, &[a.into(), b.into()])
     }
 }
 
@@ -41,7 +40,7 @@ fn matmul<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
         p.check(ErrorKind::Shape, Range::equal(*columns, *rows, message.into()).in_runtime(true))?;
     }
     let [a, b] = entry_types(x.ty(), y.ty(), ty)?;
-    let entry = format!("Matmul{:?}{}{:?}{}", a.category(), a.kind(), b.category(), b.kind());
+    let entry = Computes::Matmul.entry_for(&[a, b]);
     let arguments = [("x", Some(Argument::Widened(x, a))), ("y", Some(Argument::Widened(y, b)))];
     let work = p.runtime(&entry, format_args!("{} and {}", x.ty(), y.ty()), &arguments)?;
     Ok((work, Outcome::of(ty, shape)))

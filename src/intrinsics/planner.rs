@@ -17,18 +17,16 @@ use crate::layout::MAX_RANK;
 use crate::types::{Category, ElementType};
 
 /// What sets one intrinsic apart.
-pub(super) struct Form {
-    pub name: &'static str,
-    /// The standard's names for the arguments, with the required ones first.
-    pub keywords: &'static [&'static str],
-    pub plan: for<'v> fn(&mut Planner<'v, '_, '_, '_>) -> Planned<'v>,
-}
+pub(super) type PlanFunction = for<'v> fn(&mut Planner<'v, '_, '_, '_>) -> Planned<'v>;
 
 pub(super) type Planned<'v> = Result<(Work<'v>, Outcome<'v>)>;
 
 /// A reference as the user wrote it.
 pub(super) struct Request<'v> {
-    pub form: &'static Form,
+    pub name: &'static str,
+    /// The standard's names for the arguments, with the required ones first.
+    pub keywords: &'static [&'static str],
+    pub plan: PlanFunction,
     pub arguments: Vec<(&'static str, Actual<'v>)>,
     pub lists: Vec<(&'static str, Vec<Index>)>,
     /// The operation of `REDUCE`, or why it could not be defined.
@@ -97,7 +95,7 @@ pub(super) fn plan_intrinsic<'v>(
     as_scalar: bool,
 ) -> Result<Plan<'v>> {
     let mut planner = Planner { f, request, checks: Vec::new() };
-    let name = request.form.name;
+    let name = request.name;
     let (work, outcome) = planner.plan(as_scalar).map_err(|error| error.within(name))?;
     let mut checks = planner.checks;
     if matches!(work, Work::Runtime(_)) {
@@ -108,19 +106,19 @@ pub(super) fn plan_intrinsic<'v>(
 
 impl<'v> Planner<'v, '_, '_, '_> {
     fn plan(&mut self, as_scalar: bool) -> Planned<'v> {
-        let Request { form, arguments, lists, .. } = self.request;
+        let Request { keywords, plan, arguments, lists, .. } = self.request;
         require_open_block(self.f)?;
         require_machine(self.f, self.f.target())?;
         let given = arguments.iter().filter(|(_, actual)| *actual != Actual::Absent);
         for keyword in given.map(|(keyword, _)| keyword).chain(lists.iter().map(|list| &list.0)) {
             ensure!(
-                form.keywords.contains(keyword),
+                keywords.contains(keyword),
                 ArgumentCount,
                 "there is no {keyword} argument; the arguments are {}",
-                form.keywords.join(", ")
+                keywords.join(", ")
             );
         }
-        let (work, outcome) = (form.plan)(self)?;
+        let (work, outcome) = plan(self)?;
         let like = outcome.like.unwrap_or(Operand::Index(outcome.ty, 0.into()));
         self.require_size(&outcome.shape, like)?;
         if as_scalar {
@@ -324,7 +322,7 @@ impl<'v> Planner<'v, '_, '_, '_> {
 pub(super) const LOGICAL: &[Category] = &[Category::Logical];
 
 pub(super) fn require_type(keyword: &str, ty: ElementType, allowed: &[Category]) -> Result<()> {
-    let names = || allowed.iter().map(|category| format!("{category:?}").to_lowercase());
+    let names = || allowed.iter().map(|category| category.name().to_lowercase());
     ensure!(
         allowed.contains(&ty.category()),
         ArgumentType,

@@ -9,7 +9,7 @@ use cranelift_module::FuncId;
 use super::builder::{Intrinsic, intrinsic};
 use super::invoke::{Argument, object};
 use super::operand::Operand;
-use super::planner::{ARRAY, Form, Outcome, Planned, Planner, SCALAR, without};
+use super::planner::{ARRAY, Outcome, Planned, Planner, SCALAR, without};
 use crate::clif::{Emitter, inner::define_inner, symbols::signature};
 use crate::descriptor::{Element, Scalar, View};
 use crate::error::{Result, error};
@@ -40,13 +40,14 @@ impl<'a, 'f> Emitter<'a, 'f> {
         array: &'e View,
         operation: impl FnOnce(&mut Emitter, &View, &View, &View) -> Result<()>,
     ) -> Intrinsic<'e, 'a, 'f, Scalar> {
-        static FORM: Form = Form {
-            name: "REDUCE",
-            keywords: &["ARRAY", "DIM", "MASK", "IDENTITY", "ORDERED"],
-            plan: reduce,
-        };
         let operation = define_operation(self, array, operation);
-        let reference = intrinsic(self, &FORM, &[array.into()]);
+        let reference = intrinsic(
+            self,
+            "REDUCE",
+            &["ARRAY", "DIM", "MASK", "IDENTITY", "ORDERED"],
+            reduce,
+            &[array.into()],
+        );
         reference.request.operation.set(Some(operation));
         reference
     }

@@ -5,12 +5,13 @@ use super::check::Range;
 use super::invoke::{Argument, object};
 use super::operand::{Operand, flag_of, scalar_of, view_of};
 use super::planner::{
-    ARRAY, Form, LOGICAL, Outcome, Planned, Planner, SCALAR, Work, require_type, without,
+    ARRAY, LOGICAL, Outcome, Planned, Planner, SCALAR, Work, require_type, without,
 };
 use crate::clif::{Emitter, Flag, Index, Route, index::widen};
 use crate::descriptor::{Actual, Scalar, Temporary, View};
 use crate::error::{ErrorKind, Result, ensure};
 use crate::kernels::{Fold, Reduction, Request};
+use crate::table::Computes;
 use crate::types::Category::{Character, Complex, Integer, Logical, Real, Unsigned};
 use crate::types::{Category, ElementType};
 
@@ -19,29 +20,15 @@ const ORDERED: &[Category] = &[Integer, Unsigned, Real, Character];
 const BITS: &[Category] = &[Integer, Unsigned];
 const INTRINSIC: &[Category] = &[Integer, Unsigned, Real, Complex, Character, Logical];
 
-/// How one reduction maps to the runtime's entries.
-struct Family {
-    reduction: Reduction,
-    types: &'static [Category],
-    /// The entry without `DIM`, where `{type}` and `{kind}` stand for the array's. The one with
-    /// `DIM` is this up to the first `{` or `_`, and then `Dim`.
-    entry: &'static str,
-}
-
-/// Entries that exist for every numeric type that the runtime computes with.
-const ANY_NUMBER: &str = "Sum{type}{kind}";
-
 macro_rules! reductions {
-    ($($(#[$doc:meta])* $method:ident -> $result:ty = $name:literal $keywords:tt,
-        $reduction:ident $(($fold:ident))?, $types:expr, $entry:literal;)*) => {
+    ($($(#[$doc:meta])* $method:ident -> $result:ty = $keywords:tt,
+        $reduction:ident $(($fold:ident))?, $types:expr;)*) => {
         impl<'a, 'f> Emitter<'a, 'f> {$(
             $(#[$doc])*
             pub fn $method<'e>(&'e mut self, array: &'e View) -> Intrinsic<'e, 'a, 'f, $result> {
-                const FAMILY: Family =
-                    Family { reduction: Reduction::$reduction $((Fold::$fold))?, types: $types, entry: $entry };
-                static FORM: Form =
-                    Form { name: $name, keywords: &$keywords, plan: |p| reduction(p, &FAMILY) };
-                intrinsic(self, &FORM, &[array.into()])
+                const IT: Reduction = Reduction::$reduction $((Fold::$fold))?;
+                let name = IT.intrinsic().name();
+                intrinsic(self, name, &$keywords, |p| reduction(p, IT, $types), &[array.into()])
             }
         )*}
     };
@@ -49,38 +36,33 @@ macro_rules! reductions {
 
 reductions! {
     /// `SUM(ARRAY [, DIM, MASK])`.
-    sum -> Scalar = "SUM" ["ARRAY", "DIM", "MASK"], Fold(Sum), NUMERIC, "Sum{type}{kind}";
+    sum -> Scalar = ["ARRAY", "DIM", "MASK"], Fold(Sum), NUMERIC;
     /// `PRODUCT(ARRAY [, DIM, MASK])`.
-    product -> Scalar = "PRODUCT" ["ARRAY", "DIM", "MASK"],
-        Fold(Product), NUMERIC, "Product{type}{kind}";
+    product -> Scalar = ["ARRAY", "DIM", "MASK"], Fold(Product), NUMERIC;
     /// `MAXVAL(ARRAY [, DIM, MASK])`. For characters, ask for a [`temporary`](Intrinsic::temporary).
-    maxval -> Scalar = "MAXVAL" ["ARRAY", "DIM", "MASK"],
-        Fold(Maxval), ORDERED, "Maxval{type}{kind}";
+    maxval -> Scalar = ["ARRAY", "DIM", "MASK"], Fold(Maxval), ORDERED;
     /// `MINVAL(ARRAY [, DIM, MASK])`. For characters, ask for a [`temporary`](Intrinsic::temporary).
-    minval -> Scalar = "MINVAL" ["ARRAY", "DIM", "MASK"],
-        Fold(Minval), ORDERED, "Minval{type}{kind}";
+    minval -> Scalar = ["ARRAY", "DIM", "MASK"], Fold(Minval), ORDERED;
     /// `IALL(ARRAY [, DIM, MASK])`.
-    iall -> Scalar = "IALL" ["ARRAY", "DIM", "MASK"], Fold(Iall), BITS, "IAll{kind}";
+    iall -> Scalar = ["ARRAY", "DIM", "MASK"], Fold(Iall), BITS;
     /// `IANY(ARRAY [, DIM, MASK])`.
-    iany -> Scalar = "IANY" ["ARRAY", "DIM", "MASK"], Fold(Iany), BITS, "IAny{kind}";
+    iany -> Scalar = ["ARRAY", "DIM", "MASK"], Fold(Iany), BITS;
     /// `IPARITY(ARRAY [, DIM, MASK])`.
-    iparity -> Scalar = "IPARITY" ["ARRAY", "DIM", "MASK"], Fold(Iparity), BITS, "IParity{kind}";
+    iparity -> Scalar = ["ARRAY", "DIM", "MASK"], Fold(Iparity), BITS;
     /// `NORM2(X [, DIM])`.
-    norm2 -> Scalar = "NORM2" ["X", "DIM"], Fold(Norm2), &[Real], "Norm2_{kind}";
+    norm2 -> Scalar = ["X", "DIM"], Fold(Norm2), &[Real];
     /// `COUNT(MASK [, DIM, KIND])`.
-    count -> Scalar = "COUNT" ["ARRAY", "DIM", "KIND"], Fold(Count), LOGICAL, "Count";
+    count -> Scalar = ["ARRAY", "DIM", "KIND"], Fold(Count), LOGICAL;
     /// `ALL(MASK [, DIM])`.
-    all -> Scalar = "ALL" ["ARRAY", "DIM"], Fold(All), LOGICAL, "All";
+    all -> Scalar = ["ARRAY", "DIM"], Fold(All), LOGICAL;
     /// `ANY(MASK [, DIM])`.
-    any -> Scalar = "ANY" ["ARRAY", "DIM"], Fold(Any), LOGICAL, "Any";
+    any -> Scalar = ["ARRAY", "DIM"], Fold(Any), LOGICAL;
     /// `PARITY(MASK [, DIM])`.
-    parity -> Scalar = "PARITY" ["ARRAY", "DIM"], Fold(Parity), LOGICAL, "Parity";
+    parity -> Scalar = ["ARRAY", "DIM"], Fold(Parity), LOGICAL;
     /// `MAXLOC(ARRAY [, DIM, MASK, KIND, BACK])`.
-    maxloc -> Temporary = "MAXLOC" ["ARRAY", "DIM", "MASK", "KIND", "BACK"],
-        Maxloc, ORDERED, "Maxloc{type}{kind}";
+    maxloc -> Temporary = ["ARRAY", "DIM", "MASK", "KIND", "BACK"], Maxloc, ORDERED;
     /// `MINLOC(ARRAY [, DIM, MASK, KIND, BACK])`.
-    minloc -> Temporary = "MINLOC" ["ARRAY", "DIM", "MASK", "KIND", "BACK"],
-        Minloc, ORDERED, "Minloc{type}{kind}";
+    minloc -> Temporary = ["ARRAY", "DIM", "MASK", "KIND", "BACK"], Minloc, ORDERED;
 }
 
 impl<'a, 'f> Emitter<'a, 'f> {
@@ -90,14 +72,13 @@ impl<'a, 'f> Emitter<'a, 'f> {
         array: &'e View,
         value: impl Into<Actual<'e>>,
     ) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        const FAMILY: Family =
-            Family { reduction: Reduction::Findloc, types: INTRINSIC, entry: "Findloc" };
-        static FORM: Form = Form {
-            name: "FINDLOC",
-            keywords: &["ARRAY", "VALUE", "DIM", "MASK", "KIND", "BACK"],
-            plan: |p| reduction(p, &FAMILY),
-        };
-        intrinsic(self, &FORM, &[array.into(), value.into()])
+        intrinsic(
+            self,
+            "FINDLOC",
+            &["ARRAY", "VALUE", "DIM", "MASK", "KIND", "BACK"],
+            |p| reduction(p, Reduction::Findloc, INTRINSIC),
+            &[array.into(), value.into()],
+        )
     }
 
     /// `DOT_PRODUCT(VECTOR_A, VECTOR_B)`, of any two numeric types or two logical ones.
@@ -106,9 +87,13 @@ impl<'a, 'f> Emitter<'a, 'f> {
         a: &'e View,
         b: &'e View,
     ) -> Intrinsic<'e, 'a, 'f, Scalar> {
-        static FORM: Form =
-            Form { name: "DOT_PRODUCT", keywords: &["VECTOR_A", "VECTOR_B"], plan: dot_product };
-        intrinsic(self, &FORM, &[a.into(), b.into()])
+        intrinsic(
+            self,
+            "DOT_PRODUCT",
+            &["VECTOR_A", "VECTOR_B"],
+            dot_product,
+            &[a.into(), b.into()],
+        )
     }
 }
 
@@ -170,80 +155,74 @@ impl<'v> Planner<'v, '_, '_, '_> {
         if named.unwrap_or(codegen.route) == Route::Kernel || codegen.runtime().is_none() {
             return Ok(Work::Kernel(kernel));
         }
-        Ok(runtime().unwrap_or(Work::Kernel(kernel)))
+        // Only the lack of a usable entry is a reason to take the other route.
+        use ErrorKind::{MissingEntry, RuntimeVersion, Unsupported, UnsupportedType};
+        runtime().or_else(|error| match error.kind() {
+            MissingEntry | RuntimeVersion | Unsupported | UnsupportedType => {
+                Ok(Work::Kernel(kernel))
+            }
+            _ => Err(error),
+        })
     }
 
     /// An entry that switches on the type at run time aborts on one that it was built without. The
     /// entries for one type each show which those are.
-    fn require_instance(&self, pattern: &str, ty: ElementType) -> Result<()> {
-        self.runtime(&instance(pattern, ty), ty, &[("array", Some(Argument::Zero))]).map(drop)
+    fn require_instance(&self, intrinsic: Computes, ty: ElementType) -> Result<()> {
+        self.runtime(&intrinsic.entry_for(&[ty]), ty, &[("array", Some(Argument::Zero))]).map(drop)
     }
 }
 
-/// The name of the entry for one type.
-fn instance(pattern: &str, ty: ElementType) -> String {
-    let category = ty.category();
-    let kind = if matches!(category, Character | Logical) { "" } else { &ty.kind().to_string() };
-    // These return through a pointer, and exist for every kind.
-    let prefix = if category == Complex { "Cpp" } else { "" };
-    let name = pattern.replace("{type}", &format!("{category:?}")).replace("{kind}", kind);
-    format!("{prefix}{name}")
-}
-
-fn reduction<'v>(p: &mut Planner<'v, '_, '_, '_>, family: &Family) -> Planned<'v> {
-    let keywords = p.request.form.keywords;
+fn reduction<'v>(
+    p: &mut Planner<'v, '_, '_, '_>,
+    reduction: Reduction,
+    types: &[Category],
+) -> Planned<'v> {
+    let keywords = p.request.keywords;
     let array = p.view(keywords[0], ARRAY)?;
     let ty = array.ty();
-    require_type(keywords[0], ty, family.types)?;
+    require_type(keywords[0], ty, types)?;
     let (dim, mask, back) = (p.dim(array.rank())?, p.mask(array)?, p.logical("BACK", SCALAR)?);
     let value = keywords.contains(&"VALUE").then(|| sought(p, ty)).transpose()?;
     let kind = keywords.contains(&"KIND").then(|| p.kind()).transpose()?;
 
     let shape = match dim {
         Some(dim) => without(array.shape(), dim),
-        None if family.reduction.is_location() => vec![Some((array.rank() as i64).into())],
+        None if reduction.is_location() => vec![Some((array.rank() as i64).into())],
         None => Vec::new(),
     };
     let outcome = match kind {
         Some(kind) => Outcome::of(kind, shape),
         None => Outcome::like(Operand::View(array), shape),
     };
-    let kernel =
-        Kernel { mask, value, back, ..Kernel::new(family.reduction, array, dim, outcome.ty) };
-    let work = p.choose(kernel, || by_runtime(p, family, kernel))?;
+    let kernel = Kernel { mask, value, back, ..Kernel::new(reduction, array, dim, outcome.ty) };
+    let work = p.choose(kernel, || by_runtime(p, kernel))?;
     Ok((work, outcome))
 }
 
 /// The runtime's call for the same operands as a kernel's.
-fn by_runtime<'v>(
-    p: &Planner<'v, '_, '_, '_>,
-    family: &Family,
-    operands: Kernel<'v>,
-) -> Result<Work<'v>> {
-    let Kernel { request: Request { array, dim, result, .. }, mask, value, back } = operands;
-    let (ty, is_location) = (array.ty(), family.reduction.is_location());
+fn by_runtime<'v>(p: &Planner<'v, '_, '_, '_>, operands: Kernel<'v>) -> Result<Work<'v>> {
+    let Kernel { request: Request { reduction, array, dim, result, .. }, mask, value, back } =
+        operands;
+    let (ty, is_location) = (array.ty(), reduction.is_location());
     // Flang drops a vector's `DIM` too, and the two entries can round differently.
     let dim = dim.filter(|_| is_location || array.rank() > 1);
-    let stem = family.entry.split(['{', '_']).next().unwrap_or_default();
-    let entry = match (dim, value) {
-        (None, None) => instance(family.entry, ty),
-        (None, Some(_)) => stem.into(),
-        (Some(_), _) => format!("{stem}Dim"),
-    };
+    let intrinsic = reduction.intrinsic();
+    let entry =
+        dim.map_or_else(|| intrinsic.entry_for(&[ty]), |_| format!("{}Dim", intrinsic.stem()));
     if (dim.is_some() || value.is_some()) && NUMERIC.contains(&ty.category()) {
-        let pattern = if is_location { ANY_NUMBER } else { family.entry };
+        // `SUM` has an entry for every numeric type that the runtime computes with.
+        let like = if is_location { Computes::Sum } else { intrinsic };
         let mut types = [ty].into_iter().chain(value.map(|value| value.ty()));
-        types.try_for_each(|ty| p.require_instance(pattern, ty))?;
+        types.try_for_each(|ty| p.require_instance(like, ty))?;
     }
     // `SumDim` aborts on an unsigned type. Only an ordering tells its bits from a signed one's.
-    let is_ordering = family.types.contains(&Character);
+    let is_ordering = is_location || matches!(intrinsic, Computes::Maxval | Computes::Minval);
     let passed = match (ty.category(), dim) {
         (Unsigned, Some(_)) if !is_ordering => ElementType::new(Integer, ty.kind())?,
         _ => ty,
     };
     // The count of a whole array comes back as an `INTEGER(8)`.
-    let has_kind =
-        is_location || (family.reduction == Reduction::Fold(Fold::Count) && dim.is_some());
+    let has_kind = is_location || (reduction == Reduction::Fold(Fold::Count) && dim.is_some());
     let arguments = [
         ("array", Some(Argument::Widened(array, passed))),
         ("target", object(value)),
@@ -287,10 +266,10 @@ fn dot_product<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
         for operand in
             [x.ty(), y.ty()].into_iter().filter(|other| *other != ty && ty.category() != Logical)
         {
-            p.require_instance(ANY_NUMBER, operand)?;
+            p.require_instance(Computes::Sum, operand)?;
         }
         let arguments = [("x", object(Operand::View(x))), ("y", object(Operand::View(y)))];
-        p.runtime(&instance("DotProduct{type}{kind}", ty), ty, &arguments)
+        p.runtime(&Computes::DotProduct.entry_for(&[ty]), ty, &arguments)
     })?;
     Ok((work, Outcome::of(ty, [None; 0])))
 }

@@ -4,7 +4,7 @@ use cranelift_codegen::ir::{condcodes::IntCC, types};
 
 use super::builder::{Intrinsic, intrinsic};
 use super::invoke::{Argument, invoke, object};
-use super::planner::{ANY_RANK, Form, Outcome, Plan, Planned, Planner, SCALAR, Work, require_type};
+use super::planner::{ANY_RANK, Outcome, Plan, Planned, Planner, SCALAR, Work, require_type};
 use super::{operand::Operand, result::emit_checks};
 use crate::abi::{CType, Prototype};
 use crate::clif::index::{compare, integer};
@@ -16,25 +16,19 @@ use crate::types::{Category, ElementType};
 impl<'a, 'f> Emitter<'a, 'f> {
     /// `CALL RANDOM_NUMBER(HARVEST)`.
     pub fn random_number<'e>(&'e mut self, harvest: &'e View) -> Intrinsic<'e, 'a, 'f, ()> {
-        static FORM: Form =
-            Form { name: "RANDOM_NUMBER", keywords: &["HARVEST"], plan: random_number };
-        intrinsic(self, &FORM, &[harvest.into()])
+        intrinsic(self, "RANDOM_NUMBER", &["HARVEST"], random_number, &[harvest.into()])
     }
 
     /// `STOP [code] [, QUIET=]`, where the code is an integer, a character or [`Actual::Absent`].
     ///
     /// It ends the process, or a guarded call. The block stays open, so end it as you would any other.
     pub fn stop<'e>(&'e mut self, code: impl Into<Actual<'e>>) -> Intrinsic<'e, 'a, 'f, ()> {
-        static FORM: Form =
-            Form { name: "STOP", keywords: &["CODE", "QUIET"], plan: |p| stop(p, false) };
-        intrinsic(self, &FORM, &[code.into()])
+        intrinsic(self, "STOP", &["CODE", "QUIET"], |p| stop(p, false), &[code.into()])
     }
 
     /// `ERROR STOP`, which is otherwise like [`stop`](Self::stop).
     pub fn error_stop<'e>(&'e mut self, code: impl Into<Actual<'e>>) -> Intrinsic<'e, 'a, 'f, ()> {
-        static FORM: Form =
-            Form { name: "ERROR STOP", keywords: &["CODE", "QUIET"], plan: |p| stop(p, true) };
-        intrinsic(self, &FORM, &[code.into()])
+        intrinsic(self, "ERROR STOP", &["CODE", "QUIET"], |p| stop(p, true), &[code.into()])
     }
 }
 

@@ -1,9 +1,7 @@
 //! The intrinsics that rearrange elements of any type.
 
 use super::builder::{Intrinsic, intrinsic, list};
-use super::planner::{
-    ANY_RANK, ARRAY, Form, Outcome, Planned, Planner, SCALAR, require_type, without,
-};
+use super::planner::{ANY_RANK, ARRAY, Outcome, Planned, Planner, SCALAR, require_type, without};
 use super::{check::Range, invoke::object, operand::Operand};
 use crate::clif::{Emitter, Index};
 use crate::descriptor::{Actual, Temporary, View};
@@ -14,8 +12,7 @@ use crate::types::{Category, ElementType};
 impl<'a, 'f> Emitter<'a, 'f> {
     /// `TRANSPOSE(MATRIX)`.
     pub fn transpose<'e>(&'e mut self, matrix: &'e View) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        static FORM: Form = Form { name: "TRANSPOSE", keywords: &["MATRIX"], plan: transpose };
-        intrinsic(self, &FORM, &[matrix.into()])
+        intrinsic(self, "TRANSPOSE", &["MATRIX"], transpose, &[matrix.into()])
     }
 
     /// `RESHAPE(SOURCE, SHAPE [, PAD, ORDER])`.
@@ -24,9 +21,13 @@ impl<'a, 'f> Emitter<'a, 'f> {
         source: &'e View,
         shape: impl IntoIterator<Item = impl Into<Index>>,
     ) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        static FORM: Form =
-            Form { name: "RESHAPE", keywords: &["SOURCE", "SHAPE", "PAD", "ORDER"], plan: reshape };
-        let mut reference = intrinsic(self, &FORM, &[source.into()]);
+        let mut reference = intrinsic(
+            self,
+            "RESHAPE",
+            &["SOURCE", "SHAPE", "PAD", "ORDER"],
+            reshape,
+            &[source.into()],
+        );
         reference.request.lists.push(("SHAPE", list(shape)));
         reference
     }
@@ -38,9 +39,13 @@ impl<'a, 'f> Emitter<'a, 'f> {
         dim: impl Into<Index>,
         ncopies: impl Into<Index>,
     ) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        static FORM: Form =
-            Form { name: "SPREAD", keywords: &["SOURCE", "DIM", "NCOPIES"], plan: spread };
-        intrinsic(self, &FORM, &[source.into(), dim.into().into(), ncopies.into().into()])
+        intrinsic(
+            self,
+            "SPREAD",
+            &["SOURCE", "DIM", "NCOPIES"],
+            spread,
+            &[source.into(), dim.into().into(), ncopies.into().into()],
+        )
     }
 
     /// `PACK(ARRAY, MASK [, VECTOR])`.
@@ -49,9 +54,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
         array: &'e View,
         mask: impl Into<Actual<'e>>,
     ) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        static FORM: Form =
-            Form { name: "PACK", keywords: &["ARRAY", "MASK", "VECTOR"], plan: pack };
-        intrinsic(self, &FORM, &[array.into(), mask.into()])
+        intrinsic(self, "PACK", &["ARRAY", "MASK", "VECTOR"], pack, &[array.into(), mask.into()])
     }
 
     /// `UNPACK(VECTOR, MASK, FIELD)`.
@@ -61,9 +64,13 @@ impl<'a, 'f> Emitter<'a, 'f> {
         mask: &'e View,
         field: impl Into<Actual<'e>>,
     ) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        static FORM: Form =
-            Form { name: "UNPACK", keywords: &["VECTOR", "MASK", "FIELD"], plan: unpack };
-        intrinsic(self, &FORM, &[vector.into(), mask.into(), field.into()])
+        intrinsic(
+            self,
+            "UNPACK",
+            &["VECTOR", "MASK", "FIELD"],
+            unpack,
+            &[vector.into(), mask.into(), field.into()],
+        )
     }
 
     /// `CSHIFT(ARRAY, SHIFT [, DIM])`.
@@ -72,12 +79,13 @@ impl<'a, 'f> Emitter<'a, 'f> {
         array: &'e View,
         shift: impl Into<Actual<'e>>,
     ) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        static FORM: Form = Form {
-            name: "CSHIFT",
-            keywords: &["ARRAY", "SHIFT", "DIM"],
-            plan: |p| shifted(p, "Cshift"),
-        };
-        intrinsic(self, &FORM, &[array.into(), shift.into()])
+        intrinsic(
+            self,
+            "CSHIFT",
+            &["ARRAY", "SHIFT", "DIM"],
+            |p| shifted(p, "Cshift"),
+            &[array.into(), shift.into()],
+        )
     }
 
     /// `EOSHIFT(ARRAY, SHIFT [, BOUNDARY, DIM])`.
@@ -86,12 +94,13 @@ impl<'a, 'f> Emitter<'a, 'f> {
         array: &'e View,
         shift: impl Into<Actual<'e>>,
     ) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        static FORM: Form = Form {
-            name: "EOSHIFT",
-            keywords: &["ARRAY", "SHIFT", "BOUNDARY", "DIM"],
-            plan: |p| shifted(p, "Eoshift"),
-        };
-        intrinsic(self, &FORM, &[array.into(), shift.into()])
+        intrinsic(
+            self,
+            "EOSHIFT",
+            &["ARRAY", "SHIFT", "BOUNDARY", "DIM"],
+            |p| shifted(p, "Eoshift"),
+            &[array.into(), shift.into()],
+        )
     }
 
     /// `TRANSFER(SOURCE, MOLD [, SIZE])`. The result has rank 0 if `mold` has and there is no `SIZE`.
@@ -100,9 +109,13 @@ impl<'a, 'f> Emitter<'a, 'f> {
         source: impl Into<Actual<'e>>,
         mold: impl Into<Actual<'e>>,
     ) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        static FORM: Form =
-            Form { name: "TRANSFER", keywords: &["SOURCE", "MOLD", "SIZE"], plan: transfer };
-        intrinsic(self, &FORM, &[source.into(), mold.into()])
+        intrinsic(
+            self,
+            "TRANSFER",
+            &["SOURCE", "MOLD", "SIZE"],
+            transfer,
+            &[source.into(), mold.into()],
+        )
     }
 }
 
@@ -198,7 +211,7 @@ fn shifted<'v>(p: &mut Planner<'v, '_, '_, '_>, entry: &str) -> Planned<'v> {
     match boundary {
         Some(boundary) => p.conform("BOUNDARY", boundary, without(array.shape(), dim), true)?,
         None => ensure!(
-            !p.request.form.keywords.contains(&"BOUNDARY") || ty.kind() != 0,
+            !p.request.keywords.contains(&"BOUNDARY") || ty.kind() != 0,
             ArgumentCount,
             "{ty} has no default BOUNDARY"
         ),

@@ -34,7 +34,7 @@ pub(super) fn fold_kernel(
     let part = if is_logical(result) { types::I8 } else { Registers::of(result, 1).ty };
     let results = &[part; 2][..parts(result)];
     let kernel = |f: &mut Emitter| {
-        let name = format_args!("{fold:?}.{}", result.kind());
+        let name = format_args!("{}.{}", fold.intrinsic().stem(), result.kind());
         outline::kernel(f, name, nest, results, |f, nest| {
             fold_nest(f, fold, nest, result, Zeros::First)
         })

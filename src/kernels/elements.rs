@@ -56,7 +56,7 @@ impl Emitter<'_, '_> {
             _ => value.result_type(),
         };
         let arrays = require_reduction(self, fold, value, mask, result)?;
-        check_conformance(self, &fold.name(), &arrays)?;
+        check_conformance(self, fold.intrinsic().name(), &arrays)?;
         check_divisors(self, Some(arrays[0]), value, mask)?;
         let nest = bind(self, arrays[0], value, mask)?;
         fold_whole(self, fold, nest, result)
@@ -74,9 +74,9 @@ impl Emitter<'_, '_> {
         dim: impl Into<Index>,
         mask: Option<&Expression>,
     ) -> Result<()> {
-        let (name, ty) = (fold.name(), destination.ty());
+        let (name, ty) = (fold.intrinsic().name(), destination.ty());
         require_view(self, destination)?;
-        destination.require_shape(&name)?;
+        destination.require_shape(name)?;
         let arrays = require_reduction(self, fold, value, mask, ty)?;
         let (dim, rank) = (require_index(self, "DIM", dim.into())?, arrays[0].rank());
         ensure!(
@@ -91,13 +91,13 @@ impl Emitter<'_, '_> {
             let message = || out_of_range.replace("{}", &dim.to_string());
             ensure!((1..=rank as i64).contains(&dim), OutOfBounds, "{}", message());
             let kept = (1..).zip(arrays[0].shape()).filter(|(position, _)| *position != dim);
-            require_extents(&name, destination.shape().zip(kept.map(|(_, extent)| extent)))?;
+            require_extents(name, destination.shape().zip(kept.map(|(_, extent)| extent)))?;
         }
 
         let position = subtract(self, dim, 1);
         let outside = compare(self, IntCC::UnsignedGreaterThanOrEqual, position, rank as i64);
         report(self, outside, &out_of_range, &[dim])?;
-        check_conformance(self, &name, &arrays)?;
+        check_conformance(self, name, &arrays)?;
         check_divisors(self, Some(arrays[0]), value, mask)?;
         let nest = bind(self, arrays[0], value, mask)?;
         if rank == 1 {
@@ -105,7 +105,7 @@ impl Emitter<'_, '_> {
             return self.set(destination, total);
         }
         let partial = partial::partial(self, nest, dim);
-        check_equal_extents(self, &name, destination.shape().zip(partial.shape()))?;
+        check_equal_extents(self, name, destination.shape().zip(partial.shape()))?;
         if fold == Fold::Count {
             check_counts(self, &partial.nest, 1, ty)?;
         }
@@ -158,8 +158,8 @@ fn require_reduction<'e>(
         ensure!(!arrays.is_empty(), Rank, "the expression has no array in it");
         Ok(arrays)
     };
-    let arrays = require().map_err(|fault| fault.within(fold.name()))?;
-    require_conformance(&fold.name(), &arrays).map(|()| arrays)
+    let arrays = require().map_err(|fault| fault.within(fold.intrinsic().name()))?;
+    require_conformance(fold.intrinsic().name(), &arrays).map(|()| arrays)
 }
 
 /// Checks every leaf, and gives the arrays among them, each once.

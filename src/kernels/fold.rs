@@ -5,6 +5,7 @@ use super::lanes::{is_floating, is_logical};
 use super::nest::Nest;
 use crate::clif::walk::Axis;
 use crate::error::{Result, ensure};
+use crate::table::Computes;
 use crate::types::{Category, ElementType};
 
 /// A way to reduce an [`Expression`], named after Fortran's intrinsic.
@@ -58,8 +59,21 @@ impl Description {
 }
 
 impl Fold {
-    pub(super) fn name(self) -> String {
-        format!("{self:?}").to_uppercase()
+    pub(super) fn intrinsic(self) -> Computes {
+        match self {
+            Self::Sum => Computes::Sum,
+            Self::Product => Computes::Product,
+            Self::Maxval => Computes::Maxval,
+            Self::Minval => Computes::Minval,
+            Self::Norm2 => Computes::Norm2,
+            Self::Count => Computes::Count,
+            Self::All => Computes::All,
+            Self::Any => Computes::Any,
+            Self::Parity => Computes::Parity,
+            Self::Iall => Computes::IAll,
+            Self::Iany => Computes::IAny,
+            Self::Iparity => Computes::IParity,
+        }
     }
 
     /// Checks that the fold takes elements of one type to a result of the other.

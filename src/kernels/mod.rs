@@ -35,4 +35,4 @@ pub use fold::Fold;
 pub(crate) use kinds::check_fit;
 pub(crate) use request::{Reduction, Request};
 #[cfg(all(feature = "wide", target_arch = "x86_64"))]
-pub(crate) use summation::CHAIN;
+pub(crate) use {summation::CHAIN, wide::Leaf};

@@ -82,7 +82,7 @@ pub(super) fn partial_kernel(
     let kernel = |f: &mut Emitter, by_lines: bool| {
         let way = if by_lines { "Lines" } else { "Rows" };
         let name = match step {
-            Step::Fold(fold, zeros) => format!("{fold:?}.{zeros:?}"),
+            Step::Fold(fold, zeros) => format!("{}.{}", fold.intrinsic().stem(), zeros as u8),
             Step::Search { back } => format!("Search.{back}"),
         };
         outline::kernel(f, format_args!("{name}.{way}"), &partial.nest, &[], |f, nest| {

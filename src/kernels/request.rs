@@ -19,6 +19,7 @@ use crate::clif::index::{
 use crate::clif::{Emitter, Flag, Index, symbols::require_machine};
 use crate::descriptor::{Scalar, Temporary, View, temporary::temporary_of};
 use crate::error::{Result, ensure, error};
+use crate::table::Computes;
 use crate::types::ElementType;
 
 /// The intrinsics that have kernels.
@@ -32,13 +33,13 @@ pub(crate) enum Reduction {
 }
 
 impl Reduction {
-    fn name(self) -> String {
+    pub fn intrinsic(self) -> Computes {
         match self {
-            Self::Fold(fold) => fold.name(),
-            Self::Maxloc => "MAXLOC".into(),
-            Self::Minloc => "MINLOC".into(),
-            Self::Findloc => "FINDLOC".into(),
-            Self::DotProduct => "DOT_PRODUCT".into(),
+            Self::Fold(fold) => fold.intrinsic(),
+            Self::Maxloc => Computes::Maxloc,
+            Self::Minloc => Computes::Minloc,
+            Self::Findloc => Computes::Findloc,
+            Self::DotProduct => Computes::DotProduct,
         }
     }
 
@@ -95,7 +96,7 @@ impl Request<'_> {
             (Reduction::DotProduct, Some(second)) => {
                 (Method::Fold(Fold::Sum), array.conjugate() * second)
             }
-            (other, None) => return Err(error!(ArgumentCount, "{other:?} lacks an operand")),
+            (_, None) => return Err(error!(ArgumentCount, "the second operand is absent")),
         };
         value.require_sound()?;
         match method {
@@ -187,22 +188,16 @@ pub(super) fn locate(
     }
     let word = [f.pointer];
     let kernel = |f: &mut Emitter, back: bool| {
-        let position = outline::kernel(
-            f,
-            format_args!("Search.{extremum:?}.{back}"),
-            &nest,
-            &word,
-            |f, nest| {
-                let (mut nest, ty) = (nest.clone(), nest.value.ty());
-                if let Some(fold) = extremum {
-                    let found = fold_nest(f, fold, &nest, ty, Zeros::Any)?;
-                    look_for(&mut nest, &Expression::held(ty, &found));
-                }
-                let position = search::search(f, &nest, back)?;
-                Ok(smallvec::smallvec![materialize(f, position)])
-            },
-        )?;
-        Ok(position)
+        let sought = extremum.map_or("True", |fold| fold.intrinsic().stem());
+        outline::kernel(f, format_args!("Search.{sought}.{back}"), &nest, &word, |f, nest| {
+            let (mut nest, ty) = (nest.clone(), nest.value.ty());
+            if let Some(fold) = extremum {
+                let found = fold_nest(f, fold, &nest, ty, Zeros::Any)?;
+                look_for(&mut nest, &Expression::held(ty, &found));
+            }
+            let position = search::search(f, &nest, back)?;
+            Ok(smallvec::smallvec![materialize(f, position)])
+        })
     };
     let way = |f: &mut Emitter, back: bool| {
         let short = |f: &mut Emitter, unsure| match extremum {
@@ -241,7 +236,7 @@ fn subscripts(f: &mut Emitter, request: &Request) -> Result<Temporary> {
 
 fn position_as(f: &mut Emitter, request: &Request, position: Index) -> Result<Scalar> {
     let ty = request.result;
-    check_fit(f, &request.reduction.name(), position, ty)?;
+    check_fit(f, request.reduction.intrinsic().name(), position, ty)?;
     Ok(Scalar::new(ty, integer(f, position, Registers::of(ty, 1).ty)))
 }
 
@@ -274,6 +269,6 @@ fn reduce_dimension(f: &mut Emitter, request: &Request, dim: Index) -> Result<Te
         |f: &mut Emitter, back| partial_kernel(f, &partial, Step::Search { back }, &result);
     either(f, request.back, |f| search(f, true), |f| search(f, false))?;
     extrema.into_iter().try_for_each(|extrema| f.free(extrema))?;
-    check_positions(f, &request.reduction.name(), &result, partial.nest.axes[0].extent)?;
+    check_positions(f, request.reduction.intrinsic().name(), &result, partial.nest.axes[0].extent)?;
     Ok(result)
 }

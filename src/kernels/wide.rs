@@ -19,6 +19,44 @@ use crate::types::ElementType;
 /// Below this the call costs more than the width saves.
 const LEAST_BYTES: i64 = 256;
 
+/// What one of the host's loops makes of its two operands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Leaf {
+    Sum,
+    Max,
+    Min,
+    MaskedSum,
+    MaskedMax,
+    MaskedMin,
+    Dot,
+    Squares,
+    Count,
+}
+
+impl Leaf {
+    pub const NAMES: [(Self, &str); 9] = [
+        (Self::Sum, "sum"),
+        (Self::Max, "max"),
+        (Self::Min, "min"),
+        (Self::MaskedSum, "masked_sum"),
+        (Self::MaskedMax, "masked_max"),
+        (Self::MaskedMin, "masked_min"),
+        (Self::Dot, "dot"),
+        (Self::Squares, "squares"),
+        (Self::Count, "count"),
+    ];
+
+    /// The weak symbol by which generated code asks the host for this loop.
+    pub fn symbol(self, ty: ElementType) -> String {
+        format!(
+            "fortlift_wide_{}_{}{}",
+            Self::NAMES[self as usize].1,
+            ty.category().name(),
+            ty.kind()
+        )
+    }
+}
+
 fn operand(expression: &Expression) -> Option<usize> {
     if let Term::Operand(place) = expression.term() { Some(*place) } else { None }
 }
@@ -31,44 +69,40 @@ fn default_logical(mask: &Expression) -> Option<usize> {
     }
 }
 
-/// The name of the leaf for a fold, as `host::wide` knows it, and its two operands.
-fn leaf(description: &Description) -> Option<(String, [usize; 2])> {
+/// The leaf for a fold, and its two operands.
+fn leaf(description: &Description) -> Option<(Leaf, [usize; 2])> {
     use Operation::*;
     let (term, ty) = (&description.term, description.identity.ty());
     let numbers =
         [ElementType::REAL4, ElementType::REAL8, ElementType::INTEGER4, ElementType::INTEGER8];
     let is_number = numbers.contains(&ty);
-    let fold = match description.combine {
-        Add => "sum",
-        Max => "max",
-        Min => "min",
+    let (fold, masked) = match description.combine {
+        Add => (Leaf::Sum, Leaf::MaskedSum),
+        Max => (Leaf::Max, Leaf::MaskedMax),
+        Min => (Leaf::Min, Leaf::MaskedMin),
         _ => return None,
     };
-    let (name, operands) = match term.term() {
-        Term::Operand(only) if is_number || ty.real_part().is_some() => (fold.into(), [*only; 2]),
-        Term::Apply(Multiply, factors) if fold == "sum" && is_number => {
+    Some(match term.term() {
+        Term::Operand(only) if is_number || ty.real_part().is_some() => (fold, [*only; 2]),
+        Term::Apply(Multiply, factors) if fold == Leaf::Sum && is_number => {
             let (a, b) = (operand(&factors[0])?, operand(&factors[1])?);
-            (if a == b { "squares" } else { "dot" }.into(), [a, b])
+            (if a == b { Leaf::Squares } else { Leaf::Dot }, [a, b])
         }
         Term::Apply(Merge, choice) if is_number => {
             let mask = default_logical(&choice[2])?;
             match (choice[0].term(), choice[1].term(), description.identity.term()) {
                 (_, Term::Constant(a), Term::Constant(b)) if a != b => return None,
-                (Term::Operand(value), Term::Constant(_), _) => {
-                    (format!("masked_{fold}"), [*value, mask])
-                }
+                (Term::Operand(value), Term::Constant(_), _) => (masked, [*value, mask]),
                 (Term::Constant(1), Term::Constant(0), _)
-                    if fold == "sum" && numbers[2..].contains(&ty) =>
+                    if fold == Leaf::Sum && numbers[2..].contains(&ty) =>
                 {
-                    ("count".into(), [mask; 2])
+                    (Leaf::Count, [mask; 2])
                 }
                 _ => return None,
             }
         }
         _ => return None,
-    };
-    let category = format!("{:?}", ty.category()).to_lowercase();
-    Some((format!("fortlift_wide_{name}_{category}{}", ty.kind()), operands))
+    })
 }
 
 /// Lets the host fold a contiguous line. Gives the block that then gets the result, and leaves
@@ -131,14 +165,14 @@ fn call_leaf(
         && f.target().triple().architecture == Architecture::X86_64
         && axis.extent.constant().is_none()
         && !axis.strides.contains(&0.into());
-    let Some((name, [a, b])) = leaf(description).filter(|_| wanted) else { return Ok(None) };
+    let Some((leaf, [a, b])) = leaf(description).filter(|_| wanted) else { return Ok(None) };
     let declined = f.builder.create_block();
     let short = compare(f, IntCC::SignedLessThan, axis.extent, LEAST_BYTES / bytes(ty));
     leave_on(f, short, declined);
     leave_unless(f, contiguous, declined);
 
     let signature = symbols::signature(f, &[f.pointer; 8], &[]);
-    let leaf = hook(f, &name, &signature)?.map_or(0.into(), Index::from);
+    let leaf = hook(f, &leaf.symbol(ty), &signature)?.map_or(0.into(), Index::from);
     let absent = compare(f, IntCC::Equal, leaf, 0);
     leave_on(f, absent, declined);
     let (result, result_stride) = result(f);

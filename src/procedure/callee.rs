@@ -91,7 +91,7 @@ impl Emitter<'_, '_> {
             let is_input = dummy.effect() == Intent::In && dummy.is_plain_scalar();
             values.push(match &object {
                 // REAL(3) has no value in IR.
-                Held::View(view) if is_input && dummy.ty.is_number() => self.get(view).ok(),
+                Held::View(view) if is_input && view.ty().c_type().is_ok() => Some(self.get(view)?),
                 _ => None,
             });
             held.push(object);

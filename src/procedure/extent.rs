@@ -82,40 +82,40 @@ impl Extent {
     }
 
     /// Evaluates it over any kind of number. `None` if an operand or an operation gives none.
-    pub(super) fn fold<Context, Number>(
+    pub(super) fn fold<Context, Number, E>(
         &self,
         context: &mut Context,
-        operand: impl Fn(&mut Context, &Operand) -> Option<Number>,
-        operate: impl Fn(&mut Context, Operator, Number, Number) -> Option<Number>,
-    ) -> Option<Number> {
+        operand: impl Fn(&mut Context, &Operand) -> Result<Number, E>,
+        operate: impl Fn(&mut Context, Operator, Number, Number) -> Result<Number, E>,
+    ) -> Result<Option<Number>, E> {
         let mut stack = Vec::new();
         for term in &self.0 {
             let number = match term {
                 Term::Operand(leaf) => operand(context, leaf)?,
                 Term::Operator(operator) => {
-                    let (right, left) = (stack.pop()?, stack.pop()?);
+                    let Some((right, left)) = stack.pop().zip(stack.pop()) else { return Ok(None) };
                     operate(context, *operator, left, right)?
                 }
             };
             stack.push(number);
         }
-        stack.pop()
+        Ok(stack.pop())
     }
 
     /// Its value, if `value_of` knows every dummy that it names. A negative one counts as zero.
     pub(super) fn constant_given(&self, value_of: impl Fn(&str) -> Option<i64>) -> Option<i64> {
         let operand = |(): &mut (), operand: &Operand| match operand {
-            Operand::Index(index) => index.constant(),
-            Operand::Dummy(name, Inquiry::Value) => value_of(name),
-            Operand::Dummy(..) => None,
+            Operand::Index(index) => index.constant().ok_or(()),
+            Operand::Dummy(name, Inquiry::Value) => value_of(name).ok_or(()),
+            Operand::Dummy(..) => Err(()),
         };
         let value = self.fold(&mut (), operand, |(), operator, left, right| match operator {
-            Operator::Add => left.checked_add(right),
-            Operator::Subtract => left.checked_sub(right),
-            Operator::Multiply => left.checked_mul(right),
-            Operator::Divide => left.checked_div(right),
+            Operator::Add => left.checked_add(right).ok_or(()),
+            Operator::Subtract => left.checked_sub(right).ok_or(()),
+            Operator::Multiply => left.checked_mul(right).ok_or(()),
+            Operator::Divide => left.checked_div(right).ok_or(()),
         });
-        value.map(|value| value.max(0))
+        value.ok()?.map(|value| value.max(0))
     }
 
     pub(super) fn constant(&self) -> Option<i64> {

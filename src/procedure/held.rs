@@ -74,20 +74,21 @@ fn evaluate_extent(
     names: &Names,
     held: &[Held],
 ) -> Result<Index> {
+    let undefined = || error!(ArgumentValue, "{extent:?} has no value");
     let operand = |f: &mut Emitter, operand: &Operand| match operand {
-        Operand::Index(index) => Some(*index),
-        Operand::Dummy(name, inquiry) => inquire_of(f, held.get(*names.get(name)?)?, *inquiry),
+        Operand::Index(index) => Ok(*index),
+        Operand::Dummy(name, inquiry) => {
+            let argument = names.get(name).and_then(|at| held.get(*at)).ok_or_else(undefined)?;
+            inquire_of(f, argument, *inquiry)?.ok_or_else(undefined)
+        }
     };
-    let value = extent.fold(f, operand, |f, operator, left, right| {
-        Some(match operator {
-            Operator::Add => add(f, left, right),
-            Operator::Subtract => subtract(f, left, right),
-            Operator::Multiply => multiply(f, left, right),
-            Operator::Divide => divide_extents(f, left, right).ok()?,
-        })
-    });
-    let value = value.ok_or_else(|| error!(ArgumentValue, "{extent:?} has no value"))?;
-    Ok(max(f, value, 0))
+    let value = extent.fold(f, operand, |f, operator, left, right| match operator {
+        Operator::Add => Ok(add(f, left, right)),
+        Operator::Subtract => Ok(subtract(f, left, right)),
+        Operator::Multiply => Ok(multiply(f, left, right)),
+        Operator::Divide => divide_extents(f, left, right),
+    })?;
+    Ok(max(f, value.ok_or_else(undefined)?, 0))
 }
 
 fn divide_extents(f: &mut Emitter, dividend: Index, divisor: Index) -> Result<Index> {
@@ -101,21 +102,23 @@ fn divide_extents(f: &mut Emitter, dividend: Index, divisor: Index) -> Result<In
     Ok(multiply(f, sign, quotient))
 }
 
-fn inquire_of(f: &mut Emitter, held: &Held, inquiry: Inquiry) -> Option<Index> {
+fn inquire_of(f: &mut Emitter, held: &Held, inquiry: Inquiry) -> Result<Option<Index>> {
     let view = match held {
-        Held::Scalar(scalar) => return require_index(f, "", scalar.value().into()).ok(),
+        Held::Scalar(scalar) => {
+            return require_index(f, "an extent", scalar.value().into()).map(Some);
+        }
         Held::View(view) => view,
         Held::Descriptor(descriptor) => {
             &read_descriptor(f, descriptor, descriptor.rank.unwrap_or(0))
         }
-        Held::Absent | Held::Procedure(..) => return None,
+        Held::Absent | Held::Procedure(..) => return Ok(None),
     };
-    match inquiry {
-        Inquiry::Value => Some(f.get(view).ok()?.value().into()),
+    Ok(match inquiry {
+        Inquiry::Value => Some(f.get(view)?.value().into()),
         Inquiry::Size => Some(element_count(f, view)),
         Inquiry::SizeAlong(dim) => view.shape().nth(dim - 1),
-        Inquiry::Length => f.len(view).ok(),
-    }
+        Inquiry::Length => Some(f.len(view)?),
+    })
 }
 
 /// A scalar, with none of the checks that a user's address gets: this one may be absent.

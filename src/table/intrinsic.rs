@@ -1,6 +1,7 @@
-//! Which of Fortran's intrinsics an entry of the runtime computes.
+//! How the runtime names its entries: after an intrinsic, and the types that an entry is for.
 
-use super::PREFIX;
+use super::{Entry, PREFIX};
+use crate::types::{Category, ElementType};
 
 macro_rules! intrinsics {
     ($($variant:ident $name:literal),* $(,)?) => {
@@ -13,6 +14,11 @@ macro_rules! intrinsics {
         const STEMS: &[(&str, Computes)] = &[$((stringify!($variant), Computes::$variant)),*];
 
         impl Computes {
+            /// What the names of its entries start with.
+            pub fn stem(self) -> &'static str {
+                STEMS[self as usize].0
+            }
+
             /// As Fortran spells it.
             pub fn name(self) -> &'static str {
                 match self {
@@ -33,14 +39,66 @@ intrinsics! {
     Unpack "UNPACK", Verify "VERIFY",
 }
 
+/// Entries that return a complex number through a pointer start with this. Every kind has one.
+const BY_POINTER: &str = "Cpp";
+
 impl Computes {
     /// What the entry of that symbol computes.
     pub fn of(symbol: &str) -> Option<Self> {
-        let name = symbol.strip_prefix(PREFIX)?;
-        // Entries that return a complex number through a pointer have this prefix.
-        let name = name.strip_prefix("Cpp").unwrap_or(name);
-        let ends_word = |rest: &str| !rest.starts_with(char::is_lowercase);
-        let found = STEMS.iter().find(|(stem, _)| name.strip_prefix(stem).is_some_and(ends_word));
-        found.map(|(_, intrinsic)| *intrinsic)
+        split_name(symbol).map(|(intrinsic, _)| intrinsic)
     }
+
+    /// The entry for operands of these types. A reduction's is the one without `DIM`.
+    pub fn entry_for(self, types: &[ElementType]) -> String {
+        let suffix = |ty: &ElementType| match (self, ty.category()) {
+            (Self::All | Self::Any | Self::Count | Self::Findloc | Self::Parity, _) => {
+                String::new()
+            }
+            (Self::IAll | Self::IAny | Self::IParity, _) => ty.kind().to_string(),
+            (Self::Norm2, _) => format!("_{}", ty.kind()),
+            (_, category @ (Category::Character | Category::Logical)) if self != Self::Matmul => {
+                category.name().into()
+            }
+            (_, category) => format!("{}{}", category.name(), ty.kind()),
+        };
+        let is_complex = matches!(types, [ty] if ty.category() == Category::Complex);
+        let prefix = if is_complex && self != Self::Findloc { BY_POINTER } else { "" };
+        format!("{prefix}{}{}", self.stem(), types.iter().map(suffix).collect::<String>())
+    }
+}
+
+impl Entry {
+    pub(crate) fn computes(&self) -> Option<Computes> {
+        Computes::of(&self.symbol)
+    }
+
+    /// The types that the entry is for, if its name says: the inverse of [`Computes::entry_for`].
+    /// Users call entries by name, so the name is all that there is to go by.
+    pub(crate) fn operand_types(&self) -> Vec<ElementType> {
+        use Category::*;
+        let Some((intrinsic, mut rest)) = split_name(&self.symbol) else { return Vec::new() };
+        let next = || {
+            let (word, kind) = rest.split_at(rest.find(|it: char| it.is_ascii_digit())?);
+            rest = kind.trim_start_matches(|it: char| it.is_ascii_digit());
+            let category = match intrinsic {
+                Computes::IAll | Computes::IAny | Computes::IParity => Integer,
+                Computes::Norm2 => Real,
+                _ => [Integer, Unsigned, Real, Complex, Logical]
+                    .into_iter()
+                    .find(|it| word.ends_with(it.name()))?,
+            };
+            ElementType::new(category, kind[..kind.len() - rest.len()].parse().ok()?).ok()
+        };
+        std::iter::from_fn(next).collect()
+    }
+}
+
+/// The intrinsic, and what follows its stem.
+fn split_name(symbol: &str) -> Option<(Computes, &str)> {
+    let name = symbol.strip_prefix(PREFIX)?;
+    let name = name.strip_prefix(BY_POINTER).unwrap_or(name);
+    STEMS.iter().find_map(|(stem, intrinsic)| {
+        let rest = name.strip_prefix(stem).filter(|it| !it.starts_with(char::is_lowercase));
+        Some((*intrinsic, rest?))
+    })
 }

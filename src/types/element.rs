@@ -29,6 +29,20 @@ pub enum Category {
 }
 
 impl Category {
+    /// As it stands in the names of the runtime's entries.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Integer => "Integer",
+            Self::Unsigned => "Unsigned",
+            Self::Logical => "Logical",
+            Self::Real => "Real",
+            Self::Complex => "Complex",
+            Self::Character => "Character",
+            Self::Derived => "Derived",
+            Self::Unlimited => "Unlimited",
+        }
+    }
+
     /// The kinds that Flang has of this type.
     pub(crate) fn kinds(self) -> &'static [u8] {
         match self {
@@ -179,7 +193,7 @@ impl fmt::Display for ElementType {
             (Category::Derived, 0) => f.write_str("a derived type"),
             (Category::Unlimited, 0) => f.write_str("CLASS(*)"),
             (Category::Character, kind) => write!(f, "CHARACTER(KIND={kind})"),
-            (category, kind) => write!(f, "{}({kind})", format!("{category:?}").to_uppercase()),
+            (category, kind) => write!(f, "{}({kind})", category.name().to_uppercase()),
         }
     }
 }

@@ -6,36 +6,41 @@ mod leaf;
 use lanes::{Avx2, Avx512, Element, Lanes};
 use leaf::{MASKED, MAX, MIN, PAIRS, PLAIN, PRODUCTS, SQUARES, SUM, TRUTHS};
 
-/// The leaf of that name, such as `masked_sum_real8`, for this processor's widest vectors.
-pub(super) fn find(name: &str) -> Option<*const u8> {
-    match name.rsplit_once('_')? {
-        ("sum", "complex4") => widest::<f32, SUM, PAIRS>(),
-        ("sum", "complex8") => widest::<f64, SUM, PAIRS>(),
-        ("count", "integer4") => widest::<i32, SUM, TRUTHS>(),
-        ("count", "integer8") => widest::<i64, SUM, TRUTHS>(),
-        (fold, "real4") => of_numbers::<f32>(fold),
-        (fold, "real8") => of_numbers::<f64>(fold),
-        (fold, "integer4") => of_numbers::<i32>(fold),
-        (fold, "integer8") => of_numbers::<i64>(fold),
+use crate::{ElementType as Type, kernels::Leaf};
+
+/// The leaf that has this symbol, for this processor's widest vectors.
+pub(super) fn find(symbol: &str) -> Option<*const u8> {
+    let types =
+        [Type::REAL4, Type::REAL8, Type::INTEGER4, Type::INTEGER8, Type::COMPLEX4, Type::COMPLEX8];
+    let mut all = Leaf::NAMES.iter().flat_map(|(leaf, _)| types.map(|ty| (*leaf, ty)));
+    match all.find(|(leaf, ty)| leaf.symbol(*ty) == symbol)? {
+        (Leaf::Sum, Type::COMPLEX4) => widest::<f32, SUM, PAIRS>(),
+        (Leaf::Sum, Type::COMPLEX8) => widest::<f64, SUM, PAIRS>(),
+        (Leaf::Count, Type::INTEGER4) => widest::<i32, SUM, TRUTHS>(),
+        (Leaf::Count, Type::INTEGER8) => widest::<i64, SUM, TRUTHS>(),
+        (leaf, Type::REAL4) => of_numbers::<f32>(leaf),
+        (leaf, Type::REAL8) => of_numbers::<f64>(leaf),
+        (leaf, Type::INTEGER4) => of_numbers::<i32>(leaf),
+        (leaf, Type::INTEGER8) => of_numbers::<i64>(leaf),
         _ => None,
     }
 }
 
-fn of_numbers<T: Element>(fold: &str) -> Option<*const u8>
+fn of_numbers<T: Element>(leaf: Leaf) -> Option<*const u8>
 where
     Avx2<T>: Lanes,
     Avx512<T>: Lanes,
 {
-    match fold {
-        "sum" => widest::<T, SUM, PLAIN>(),
-        "max" => widest::<T, MAX, PLAIN>(),
-        "min" => widest::<T, MIN, PLAIN>(),
-        "masked_sum" => widest::<T, SUM, MASKED>(),
-        "masked_max" => widest::<T, MAX, MASKED>(),
-        "masked_min" => widest::<T, MIN, MASKED>(),
-        "dot" => widest::<T, SUM, PRODUCTS>(),
-        "squares" => widest::<T, SUM, SQUARES>(),
-        _ => None,
+    match leaf {
+        Leaf::Sum => widest::<T, SUM, PLAIN>(),
+        Leaf::Max => widest::<T, MAX, PLAIN>(),
+        Leaf::Min => widest::<T, MIN, PLAIN>(),
+        Leaf::MaskedSum => widest::<T, SUM, MASKED>(),
+        Leaf::MaskedMax => widest::<T, MAX, MASKED>(),
+        Leaf::MaskedMin => widest::<T, MIN, MASKED>(),
+        Leaf::Dot => widest::<T, SUM, PRODUCTS>(),
+        Leaf::Squares => widest::<T, SUM, SQUARES>(),
+        Leaf::Count => None,
     }
 }
 
