@@ -64,7 +64,7 @@ impl Emitter<'_, '_> {
     }
 }
 
-/// [`fail_if`](Self::fail_if) for our own messages.
+/// [`fail_if`](Emitter::fail_if) for our own messages.
 pub(crate) fn report(f: &mut Emitter, failed: Flag, message: &str, values: &[Index]) -> Result<()> {
     if failed == Flag::Known(false) {
         return Ok(());

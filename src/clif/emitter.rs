@@ -6,7 +6,7 @@ use cranelift_codegen::ir::{FuncRef, GlobalValue, Type, Value};
 use cranelift_frontend::{FuncInstBuilder, FunctionBuilder};
 use cranelift_module::{DataId, FuncId, Module};
 
-use super::{Codegen, inner::Draft, stretch::Parked};
+use super::{Codegen, closure::Draft, spill::SpillSlot};
 use crate::target::Target;
 
 /// Emits Fortran operations into your function, at your builder's position.
@@ -26,13 +26,13 @@ pub struct Emitter<'a, 'f> {
     /// Cranelift would import a symbol again at each use.
     pub(super) functions: HashMap<FuncId, FuncRef>,
     pub(super) data: HashMap<DataId, GlobalValue>,
-    /// How many data objects the module had when none was last found to clash with an import.
-    pub(super) harmless_data: Cell<usize>,
+    /// How many of the module's data objects are known not to have the name of an import.
+    pub(super) checked_data_count: Cell<usize>,
     /// Where the user's closures are emitted, once there has been one.
     pub(super) draft: Option<Box<Draft>>,
     /// In such a closure, the values before this one are the outer function's.
     pub(super) first_value: u32,
-    pub(super) parked: Option<Parked>,
+    pub(super) spill_slot: Option<SpillSlot>,
 }
 
 impl<'a, 'f> Emitter<'a, 'f> {
@@ -52,10 +52,10 @@ impl<'a, 'f> Emitter<'a, 'f> {
             line: 0,
             functions,
             data,
-            harmless_data: Cell::new(0),
+            checked_data_count: Cell::new(0),
             draft: None,
             first_value: 0,
-            parked: None,
+            spill_slot: None,
         }
     }
 

@@ -1,5 +1,6 @@
-//! The emitter's footing in Cranelift: the builder, the module, and folding arithmetic.
+//! The layer over Cranelift: the emitter's state, arithmetic, control flow, memory and definitions.
 
+pub(crate) mod closure;
 mod codegen;
 pub(crate) mod control;
 pub(crate) mod define;
@@ -8,14 +9,13 @@ mod extract;
 pub(crate) mod frame;
 pub(crate) mod heap;
 pub(crate) mod index;
-pub(crate) mod inner;
 pub(crate) mod memory;
 pub(crate) mod names;
 pub(crate) mod positions;
 pub(crate) mod validate;
 pub(crate) mod walk;
 
-pub(crate) mod stretch;
+pub(crate) mod spill;
 pub(crate) mod symbols;
 mod target;
 

@@ -6,7 +6,7 @@ use super::Emitter;
 use crate::error::{Result, ensure};
 use crate::table::Entry;
 
-/// That of everything that the library defines in a module.
+/// What the name of everything that the library defines in a module starts with.
 const OWN_PREFIX: &str = "fortlift.";
 
 /// The functions that an operation may import when it is already half emitted.
@@ -62,9 +62,9 @@ pub(crate) fn require_entry(f: &Emitter, symbol: &str) -> Result<Entry> {
 /// Nearly any operation can report a fault or copy an array, so all are refused alike.
 pub(crate) fn require_imports(f: &Emitter) -> Result<()> {
     let (count, _) = f.module.declarations().get_data_objects().size_hint();
-    if count != f.harmless_data.get() {
+    if count != f.checked_data_count.get() {
         IMPORTS.iter().try_for_each(|name| require_callable(f, name))?;
-        f.harmless_data.set(count);
+        f.checked_data_count.set(count);
     }
     Ok(())
 }

@@ -140,7 +140,7 @@ pub(crate) fn hook(f: &mut Emitter, name: &str, signature: &Signature) -> Result
     if is_position_independent(f) || f.target().abi() == Abi::Arm64Windows {
         return Ok(None);
     }
-    // The user may have declared the name already, and an operation is under way.
+    // The user may have declared the name already. That is no error, since the hook is optional.
     let id = match f.module.get_name(name) {
         Some(FuncOrDataId::Func(id)) => id,
         Some(FuncOrDataId::Data(_)) => return Ok(None),

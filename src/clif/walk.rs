@@ -43,16 +43,16 @@ impl Progress {
 /// Gives the next state.
 pub(crate) type Body<'b> = &'b mut dyn FnMut(&mut Emitter, &Progress) -> Result<Values>;
 
-/// A cursor as the arguments of a branch. The state is first because Cranelift computes them in
+/// Progress as the arguments of a branch. The state is first because Cranelift computes them in
 /// order, and it still needs the old addresses.
-pub(crate) fn as_arguments(f: &mut Emitter, cursor: &Progress) -> Vec<BlockArg> {
-    let mut values = cursor.state.clone();
-    values.extend(cursor.addresses.iter().map(|address| resolve(f, *address)));
-    values.push(materialize(f, cursor.left));
+pub(crate) fn as_arguments(f: &mut Emitter, now: &Progress) -> Vec<BlockArg> {
+    let mut values = now.state.clone();
+    values.extend(now.addresses.iter().map(|address| resolve(f, *address)));
+    values.push(materialize(f, now.left));
     values.into_iter().map(Into::into).collect()
 }
 
-/// A new block that takes a cursor like this one, and that cursor.
+/// A new block that takes progress like this, and the progress that it takes.
 pub(crate) fn block_taking(f: &mut Emitter, like: &Progress) -> (Block, Progress) {
     let (block, pointer) = (f.builder.create_block(), f.pointer);
     let state = (like.state.iter())
@@ -63,12 +63,12 @@ pub(crate) fn block_taking(f: &mut Emitter, like: &Progress) -> (Block, Progress
     (block, Progress { state, addresses, left: word().into() })
 }
 
-pub(crate) fn jump_with(f: &mut Emitter, block: Block, cursor: &Progress) {
-    let arguments = as_arguments(f, cursor);
+pub(crate) fn jump_with(f: &mut Emitter, block: Block, now: &Progress) {
+    let arguments = as_arguments(f, now);
     f.ins().jump(block, &arguments);
 }
 
-/// `if condition { then } else { otherwise }`, which keeps a cursor's constants if it folds.
+/// `if condition { then } else { otherwise }`, which keeps constant progress if it folds.
 pub(crate) fn fork(
     f: &mut Emitter,
     condition: Flag,
@@ -82,12 +82,12 @@ pub(crate) fn fork(
     }
     let other = f.builder.create_block();
     leave_unless(f, condition, other);
-    let cursor = then(f)?;
-    let (after, joined) = block_taking(f, &cursor);
-    jump_with(f, after, &cursor);
+    let now = then(f)?;
+    let (after, joined) = block_taking(f, &now);
+    jump_with(f, after, &now);
     continue_in(f, other);
-    let cursor = otherwise(f)?;
-    jump_with(f, after, &cursor);
+    let now = otherwise(f)?;
+    jump_with(f, after, &now);
     continue_in(f, after);
     Ok(joined)
 }
@@ -110,14 +110,14 @@ pub(crate) fn ahead(
 /// One round of a loop.
 pub(crate) fn round(
     f: &mut Emitter,
-    cursor: &Progress,
+    now: &Progress,
     step: usize,
     strides: &[Index],
     body: Body,
 ) -> Result<Progress> {
-    let state = body(f, cursor)?;
-    let addresses = ahead(f, &cursor.addresses, strides, step as i64);
-    Ok(Progress { state, addresses, left: subtract(f, cursor.left, step as i64) })
+    let state = body(f, now)?;
+    let addresses = ahead(f, &now.addresses, strides, step as i64);
+    Ok(Progress { state, addresses, left: subtract(f, now.left, step as i64) })
 }
 
 /// Takes `step` elements at a time, while there are so many.
@@ -133,18 +133,18 @@ pub(crate) fn sweep(
 ) -> Result<Progress> {
     if let Index::Constant(left) = start.left {
         let mut rounds = 0..left / step as i64;
-        return rounds.try_fold(start.clone(), |cursor, _| round(f, &cursor, step, strides, body));
+        return rounds.try_fold(start.clone(), |now, _| round(f, &now, step, strides, body));
     }
-    let ((top, cursor), after) = (block_taking(f, start), f.builder.create_block());
+    let ((top, now), after) = (block_taking(f, start), f.builder.create_block());
     jump_with(f, top, start);
     f.builder.switch_to_block(top);
-    let done = compare(f, IntCC::SignedLessThan, cursor.left, step as i64);
+    let done = compare(f, IntCC::SignedLessThan, now.left, step as i64);
     leave_on(f, done, after);
-    let next = round(f, &cursor, step, strides, body)?;
+    let next = round(f, &now, step, strides, body)?;
     jump_with(f, top, &next);
     f.builder.seal_block(top);
     continue_in(f, after);
-    Ok(cursor)
+    Ok(now)
 }
 
 /// Visits every position on these axes, the first fastest, and gives the last state.
@@ -160,9 +160,9 @@ pub(crate) fn walk(
         return body(f, &only);
     };
     let start = Progress::new(outermost, addresses, state);
-    let end = sweep(f, &start, 1, &outermost.strides, &mut |f, cursor| match inner {
-        [] => body(f, cursor),
-        _ => walk(f, inner, &cursor.addresses, &cursor.state, body),
+    let end = sweep(f, &start, 1, &outermost.strides, &mut |f, now| match inner {
+        [] => body(f, now),
+        _ => walk(f, inner, &now.addresses, &now.state, body),
     })?;
     Ok(end.state)
 }

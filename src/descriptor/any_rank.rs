@@ -261,7 +261,7 @@ pub(crate) fn fold_dimensions<const N: usize>(
     Ok(indices(&last))
 }
 
-/// By the same rule as [`contiguity`](Self::contiguity).
+/// By the same rule as [`contiguity`].
 pub(crate) fn stored_contiguity(f: &mut Emitter, descriptor: &Descriptor) -> Result<Flag> {
     if descriptor.attribute == Attribute::Allocatable {
         return Ok(Flag::Known(true));

@@ -60,7 +60,7 @@ pub(crate) fn require_same_length(
     Ok(())
 }
 
-/// Reports what [`require_same_length`](Self::require_same_length) could not see.
+/// Reports what [`require_same_length`] could not see.
 pub(crate) fn check_length(
     f: &mut Emitter,
     name: &str,

@@ -19,10 +19,10 @@ use crate::error::{Result, ensure};
 /// A lone number or value converts to a scalar subscript. [`subscripts!`](crate::subscripts) writes a
 /// list of them as Fortran does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Subscript(Form);
+pub struct Subscript(Selector);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Form {
+enum Selector {
     Scalar(Index),
     Triplet { first: Option<Index>, last: Option<Index>, step: Index },
     All,
@@ -30,11 +30,11 @@ enum Form {
 
 impl Subscript {
     /// `:`.
-    pub const ALL: Self = Self(Form::All);
+    pub const ALL: Self = Self(Selector::All);
 
     /// A scalar subscript, which takes its dimension away.
     pub fn index(index: impl Into<Index>) -> Self {
-        Self(Form::Scalar(index.into()))
+        Self(Selector::Scalar(index.into()))
     }
 
     /// `first:last:step`.
@@ -53,7 +53,7 @@ impl Subscript {
     pub fn open_triplet(first: Option<Index>, last: Option<Index>, step: impl Into<Index>) -> Self {
         match (first, last, step.into()) {
             (None, None, Index::Constant(1)) => Self::ALL,
-            (first, last, step) => Self(Form::Triplet { first, last, step }),
+            (first, last, step) => Self(Selector::Triplet { first, last, step }),
         }
     }
 }
@@ -107,9 +107,9 @@ fn section_of(
     for (position, (Subscript(form), source)) in subscripts.iter().zip(&view.dimensions).enumerate()
     {
         let (first, kept) = match *form {
-            Form::All => (source.lower_bound, Some((source.extent, 1.into()))),
-            Form::Scalar(index) => (widen(f, index), None),
-            Form::Triplet { first, last, step } => {
+            Selector::All => (source.lower_bound, Some((source.extent, 1.into()))),
+            Selector::Scalar(index) => (widen(f, index), None),
+            Selector::Triplet { first, last, step } => {
                 // Not LBOUND and UBOUND, which are 1 and 0 for an empty dimension.
                 let last = last.unwrap_or_else(|| upper_bound_of(f, source));
                 let first = first.unwrap_or(source.lower_bound);
@@ -124,7 +124,7 @@ fn section_of(
                 (first, Some((triplet_extent(f, first, last, step), step)))
             }
         };
-        if f.codegen.checks && *form != Form::All {
+        if f.codegen.checks && *form != Selector::All {
             check_subscript(f, source, position, first, kept)?;
         }
         let skipped = subtract(f, first, source.lower_bound);
@@ -142,25 +142,30 @@ fn section_of(
     Ok(View { base, contents: view.contents, dimensions, contiguous, extents })
 }
 
-fn require_subscript(f: &Emitter, view: &View, position: usize, form: Form) -> Result<Form> {
+fn require_subscript(
+    f: &Emitter,
+    view: &View,
+    position: usize,
+    form: Selector,
+) -> Result<Selector> {
     let (source, number) = (view.dimensions[position], position + 1);
     let assumed = view.extents == Extents::AssumedSize && number == view.rank();
     let require = |index| require_index(f, "a subscript", index);
     let wide = |index: Index| index.constant().map(i128::from);
     ensure!(
-        !(assumed && matches!(form, Form::All | Form::Triplet { last: None, .. })),
+        !(assumed && matches!(form, Selector::All | Selector::Triplet { last: None, .. })),
         Shape,
         "the last dimension of an assumed-size array needs an upper bound"
     );
     let (lower, extent) = (wide(source.lower_bound), wide(source.extent).filter(|_| !assumed));
     let upper = lower.zip(extent).map(|(lower, extent)| lower + extent - 1);
     let (form, reached) = match form {
-        Form::All => (form, [None, None]),
-        Form::Scalar(index) => {
+        Selector::All => (form, [None, None]),
+        Selector::Scalar(index) => {
             let index = require(index)?;
-            (Form::Scalar(index), [wide(index), None])
+            (Selector::Scalar(index), [wide(index), None])
         }
-        Form::Triplet { first, last, step } => {
+        Selector::Triplet { first, last, step } => {
             let (first, last) = (first.map(require).transpose()?, last.map(require).transpose()?);
             let step = require(step)?;
             ensure!(
@@ -174,7 +179,7 @@ fn require_subscript(f: &Emitter, view: &View, position: usize, form: Form) -> R
                 }
                 _ => [None, None],
             };
-            (Form::Triplet { first, last, step }, reached)
+            (Selector::Triplet { first, last, step }, reached)
         }
     };
     let Some(lower) = lower.filter(|_| !f.codegen.allows_dead_faults) else { return Ok(form) };

@@ -209,7 +209,7 @@ pub(crate) fn write_addendum(f: &mut Emitter, address: Value, rank: usize, type_
     write_field(f, address, Field::LengthParameter(rank), 0);
 }
 
-/// [`load`](Self::load) with no checks. Cranelift drops the loads that nothing uses.
+/// [`load`](Emitter::load) with no checks. Cranelift drops the loads that nothing uses.
 pub(crate) fn read_descriptor(f: &mut Emitter, descriptor: &Descriptor, rank: usize) -> View {
     let Descriptor { address, element, attribute, .. } = *descriptor;
     let mut contents = refine(

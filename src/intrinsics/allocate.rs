@@ -8,7 +8,7 @@ use cranelift_codegen::ir::{InstBuilder, Value};
 use super::derived::{
     by_description, call_entry, conform_to, declared_contents, needs_runtime, require_entries,
 };
-use super::operand::{Operand, operand, view_of};
+use super::operand::{DataObject, operand, view_of};
 use super::status::{Exit, Fault, fault_if, with_stat};
 use super::{assign::require_value_for, deallocate::check_object, fill::fill};
 use crate::clif::index::{add, any_differ, compare, divide, max, multiply, or};
@@ -66,7 +66,7 @@ struct Plan<'v> {
     shape: Option<Shape>,
     type_spec: Option<Element>,
     /// `SOURCE` or `MOLD`.
-    model: Option<Operand<'v>>,
+    model: Option<DataObject<'v>>,
     copies: bool,
 }
 
@@ -271,7 +271,7 @@ pub(super) fn footer_offset(f: &mut Emitter, bytes: Index) -> Index {
     multiply(f, words, word)
 }
 
-fn require_shape(shape: &[Bounds], rank: usize, source: Option<Operand>) -> Result<()> {
+fn require_shape(shape: &[Bounds], rank: usize, source: Option<DataObject>) -> Result<()> {
     let given = shape.len();
     ensure!(
         given == rank,

@@ -6,7 +6,7 @@ use super::check::{Check, Range, emit_check};
 use super::derived::{
     by_description, call_entry, conform, conform_to, is_described, require_entries,
 };
-use super::operand::{Operand, bytes_of, operand, view_of};
+use super::operand::{DataObject, bytes_of, operand, view_of};
 use super::{corrections::TOO_LARGE, deallocate::snapshot};
 use crate::call::failure::report;
 use crate::clif::heap::free_object;
@@ -180,7 +180,7 @@ fn plan_assignment<'v>(
     rank: usize,
     value: Actual<'v>,
     reallocator: Option<&str>,
-) -> Result<Operand<'v>> {
+) -> Result<DataObject<'v>> {
     ensure!(
         reallocator.is_some() || declared.ty != ElementType::UNLIMITED,
         ArgumentType,
@@ -199,9 +199,9 @@ pub(super) fn require_value_for(
     f: &Emitter,
     declared: &Element,
     rank: usize,
-    value: Operand,
+    value: DataObject,
 ) -> Result<Option<i64>> {
-    if let Operand::View(view) = value {
+    if let DataObject::View(view) = value {
         view.require_shape("the value")?;
     }
     let given = value.rank();
@@ -214,7 +214,7 @@ pub(super) fn require_value_for(
     require_compatible(f, declared, value.ty(), bytes).map(|()| bytes)
 }
 
-fn overwrite(f: &mut Emitter, variable: &View, value: Operand) -> Result<()> {
+fn overwrite(f: &mut Emitter, variable: &View, value: DataObject) -> Result<()> {
     check_extents(f, NAME, variable)?;
     // The runtime compares only the numbers of elements.
     for range in extent_checks(variable, value) {
@@ -245,7 +245,7 @@ fn dynamic_type(variable: &View) -> Element {
     }
 }
 
-fn extent_checks(variable: &View, value: Operand) -> impl Iterator<Item = Range> {
+fn extent_checks(variable: &View, value: DataObject) -> impl Iterator<Item = Range> {
     (1..).zip(value.shape().into_iter().zip(variable.shape())).map(|(dim, (given, needed))| {
         let message =
             format!("the value has the extent {{}} in dimension {dim}, and the variable {{}}");

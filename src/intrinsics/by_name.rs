@@ -54,7 +54,7 @@ impl Emitter<'_, '_> {
     }
 }
 
-/// Checks a call whose arguments come as for [`call_runtime`](Self::call_runtime).
+/// Checks a call whose arguments come as for [`call_runtime`](Emitter::call_runtime).
 pub(crate) fn prepare_in_order<'v>(
     f: &Emitter,
     entry: Entry,

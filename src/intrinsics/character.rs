@@ -3,7 +3,7 @@
 use super::builder::{Intrinsic, intrinsic};
 use super::invoke::{Argument, object};
 use super::planner::{ANY_RANK, Outcome, Planned, Planner, SCALAR, Work, require_type};
-use super::{check::Range, operand::Operand};
+use super::{check::Range, operand::DataObject};
 use crate::clif::{Emitter, Index};
 use crate::descriptor::{Actual, Scalar, Temporary};
 use crate::error::{ErrorKind, Result, ensure};
@@ -72,13 +72,13 @@ impl<'v> Planner<'v, '_, '_, '_> {
         &mut self,
         keyword: &str,
         ranks: std::ops::RangeInclusive<usize>,
-    ) -> Result<Operand<'v>> {
+    ) -> Result<DataObject<'v>> {
         let string = self.required(keyword, ElementType::INTEGER4, ranks)?;
         require_type(keyword, string.ty(), &[Category::Character]).map(|()| string)
     }
 
     /// The second argument, which is of the first one's kind.
-    fn other_string(&mut self, first: Operand) -> Result<Operand<'v>> {
+    fn other_string(&mut self, first: DataObject) -> Result<DataObject<'v>> {
         let keyword = self.request.keywords[1];
         let (second, ty) = (self.string(keyword, ANY_RANK)?, first.ty());
         ensure!(second.ty() == ty, ArgumentType, "{keyword} is of {}, not {ty}", second.ty());
@@ -86,7 +86,7 @@ impl<'v> Planner<'v, '_, '_, '_> {
     }
 
     /// The shape of the arrays among the first arguments. The runtime would read past the smaller.
-    fn elemental(&mut self, operands: &[Option<Operand>]) -> Result<Vec<Index>> {
+    fn elemental(&mut self, operands: &[Option<DataObject>]) -> Result<Vec<Index>> {
         let mut shape = Vec::new();
         for (keyword, operand) in self.request.keywords.iter().zip(operands) {
             match operand {
@@ -109,7 +109,7 @@ fn repeat<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     let (string, copies) = (p.string("STRING", SCALAR)?, p.index("NCOPIES")?.unwrap_or(0.into()));
     p.check(ErrorKind::ArgumentValue, Range::at_least(copies, 0, "NCOPIES={} is negative"))?;
     p.require_size(&[Some(copies)], string)?;
-    let arguments = [("string", object(string)), ("ncopies", object(Operand::integer(copies)))];
+    let arguments = [("string", object(string)), ("ncopies", object(DataObject::integer(copies)))];
     Ok((p.runtime("Repeat", string.ty(), &arguments)?, Outcome::of(string.ty(), string.shape())))
 }
 
@@ -136,7 +136,7 @@ fn search<'v>(
         arguments.push(("other_length", second.map(Argument::Length)));
         &format!("{entry}{}", string.ty().kind())
     } else {
-        arguments.push(("kind", object(Operand::integer(i64::from(result.kind())))));
+        arguments.push(("kind", object(DataObject::integer(i64::from(result.kind())))));
         entry
     };
     Ok((p.runtime(entry, string.ty(), &arguments)?, Outcome::of(result, shape)))

@@ -202,7 +202,7 @@ fn reset(f: &mut Emitter, object: &Descriptor) {
     write_null(f, object, contents);
 }
 
-/// [`load`](Self::load) for an object of known rank that may be null.
+/// [`load`](Emitter::load) for an object of known rank that may be null.
 pub(super) fn snapshot(f: &mut Emitter, object: &Descriptor) -> Result<View> {
     check_object(f, object)?;
     Ok(read_descriptor(f, object, object.rank.unwrap_or(0)))

@@ -71,7 +71,7 @@ pub(super) fn declared_contents(f: &mut Emitter, object: &Descriptor) -> Content
     contents
 }
 
-/// [`conform`](Self::conform) for data that replaces an object's. Type information that only
+/// [`conform`] for data that replaces an object's. Type information that only
 /// the object's descriptor has must survive that.
 pub(super) fn conform_to(
     f: &mut Emitter,

@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::InstBuilder;
 
-use super::operand::{Operand, view_of};
+use super::operand::{DataObject, view_of};
 use crate::clif::memory::{read, write};
 use crate::clif::{Emitter, integer_type, walk::Values};
 use crate::descriptor::elements::each_element;
@@ -12,7 +12,7 @@ use crate::types::{Category, ElementType};
 
 /// The comparison of two strings or arrays, one of which is an array. The runtime's elemental
 /// entry takes lengths in bytes for lengths in characters, and so reads past kinds 2 and 4.
-pub(super) fn compared(f: &mut Emitter, x: Operand, y: Operand) -> Result<Temporary> {
+pub(super) fn compared(f: &mut Emitter, x: DataObject, y: DataObject) -> Result<Temporary> {
     let shape = if x.rank() > 0 { x.shape() } else { y.shape() };
     let (x, y) = (view_of(f, x)?.into_owned(), view_of(f, y)?.into_owned());
     let result = temporary_of(f, ElementType::INTEGER1, &shape)?;

@@ -3,7 +3,7 @@
 use cranelift_module::FuncId;
 
 use super::by_name::{emit_entry, prepare_entry};
-use super::operand::{Operand, address_of, bytes_of, flag_of, index_of, view_of};
+use super::operand::{DataObject, address_of, bytes_of, flag_of, index_of, view_of};
 use super::{corrections, elementwise::widened};
 use crate::abi::CType;
 use crate::call::CValue;
@@ -19,9 +19,9 @@ use crate::types::ElementType;
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Argument<'v> {
     /// By descriptor, by address or by value, as the parameter asks.
-    Object(Operand<'v>),
+    Object(DataObject<'v>),
     /// The length in characters.
-    Length(Operand<'v>),
+    Length(DataObject<'v>),
     Function(FuncId),
     /// A descriptor of the elements converted to this type, which is theirs or an integer type.
     Widened(&'v View, ElementType),
@@ -30,7 +30,7 @@ pub(super) enum Argument<'v> {
 }
 
 /// An argument that may be absent.
-pub(super) fn object<'v>(operand: impl Into<Option<Operand<'v>>>) -> Option<Argument<'v>> {
+pub(super) fn object<'v>(operand: impl Into<Option<DataObject<'v>>>) -> Option<Argument<'v>> {
     operand.into().map(Argument::Object)
 }
 

@@ -5,7 +5,7 @@ use std::{fmt, marker::PhantomData};
 use cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC, types};
 
 use super::invoke::{Argument, Invocation, invocation, invoke, invoke_for_value, object};
-use super::{operand, operand::Operand};
+use super::{operand, operand::DataObject};
 use crate::call::CValue;
 use crate::clif::control::{branch, continue_in, jump, when};
 use crate::clif::heap::{adopt, free_temporary};
@@ -26,7 +26,7 @@ const MAX_STATE: u32 = 1 << 16;
 
 /// A `READ` or `WRITE` statement. Nothing is checked or emitted before `emit`.
 ///
-/// It is list-directed unless it has a [`format`](Self::format). Without [`iostat`](Self::iostat),
+/// It is list-directed unless it has a [`format`](Emitter::format). Without [`iostat`](Self::iostat),
 /// an error or the end of the file is a run-time report.
 ///
 /// ```
@@ -159,19 +159,19 @@ impl<R> fmt::Debug for IoStatement<'_, '_, '_, R> {
 }
 
 fn truth<'v>(truth: bool) -> Option<Argument<'v>> {
-    object(Operand::Index(ElementType::LOGICAL1, i64::from(truth).into()))
+    object(DataObject::Index(ElementType::LOGICAL1, i64::from(truth).into()))
 }
 
 /// The arguments for a string that is passed by its address and length.
 fn text<'v>(
     [address, length]: [&'static str; 2],
-    string: Option<Operand<'v>>,
+    string: Option<DataObject<'v>>,
 ) -> [(&'static str, Option<Argument<'v>>); 2] {
     [(address, object(string)), (length, string.map(Argument::Length))]
 }
 
-fn require_item(item: Operand, reads: bool) -> Result<()> {
-    let Operand::View(view) = item else {
+fn require_item(item: DataObject, reads: bool) -> Result<()> {
+    let DataObject::View(view) = item else {
         ensure!(!reads, ArgumentType, "it must be a view, to be read into");
         return Ok(());
     };
@@ -192,7 +192,7 @@ fn plan_io<'v>(f: &Emitter, statement: &Statement<'v>) -> Result<Calls<'v>> {
     let mut operand = |what: &str, actual| -> Result<_> {
         let operand =
             operand::operand(f, actual, ElementType::INTEGER4).map_err(|e| e.within(what))?;
-        if let Some(Operand::View(view)) = operand {
+        if let Some(DataObject::View(view)) = operand {
             view.require_shape(what)?;
             views.push(view);
         }
@@ -215,7 +215,7 @@ fn plan_io<'v>(f: &Emitter, statement: &Statement<'v>) -> Result<Calls<'v>> {
             ArgumentValue,
             "ADVANCE needs a format, and a unit that is not an internal file"
         );
-        let no = text(["text", "length"], Some(Operand::Text("NO")));
+        let no = text(["text", "length"], Some(DataObject::Text("NO")));
         transfers.push(invocation(f, "ioSetAdvance", &no)?);
     }
     let entry = if reads { "ioInputDescriptor" } else { "ioOutputDescriptor" };
@@ -253,8 +253,8 @@ fn plan_io<'v>(f: &Emitter, statement: &Statement<'v>) -> Result<Calls<'v>> {
 fn beginning<'v>(
     f: &Emitter,
     reads: bool,
-    unit: Option<Operand<'v>>,
-    format: Option<Operand<'v>>,
+    unit: Option<DataObject<'v>>,
+    format: Option<DataObject<'v>>,
 ) -> Result<Invocation<'v>> {
     let (place, parameter) = match unit.map(|unit| (unit.category(), unit.rank())) {
         None | Some((Category::Integer, 0)) => ("External", "unit"),
@@ -262,7 +262,7 @@ fn beginning<'v>(
         _ => return Err(error!(ArgumentType, "UNIT must be an integer scalar or a character")),
     };
     ensure!(
-        reads || !matches!(unit, Some(Operand::Text(_))),
+        reads || !matches!(unit, Some(DataObject::Text(_))),
         ArgumentType,
         "constant text cannot be written to"
     );

@@ -17,7 +17,7 @@ use crate::types::{Category, ElementType};
 
 /// A data object that has been checked, and for which nothing has been emitted.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Operand<'v> {
+pub(super) enum DataObject<'v> {
     View(&'v View),
     Scalar(Scalar),
     Text(&'v str),
@@ -28,7 +28,7 @@ pub(super) enum Operand<'v> {
     List(&'v [Index]),
 }
 
-impl Operand<'_> {
+impl DataObject<'_> {
     pub fn integer(index: impl Into<Index>) -> Self {
         Self::Index(ElementType::INTEGER8, index.into())
     }
@@ -76,21 +76,21 @@ pub(super) fn operand<'v>(
     f: &Emitter,
     actual: Actual<'v>,
     context: ElementType,
-) -> Result<Option<Operand<'v>>> {
+) -> Result<Option<DataObject<'v>>> {
     let context = if context.category().is_integral() { context } else { ElementType::INTEGER4 };
     let operand = match actual {
         Actual::Absent => return Ok(None),
-        Actual::View(view) => require_view(f, view).map(|()| Operand::View(view))?,
-        Actual::Scalar(scalar) => require_scalar(f, scalar).map(|()| Operand::Scalar(scalar))?,
-        Actual::Text(text) => Operand::Text(text),
+        Actual::View(view) => require_view(f, view).map(|()| DataObject::View(view))?,
+        Actual::Scalar(scalar) => require_scalar(f, scalar).map(|()| DataObject::Scalar(scalar))?,
+        Actual::Text(text) => DataObject::Text(text),
         Actual::Constant(_) | Actual::Logical(_) | Actual::Real4(_) | Actual::Real8(_) => {
-            return Ok(actual.literal(context)?.map(Operand::Literal));
+            return Ok(actual.literal(context)?.map(DataObject::Literal));
         }
         Actual::C(CValue::Scalar(value)) => {
             let ty = require_value(f, value)?;
             ensure!(!ty.is_vector(), ArgumentType, "{value} is a vector, of type {ty}");
             let category = if ty.is_int() { context.category() } else { Category::Real };
-            Operand::Scalar(Scalar::new(ElementType::new(category, ty.bytes() as u8)?, value))
+            DataObject::Scalar(Scalar::new(ElementType::new(category, ty.bytes() as u8)?, value))
         }
         Actual::C(value) => {
             return Err(error!(ArgumentType, "{value:?} has no Fortran type; give a `Scalar`"));
@@ -103,23 +103,23 @@ pub(super) fn operand<'v>(
 }
 
 /// The size in bytes of one element.
-pub(super) fn bytes_of(f: &Emitter, operand: Operand) -> Index {
+pub(super) fn bytes_of(f: &Emitter, operand: DataObject) -> Index {
     match operand {
-        Operand::View(view) => view.element_size(),
-        Operand::Text(text) => (text.len() as i64).into(),
+        DataObject::View(view) => view.element_size(),
+        DataObject::Text(text) => (text.len() as i64).into(),
         _ => operand.ty().size(f.target()).unwrap_or(0).into(),
     }
 }
 
 /// The operand in memory.
-pub(super) fn view_of<'v>(f: &mut Emitter, operand: Operand<'v>) -> Result<Cow<'v, View>> {
+pub(super) fn view_of<'v>(f: &mut Emitter, operand: DataObject<'v>) -> Result<Cow<'v, View>> {
     Ok(Cow::Owned(match operand {
-        Operand::View(view) => return Ok(Cow::Borrowed(view)),
-        Operand::Text(text) => {
+        DataObject::View(view) => return Ok(Cow::Borrowed(view)),
+        DataObject::Text(text) => {
             let address = f.text(text)?;
             f.embox_scalar(address, Element::character(operand.ty(), text.len() as i64))?
         }
-        Operand::List(list) => {
+        DataObject::List(list) => {
             let place = stack(f, 8 * list.len() as u32, 8);
             for (position, index) in (0..).zip(list) {
                 let value = integer(f, *index, types::I64);
@@ -127,7 +127,7 @@ pub(super) fn view_of<'v>(f: &mut Emitter, operand: Operand<'v>) -> Result<Cow<'
             }
             f.embox(place, operand.ty(), operand.shape())?
         }
-        Operand::Scalar(_) | Operand::Literal(_) | Operand::Index(..) => {
+        DataObject::Scalar(_) | DataObject::Literal(_) | DataObject::Index(..) => {
             let scalar = scalar_of(f, operand)?;
             f.spill(scalar)?
         }
@@ -135,11 +135,11 @@ pub(super) fn view_of<'v>(f: &mut Emitter, operand: Operand<'v>) -> Result<Cow<'
 }
 
 /// The value of a number or a logical scalar.
-pub(super) fn scalar_of(f: &mut Emitter, operand: Operand) -> Result<Scalar> {
+pub(super) fn scalar_of(f: &mut Emitter, operand: DataObject) -> Result<Scalar> {
     match operand {
-        Operand::Scalar(scalar) => Ok(scalar),
-        Operand::Literal(literal) => Ok(emit_literal(f, literal)),
-        Operand::Index(ty, index) => {
+        DataObject::Scalar(scalar) => Ok(scalar),
+        DataObject::Literal(literal) => Ok(emit_literal(f, literal)),
+        DataObject::Index(ty, index) => {
             Ok(Scalar::new(ty, integer(f, index, integer_type(ty.kind().into()))))
         }
         _ => {
@@ -150,16 +150,16 @@ pub(super) fn scalar_of(f: &mut Emitter, operand: Operand) -> Result<Scalar> {
 }
 
 /// The value of an integer or logical scalar.
-pub(super) fn index_of(f: &mut Emitter, operand: Operand) -> Result<Index> {
+pub(super) fn index_of(f: &mut Emitter, operand: DataObject) -> Result<Index> {
     match operand {
-        Operand::Index(_, index) => Ok(index),
-        Operand::Literal(literal) => Ok(literal.bits.into()),
+        DataObject::Index(_, index) => Ok(index),
+        DataObject::Literal(literal) => Ok(literal.bits.into()),
         _ => scalar_of(f, operand).map(|scalar| scalar.value().into()),
     }
 }
 
 /// Whether a logical scalar is true.
-pub(super) fn flag_of(f: &mut Emitter, operand: Operand) -> Result<Flag> {
+pub(super) fn flag_of(f: &mut Emitter, operand: DataObject) -> Result<Flag> {
     Ok(match index_of(f, operand)? {
         Index::Constant(number) => Flag::Known(number != 0),
         Index::Value(value) => Flag::Value(f.ins().icmp_imm_u(IntCC::NotEqual, value, 0)),
@@ -167,7 +167,7 @@ pub(super) fn flag_of(f: &mut Emitter, operand: Operand) -> Result<Flag> {
 }
 
 /// The address of the first element.
-pub(super) fn address_of(f: &mut Emitter, operand: Operand) -> Result<Value> {
+pub(super) fn address_of(f: &mut Emitter, operand: DataObject) -> Result<Value> {
     let base = view_of(f, operand)?.base;
     Ok(resolve(f, base))
 }

@@ -6,7 +6,7 @@ use cranelift_module::FuncId;
 
 use super::check::{Check, Range};
 use super::invoke::{Argument, Invocation, invocation};
-use super::operand::{Operand, bytes_of};
+use super::operand::{DataObject, bytes_of};
 use super::{corrections::TOO_LARGE, operand, reductions::Kernel};
 use crate::clif::index::require_index;
 use crate::clif::symbols::require_machine;
@@ -45,14 +45,14 @@ pub(super) enum Work<'v> {
     Runtime(Invocation<'v>),
     Kernel(Kernel<'v>),
     /// A loop that compares strings.
-    Comparison(Operand<'v>, Operand<'v>),
+    Comparison(DataObject<'v>, DataObject<'v>),
 }
 
 /// What is known of the result before the call. The rest is read from its descriptor.
 pub(super) struct Outcome<'v> {
     pub ty: ElementType,
     /// An operand whose elements are like the result's, in length and dynamic type.
-    pub like: Option<Operand<'v>>,
+    pub like: Option<DataObject<'v>>,
     pub shape: Vec<Option<Index>>,
     pub components: Components,
 }
@@ -64,7 +64,7 @@ impl<'v> Outcome<'v> {
     }
 
     pub fn like(
-        operand: Operand<'v>,
+        operand: DataObject<'v>,
         shape: impl IntoIterator<Item = impl Into<Option<Index>>>,
     ) -> Self {
         Self { like: Some(operand), ..Self::of(operand.ty(), shape) }
@@ -72,7 +72,7 @@ impl<'v> Outcome<'v> {
 
     /// Elements that the runtime copies from the operand, allocatable components and all.
     pub fn copied(
-        operand: Operand<'v>,
+        operand: DataObject<'v>,
         shape: impl IntoIterator<Item = impl Into<Option<Index>>>,
     ) -> Self {
         Self { components: Components::Owned, ..Self::like(operand, shape) }
@@ -119,7 +119,7 @@ impl<'v> Planner<'v, '_, '_, '_> {
             );
         }
         let (work, outcome) = plan(self)?;
-        let like = outcome.like.unwrap_or(Operand::Index(outcome.ty, 0.into()));
+        let like = outcome.like.unwrap_or(DataObject::Index(outcome.ty, 0.into()));
         self.require_size(&outcome.shape, like)?;
         if as_scalar {
             let (rank, ty) = (outcome.shape.len(), outcome.ty);
@@ -141,7 +141,7 @@ impl<'v> Planner<'v, '_, '_, '_> {
         keyword: &str,
         context: ElementType,
         ranks: RangeInclusive<usize>,
-    ) -> Result<Option<Operand<'v>>> {
+    ) -> Result<Option<DataObject<'v>>> {
         let operand = operand::operand(self.f, self.actual(keyword), context);
         let Some(operand) = operand.map_err(|error| error.within(keyword))? else {
             return Ok(None);
@@ -154,7 +154,7 @@ impl<'v> Planner<'v, '_, '_, '_> {
         };
         let rank = operand.rank();
         ensure!(ranks.contains(&rank), Rank, "{keyword} must {}, but has rank {rank}", expected());
-        if let Operand::View(view) = operand {
+        if let DataObject::View(view) = operand {
             view.require_shape(keyword)?;
             self.checks.push(Check::Extents(view));
         }
@@ -166,7 +166,7 @@ impl<'v> Planner<'v, '_, '_, '_> {
         keyword: &str,
         context: ElementType,
         ranks: RangeInclusive<usize>,
-    ) -> Result<Operand<'v>> {
+    ) -> Result<DataObject<'v>> {
         self.optional(keyword, context, ranks)?
             .ok_or_else(|| error!(ArgumentCount, "{keyword} cannot be absent"))
     }
@@ -174,7 +174,7 @@ impl<'v> Planner<'v, '_, '_, '_> {
     /// A required argument that the builder takes as a view.
     pub fn view(&mut self, keyword: &str, ranks: RangeInclusive<usize>) -> Result<&'v View> {
         match self.required(keyword, ElementType::INTEGER4, ranks)? {
-            Operand::View(view) => Ok(view),
+            DataObject::View(view) => Ok(view),
             _ => Err(error!(ArgumentType, "{keyword} must be a view")),
         }
     }
@@ -183,7 +183,7 @@ impl<'v> Planner<'v, '_, '_, '_> {
         &mut self,
         keyword: &str,
         ranks: RangeInclusive<usize>,
-    ) -> Result<Option<Operand<'v>>> {
+    ) -> Result<Option<DataObject<'v>>> {
         let operand = self.optional(keyword, ElementType::LOGICAL4, ranks)?;
         operand.iter().try_for_each(|operand| require_type(keyword, operand.ty(), LOGICAL))?;
         Ok(operand)
@@ -195,14 +195,14 @@ impl<'v> Planner<'v, '_, '_, '_> {
         keyword: &'static str,
         array: &View,
         ranks: RangeInclusive<usize>,
-    ) -> Result<Option<Operand<'v>>> {
+    ) -> Result<Option<DataObject<'v>>> {
         let ty = array.ty();
         let Some(operand) = self.optional(keyword, ty, ranks)? else { return Ok(None) };
         ensure!(operand.ty() == ty, ArgumentType, "{keyword} is of {}, not {ty}", operand.ty());
         let message = format!("{keyword} has elements of {{}} bytes, where {{}} are needed");
         let sizes = Range::equal(bytes_of(self.f, operand), array.element_size(), message);
         self.check(ErrorKind::ArgumentType, sizes)?;
-        if let Operand::View(view) = operand {
+        if let DataObject::View(view) = operand {
             let message = format!("{keyword} has the type code {{}}, where {{}} is needed");
             let codes = Range::equal(view.type_code(), array.type_code(), message);
             self.check(ErrorKind::ArgumentType, codes)?;
@@ -248,10 +248,10 @@ impl<'v> Planner<'v, '_, '_, '_> {
     }
 
     /// `MASK`, which conforms to the array.
-    pub fn mask(&mut self, array: &View) -> Result<Option<Operand<'v>>> {
+    pub fn mask(&mut self, array: &View) -> Result<Option<DataObject<'v>>> {
         let mask = self.logical("MASK", ANY_RANK)?;
         if let Some(mask) = mask {
-            self.conform("MASK", mask, Operand::View(array).shape(), true)?;
+            self.conform("MASK", mask, DataObject::View(array).shape(), true)?;
         }
         Ok(mask)
     }
@@ -262,7 +262,7 @@ impl<'v> Planner<'v, '_, '_, '_> {
 
     /// Refuses a result of this shape, with elements like the operand's, if constants show that it
     /// cannot be addressed. Otherwise that is tested at run time.
-    pub fn require_size(&self, shape: &[Option<Index>], like: Operand) -> Result<()> {
+    pub fn require_size(&self, shape: &[Option<Index>], like: DataObject) -> Result<()> {
         let mut factors = shape.iter().copied().chain([Some(bytes_of(self.f, like))]);
         let size = factors.try_fold(1_i128, |size, factor| {
             Some(size.saturating_mul(factor?.constant()?.max(0).into()))
@@ -276,7 +276,7 @@ impl<'v> Planner<'v, '_, '_, '_> {
     pub fn conform(
         &mut self,
         keyword: &str,
-        operand: Operand,
+        operand: DataObject,
         shape: Vec<impl Into<Option<Index>>>,
         in_runtime: bool,
     ) -> Result<()> {

@@ -8,9 +8,9 @@ use cranelift_module::FuncId;
 
 use super::builder::{Intrinsic, intrinsic};
 use super::invoke::{Argument, object};
-use super::operand::Operand;
+use super::operand::DataObject;
 use super::planner::{ARRAY, Outcome, Planned, Planner, SCALAR, without};
-use crate::clif::{Emitter, inner::define_inner, symbols::signature};
+use crate::clif::{Emitter, closure::define_closure, symbols::signature};
 use crate::descriptor::{Element, Scalar, View};
 use crate::error::{Result, error};
 use crate::types::Category;
@@ -68,7 +68,7 @@ fn define_operation(
         _ => ty.into(),
     };
     let count = if ty.category() == Category::Character { 6 } else { 3 };
-    define_inner(f, &signature(f, &vec![f.pointer; count], &[]), |f, given| {
+    define_closure(f, &signature(f, &vec![f.pointer; count], &[]), |f, given| {
         let (addresses, element) = match *given {
             [result, length, x, y, _, _] => ([result, x, y], Element::character(ty, length)),
             _ => ([given[0], given[1], given[2]], element),
@@ -90,14 +90,14 @@ fn reduce<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
         (_, Some(_)) => "ReduceDerivedTypeDim".into(),
     };
     let arguments = [
-        ("array", object(Operand::View(array))),
+        ("array", object(DataObject::View(array))),
         ("operation", operation.map(Argument::Function)),
-        ("dim", object(dim.map(Operand::integer))),
+        ("dim", object(dim.map(DataObject::integer))),
         ("mask", object(mask)),
         ("identity", object(p.companion("IDENTITY", array, SCALAR)?)),
         ("ordered", object(p.logical("ORDERED", SCALAR)?)),
     ];
     let shape = dim.map(|dim| without(array.shape(), dim)).unwrap_or_default();
-    let outcome = Outcome::like(Operand::View(array), shape);
+    let outcome = Outcome::like(DataObject::View(array), shape);
     Ok((p.runtime(&entry, ty, &arguments)?, outcome))
 }

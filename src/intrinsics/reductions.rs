@@ -3,7 +3,7 @@
 use super::builder::{Intrinsic, intrinsic};
 use super::check::Range;
 use super::invoke::{Argument, object};
-use super::operand::{Operand, flag_of, scalar_of, view_of};
+use super::operand::{DataObject, flag_of, scalar_of, view_of};
 use super::planner::{
     ARRAY, LOGICAL, Outcome, Planned, Planner, SCALAR, Work, require_type, without,
 };
@@ -117,9 +117,9 @@ pub(super) fn run_kernel<R>(
 #[derive(Clone, Copy)]
 pub(super) struct Kernel<'v> {
     request: Request<'v>,
-    mask: Option<Operand<'v>>,
-    value: Option<Operand<'v>>,
-    back: Option<Operand<'v>>,
+    mask: Option<DataObject<'v>>,
+    value: Option<DataObject<'v>>,
+    back: Option<DataObject<'v>>,
 }
 
 impl<'v> Kernel<'v> {
@@ -133,7 +133,7 @@ impl<'v> Kernel<'v> {
         // Only the types count here, so any value can stand in.
         let value = self.value.map(|value| Scalar::new(value.ty(), self.request.array.base.base));
         let mask = match self.mask {
-            Some(Operand::View(mask)) => Some(mask),
+            Some(DataObject::View(mask)) => Some(mask),
             _ => None,
         };
         Request { value, mask, ..self.request }.is_supported()
@@ -192,7 +192,7 @@ fn reduction<'v>(
     };
     let outcome = match kind {
         Some(kind) => Outcome::of(kind, shape),
-        None => Outcome::like(Operand::View(array), shape),
+        None => Outcome::like(DataObject::View(array), shape),
     };
     let kernel = Kernel { mask, value, back, ..Kernel::new(reduction, array, dim, outcome.ty) };
     let work = p.choose(kernel, || by_runtime(p, kernel))?;
@@ -226,16 +226,16 @@ fn by_runtime<'v>(p: &Planner<'v, '_, '_, '_>, operands: Kernel<'v>) -> Result<W
     let arguments = [
         ("array", Some(Argument::Widened(array, passed))),
         ("target", object(value)),
-        ("dim", object(dim.map(Operand::integer))),
+        ("dim", object(dim.map(DataObject::integer))),
         ("mask", object(mask)),
-        ("kind", object(has_kind.then(|| Operand::integer(i64::from(result.kind()))))),
+        ("kind", object(has_kind.then(|| DataObject::integer(i64::from(result.kind()))))),
         ("back", object(back)),
     ];
     p.runtime(&entry, ty, &arguments)
 }
 
 /// The `VALUE` of `FINDLOC`, which can be compared with an element.
-fn sought<'v>(p: &mut Planner<'v, '_, '_, '_>, element: ElementType) -> Result<Operand<'v>> {
+fn sought<'v>(p: &mut Planner<'v, '_, '_, '_>, element: ElementType) -> Result<DataObject<'v>> {
     // A constant need not fit in an element.
     let context = if element.category() == Logical { Ok(element) } else { widest(element) };
     let value = p.required("VALUE", context?, SCALAR)?;
@@ -268,7 +268,7 @@ fn dot_product<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
         {
             p.require_instance(Computes::Sum, operand)?;
         }
-        let arguments = [("x", object(Operand::View(x))), ("y", object(Operand::View(y)))];
+        let arguments = [("x", object(DataObject::View(x))), ("y", object(DataObject::View(y)))];
         p.runtime(&Computes::DotProduct.entry_for(&[ty]), ty, &arguments)
     })?;
     Ok((work, Outcome::of(ty, [None; 0])))

@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::Value;
 
 use super::invoke::{Invocation, invoke, invoke_for_value};
-use super::operand::{Operand, bytes_of};
+use super::operand::{DataObject, bytes_of};
 use super::planner::{Outcome, Plan, Work};
 use super::{check::emit_check, elementwise::compared, reductions::run_kernel};
 use crate::clif::{Emitter, index::integer, integer_type, memory::stack};
@@ -81,7 +81,7 @@ fn returned(f: &mut Emitter, name: &str, call: Invocation, outcome: &Outcome) ->
 
 fn contents_of(f: &mut Emitter, outcome: &Outcome) -> Contents {
     match outcome.like {
-        Some(Operand::View(view)) => view.contents,
+        Some(DataObject::View(view)) => view.contents,
         Some(operand) => {
             Contents { bytes: bytes_of(f, operand), ..element::contents(f, &outcome.ty.into()) }
         }

@@ -5,7 +5,7 @@ use cranelift_codegen::ir::{condcodes::IntCC, types};
 use super::builder::{Intrinsic, intrinsic};
 use super::invoke::{Argument, invoke, object};
 use super::planner::{ANY_RANK, Outcome, Plan, Planned, Planner, SCALAR, Work, require_type};
-use super::{operand::Operand, result::emit_checks};
+use super::{operand::DataObject, result::emit_checks};
 use crate::abi::{CType, Prototype};
 use crate::clif::index::{compare, integer};
 use crate::clif::{Emitter, control::when, symbols, symbols::source_file};
@@ -57,7 +57,7 @@ fn nothing(work: Work) -> (Work, Outcome) {
 }
 
 fn random_number<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
-    let harvest = Operand::View(p.view("HARVEST", ANY_RANK)?);
+    let harvest = DataObject::View(p.view("HARVEST", ANY_RANK)?);
     let ty = harvest.ty();
     require_type("HARVEST", ty, &[Category::Real, Category::Unsigned])?;
     ensure!(
@@ -71,11 +71,11 @@ fn random_number<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
 fn stop<'v>(p: &mut Planner<'v, '_, '_, '_>, is_error: bool) -> Planned<'v> {
     let code = p.optional("CODE", ElementType::INTEGER4, SCALAR)?;
     // With no code, `ERROR STOP` exits with 1, as Flang's does.
-    let code = code.unwrap_or(Operand::integer(i64::from(is_error)));
+    let code = code.unwrap_or(DataObject::integer(i64::from(is_error)));
     let mut arguments = vec![
         (
             "is_error_stop",
-            object(Operand::Index(ElementType::LOGICAL1, i64::from(is_error).into())),
+            object(DataObject::Index(ElementType::LOGICAL1, i64::from(is_error).into())),
         ),
         ("quiet", object(p.logical("QUIET", SCALAR)?)),
     ];

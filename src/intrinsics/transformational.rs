@@ -2,7 +2,7 @@
 
 use super::builder::{Intrinsic, intrinsic, list};
 use super::planner::{ANY_RANK, ARRAY, Outcome, Planned, Planner, SCALAR, require_type, without};
-use super::{check::Range, invoke::object, operand::Operand};
+use super::{check::Range, invoke::object, operand::DataObject};
 use crate::clif::{Emitter, Index};
 use crate::descriptor::{Actual, Temporary, View};
 use crate::error::{ErrorKind, ensure, error};
@@ -120,14 +120,14 @@ impl<'a, 'f> Emitter<'a, 'f> {
 }
 
 fn transpose<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
-    let matrix = Operand::View(p.view("MATRIX", 2..=2)?);
+    let matrix = DataObject::View(p.view("MATRIX", 2..=2)?);
     let work = p.runtime("Transpose", matrix.ty(), &[("matrix", object(matrix))])?;
     Ok((work, Outcome::copied(matrix, matrix.shape().into_iter().rev())))
 }
 
 fn reshape<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     let array = p.view("SOURCE", ARRAY)?;
-    let (source, pad) = (Operand::View(array), p.companion("PAD", array, ARRAY)?);
+    let (source, pad) = (DataObject::View(array), p.companion("PAD", array, ARRAY)?);
     let (given, shape) = p.list("SHAPE")?.unwrap_or_default();
     let rank = shape.len();
     ensure!(ARRAY.contains(&rank), Rank, "SHAPE must have from 1 to {MAX_RANK} elements");
@@ -135,7 +135,7 @@ fn reshape<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
         p.check(ErrorKind::Shape, Range::at_least(*extent, 0, "SHAPE has the negative extent {}"))?;
     }
     let needed = shape.iter().try_fold(1_i64, |size, n| Some(size.saturating_mul(n.constant()?)));
-    let is_padded = matches!(pad, Some(Operand::View(pad)) if pad.constant_size() != Some(0));
+    let is_padded = matches!(pad, Some(DataObject::View(pad)) if pad.constant_size() != Some(0));
     if let (Some(size), Some(needed), false) = (array.constant_size(), needed, is_padded) {
         ensure!(size >= needed, Shape, "SOURCE has {size} of the {needed} elements, and no PAD");
     }
@@ -153,9 +153,9 @@ fn reshape<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     }
     let arguments = [
         ("source", object(source)),
-        ("shape", object(Operand::List(given))),
+        ("shape", object(DataObject::List(given))),
         ("pad", object(pad)),
-        ("order", object(order.map(|(given, _)| Operand::List(given)))),
+        ("order", object(order.map(|(given, _)| DataObject::List(given)))),
     ];
     Ok((p.runtime("Reshape", source.ty(), &arguments)?, Outcome::copied(source, shape)))
 }
@@ -171,8 +171,8 @@ fn spread<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     }
     let arguments = [
         ("source", object(source)),
-        ("dim", object(Operand::integer(dim))),
-        ("ncopies", object(Operand::integer(copies))),
+        ("dim", object(DataObject::integer(dim))),
+        ("ncopies", object(DataObject::integer(copies))),
     ];
     Ok((p.runtime("Spread", source.ty(), &arguments)?, Outcome::copied(source, shape)))
 }
@@ -180,7 +180,7 @@ fn spread<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
 fn pack<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     let array = p.view("ARRAY", ARRAY)?;
     let mask = p.mask(array)?.ok_or_else(|| error!(ArgumentCount, "MASK cannot be absent"))?;
-    let (source, vector) = (Operand::View(array), p.companion("VECTOR", array, 1..=1)?);
+    let (source, vector) = (DataObject::View(array), p.companion("VECTOR", array, 1..=1)?);
     let arguments =
         [("source", object(source)), ("mask", object(mask)), ("vector", object(vector))];
     let extent = vector.and_then(|vector| vector.shape().pop());
@@ -194,7 +194,7 @@ fn unpack<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
         return Err(error!(ArgumentCount, "MASK and FIELD cannot be absent"));
     };
     p.conform("FIELD", field, mask.shape(), true)?;
-    let vector = Operand::View(vector);
+    let vector = DataObject::View(vector);
     let arguments = [("vector", object(vector)), ("mask", object(mask)), ("field", object(field))];
     Ok((p.runtime("Unpack", vector.ty(), &arguments)?, Outcome::copied(vector, mask.shape())))
 }
@@ -216,12 +216,12 @@ fn shifted<'v>(p: &mut Planner<'v, '_, '_, '_>, entry: &str) -> Planned<'v> {
             "{ty} has no default BOUNDARY"
         ),
     }
-    let source = Operand::View(array);
+    let source = DataObject::View(array);
     let arguments = [
         ("source", object(source)),
         ("shift", object(shift)),
         ("boundary", object(boundary)),
-        ("dim", object((!is_vector).then(|| Operand::integer(dim)))),
+        ("dim", object((!is_vector).then(|| DataObject::integer(dim)))),
     ];
     let entry = format!("{entry}{}", if is_vector { "Vector" } else { "" });
     Ok((p.runtime(&entry, ty, &arguments)?, Outcome::copied(source, source.shape())))
@@ -238,7 +238,7 @@ fn transfer<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     let arguments = [
         ("source", object(source)),
         ("mold", object(mold)),
-        ("size", object(size.map(Operand::integer))),
+        ("size", object(size.map(DataObject::integer))),
     ];
     let shape = (size.is_some() || mold.rank() > 0).then_some(size);
     // Only bytes are copied. Flang destroys this result too, and so frees the source's components.

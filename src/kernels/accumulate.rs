@@ -8,7 +8,7 @@ use super::fold::{Description, Fold};
 use super::lanes::{Pack, Registers, is_logical, parts};
 use super::nest::{Nest, has_strides, in_memory_order};
 use super::recheck::{Zeros, recheck};
-use super::short::{fold_in_order, shortcut};
+use super::short::{fold_in_order, short_or_kernel};
 use super::{expression::Expression, outline, search::decide, summation, wide::offer_line};
 use crate::clif::control::{continue_in, jump};
 use crate::clif::index::{compare, select};
@@ -42,7 +42,7 @@ pub(super) fn fold_kernel(
     // A search may leave at its first element, and its kernel is quick to enter.
     let applies = nest.axes.len() == 1 && !matches!(fold, Fold::All | Fold::Any);
     let short = |f: &mut Emitter, unsure| fold_in_order(f, fold, nest, result, unsure);
-    shortcut(f, nest, applies, results, short, kernel)
+    short_or_kernel(f, nest, applies, results, short, kernel)
 }
 
 pub(super) fn fold_nest(
@@ -63,22 +63,22 @@ pub(super) fn fold_nest(
             let identity = evaluate_scalar(f, &description.identity);
             let compensates = description.is_long_sum(outer);
             let start = if compensates { summation::start(&identity) } else { identity };
-            let end = walk(f, outer, &nest.addresses, &start, &mut |f, cursor| {
-                let part = fold_line(f, &description, &nest.line(inner, &cursor.addresses), true)?;
+            let end = walk(f, outer, &nest.addresses, &start, &mut |f, now| {
+                let part = fold_line(f, &description, &nest.line(inner, &now.addresses), true)?;
                 Ok(match compensates {
-                    true => summation::add(f, &cursor.state, &part),
-                    false => operate(f, description.combine, ty, &[&cursor.state, &part]),
+                    true => summation::add(f, &now.state, &part),
+                    false => operate(f, description.combine, ty, &[&now.state, &part]),
                 })
             })?;
             if compensates { summation::total(&end) } else { end }
         }
         _ => fold_line(f, &description, nest, true)?,
     };
-    // So few terms were added in order.
+    // Fewer than four terms were added in order, so they need no second pass.
     if let (Fold::Sum, [Axis { extent: Index::Constant(..4), .. }]) = (fold, &nest.axes[..]) {
         return Ok(quick);
     }
-    recheck(f, fold, nest, &Expression::held(ty, &quick), zeros)
+    recheck(f, fold, nest, &Expression::of_values(ty, &quick), zeros)
 }
 
 /// Folds a nest of one axis. The order depends on its length and on whether it is contiguous,
@@ -132,19 +132,19 @@ fn fold_block(
         fold_stage(f, description, &start, &axis.strides, 1, scalar_accumulators(description))
     };
     let adjacent = |f: &mut Emitter, group: Group| {
-        let (mut cursor, strides) = (start(f, group.lanes), line.adjacent_strides(1));
+        let (mut now, strides) = (start(f, group.lanes), line.adjacent_strides(1));
         let most = group.repeats(VECTOR_ACCUMULATORS);
         for repeats in [most, 1].into_iter().take(most) {
-            cursor = fold_stage(f, description, &cursor, &strides, group.lanes, repeats)?;
+            now = fold_stage(f, description, &now, &strides, group.lanes, repeats)?;
         }
         let ty = description.identity.ty();
-        Ok(cursor.with(combine_lanes(f, description.combine, ty, &cursor.state)))
+        Ok(now.with(combine_lanes(f, description.combine, ty, &now.state)))
     };
-    let cursor = match vectors {
+    let now = match vectors {
         Some((group, contiguous)) => fork(f, contiguous, |f| adjacent(f, group), strided)?,
         None => strided(f)?,
     };
-    Ok(fold_stage(f, description, &cursor, &axis.strides, 1, 1)?.state)
+    Ok(fold_stage(f, description, &now, &axis.strides, 1, 1)?.state)
 }
 
 /// A loop with `repeats` accumulators of `lanes` elements each, which start and end as one.
@@ -158,17 +158,17 @@ fn fold_stage(
 ) -> Result<Progress> {
     let Description { combine, identity, term } = description;
     let (ty, size, step) = (identity.ty(), start.state.len(), lanes * repeats);
-    // Straight code may be among the user's stores.
+    // Loads may move only inside a loop: in straight code they could pass the user's stores.
     let is_loop = start.left.constant().is_none();
     let stage = |f: &mut Emitter| {
         let mut state = start.state.clone();
         for _ in 1..repeats {
             state.extend(evaluate(f, identity, &mut Site::new(&[], &[], lanes)));
         }
-        let end = sweep(f, &start.with(state), step, strides, &mut |f, cursor| {
+        let end = sweep(f, &start.with(state), step, strides, &mut |f, now| {
             let mut next = Pack::new();
-            for (repeat, so_far) in cursor.state.chunks(size).enumerate() {
-                let addresses = ahead(f, &cursor.addresses, strides, (repeat * lanes) as i64);
+            for (repeat, so_far) in now.state.chunks(size).enumerate() {
+                let addresses = ahead(f, &now.addresses, strides, (repeat * lanes) as i64);
                 let mut site = Site::new(&addresses, strides, lanes).movable(is_loop);
                 let term = evaluate(f, term, &mut site);
                 next.extend(operate(f, *combine, ty, &[so_far, &term]));

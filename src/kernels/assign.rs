@@ -18,8 +18,8 @@ pub(super) fn assign_kernel(f: &mut Emitter, destination: &View, value: &Express
     simplify(f, &mut nest);
     let assign = |f: &mut Emitter, nest: &Nest| {
         let axes = in_memory_order(f, nest);
-        walk(f, &axes[1..], &nest.addresses, &[], &mut |f, cursor| {
-            assign_line(f, &nest.line(&axes[0], &cursor.addresses), &nest.value)
+        walk(f, &axes[1..], &nest.addresses, &[], &mut |f, now| {
+            assign_line(f, &nest.line(&axes[0], &now.addresses), &nest.value)
         })
     };
     kernel(f, format_args!("Assign"), &nest, &[], assign).map(drop)
@@ -28,20 +28,20 @@ pub(super) fn assign_kernel(f: &mut Emitter, destination: &View, value: &Express
 /// Assigns over a nest of one axis. The value has the destination's type.
 pub(super) fn assign_line(f: &mut Emitter, line: &Nest, value: &Expression) -> Result<Pack> {
     let axis = &line.axes[0];
-    let mut cursor = Progress::new(axis, &line.addresses, &[]);
+    let mut now = Progress::new(axis, &line.addresses, &[]);
     let stands_still = axis.strides.last() == Some(&0.into());
     if let Some(group) = vector_group(f, value).filter(|_| !stands_still) {
         let adjacent = line.adjacent_strides(1);
         let contiguous = has_strides(f, axis, &adjacent);
         let most = if value.varies() { group.repeats(VECTORS_A_ROUND) } else { 1 };
         let vectors = |f: &mut Emitter| {
-            [most, 1].into_iter().take(most).try_fold(cursor.clone(), |cursor, repeats| {
-                assign_stage(f, value, &cursor, &adjacent, group.lanes, repeats)
+            [most, 1].into_iter().take(most).try_fold(now.clone(), |now, repeats| {
+                assign_stage(f, value, &now, &adjacent, group.lanes, repeats)
             })
         };
-        cursor = fork(f, contiguous, vectors, |_| Ok(cursor.clone()))?;
+        now = fork(f, contiguous, vectors, |_| Ok(now.clone()))?;
     }
-    Ok(assign_stage(f, value, &cursor, &axis.strides, 1, 1)?.state)
+    Ok(assign_stage(f, value, &now, &axis.strides, 1, 1)?.state)
 }
 
 fn assign_stage(
@@ -52,9 +52,9 @@ fn assign_stage(
     lanes: usize,
     repeats: usize,
 ) -> Result<Progress> {
-    sweep(f, start, lanes * repeats, strides, &mut |f, cursor| {
+    sweep(f, start, lanes * repeats, strides, &mut |f, now| {
         for repeat in 0..repeats {
-            let addresses = ahead(f, &cursor.addresses, strides, (repeat * lanes) as i64);
+            let addresses = ahead(f, &now.addresses, strides, (repeat * lanes) as i64);
             let pack = evaluate(f, value, &mut Site::new(&addresses, strides, lanes));
             store_pack(f, value.ty(), &pack, addresses[addresses.len() - 1]);
         }

@@ -46,9 +46,9 @@ pub(super) fn check_counts(
         let axes: Vec<_> = nest.axes.iter().map(|axis| as_loop(f, axis)).collect();
         let check = |f: &mut Emitter, start: &Progress| {
             let zero = materialize(f, 0.into());
-            let count = walk(f, &axes[..counted], &start.addresses, &[zero], &mut |f, cursor| {
-                let is_true = evaluate(f, &is_true, &mut Site::one(&cursor.addresses))[0];
-                let count = add(f, cursor.state[0], is_true);
+            let count = walk(f, &axes[..counted], &start.addresses, &[zero], &mut |f, now| {
+                let is_true = evaluate(f, &is_true, &mut Site::one(&now.addresses))[0];
+                let count = add(f, now.state[0], is_true);
                 Ok(smallvec![materialize(f, count)])
             })?;
             check_fit(f, "COUNT", count[0].into(), ty).map(|()| Pack::new())

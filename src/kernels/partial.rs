@@ -13,7 +13,7 @@ use super::kinds::stored_position;
 use super::lanes::{Pack, is_logical, store_pack};
 use super::nest::{Nest, absorb_scalar_mask, collapse, reverse, select_axis};
 use super::recheck::{Zeros, is_finite, recheck};
-use super::short::{few_rounds, fold_in_order, shortcut};
+use super::short::{few_rounds, fold_in_order, short_or_kernel};
 use super::wide::offer_lines;
 use super::{assign::assign_line, expression::Expression, outline, search::search, summation};
 use crate::clif::control::{branch, continue_in, jump, seldom};
@@ -88,8 +88,8 @@ pub(super) fn partial_kernel(
         outline::kernel(f, format_args!("{name}.{way}"), &partial.nest, &[], |f, nest| {
             let mut kept = nest.axes[1..].to_vec();
             collapse(f, &mut kept);
-            walk(f, &kept[1..], &nest.addresses, &[], &mut |f, cursor| {
-                let (row, at) = (&kept[0], &cursor.addresses[..]);
+            walk(f, &kept[1..], &nest.addresses, &[], &mut |f, now| {
+                let (row, at) = (&kept[0], &now.addresses[..]);
                 match (step, by_lines) {
                     (Step::Fold(fold, zeros), true) => fold_lines(f, fold, zeros, nest, row, at),
                     (Step::Fold(fold, _), false) => fold_rows(f, fold, nest, row, at),
@@ -107,16 +107,16 @@ pub(super) fn partial_kernel(
         return either(f).map(drop);
     };
     let short = |f: &mut Emitter, unsure| {
-        few_rounds(f, row, &partial.nest.addresses, &[], 1, &mut |f, cursor| {
-            let line = partial.nest.line(reduced, &cursor.addresses);
-            give(f, &line, |f, sources| fold_in_order(f, fold, sources, to.ty(), unsure))
+        few_rounds(f, row, &partial.nest.addresses, &[], 1, &mut |f, now| {
+            let line = partial.nest.line(reduced, &now.addresses);
+            store_result(f, &line, |f, sources| fold_in_order(f, fold, sources, to.ty(), unsure))
         })
     };
-    shortcut(f, &partial.nest, true, &[], short, either).map(drop)
+    short_or_kernel(f, &partial.nest, true, &[], short, either).map(drop)
 }
 
 /// Stores what a line's other operands give in its last.
-fn give(
+fn store_result(
     f: &mut Emitter,
     line: &Nest,
     result: impl FnOnce(&mut Emitter, &Nest) -> Result<Pack>,
@@ -127,16 +127,16 @@ fn give(
     Ok(Pack::new())
 }
 
-/// [`give`](Self::give) for each line of a row.
-fn give_each(
+/// [`store_result`] for each line of a row.
+fn store_results(
     f: &mut Emitter,
     nest: &Nest,
     row: &Axis,
     at: &[Address],
     mut result: impl FnMut(&mut Emitter, &Nest, &Progress) -> Result<Pack>,
 ) -> Result<Pack> {
-    walk(f, std::slice::from_ref(row), at, &[], &mut |f, cursor| {
-        give(f, &nest.line(&nest.axes[0], &cursor.addresses), |f, line| result(f, line, cursor))
+    walk(f, std::slice::from_ref(row), at, &[], &mut |f, now| {
+        store_result(f, &nest.line(&nest.axes[0], &now.addresses), |f, line| result(f, line, now))
     })
 }
 
@@ -150,11 +150,11 @@ fn fold_lines(
 ) -> Result<Pack> {
     let ty = nest.destination().ty();
     if is_logical(ty) {
-        return give_each(f, nest, row, at, |f, line, _| fold_nest(f, fold, line, ty, zeros));
+        return store_results(f, nest, row, at, |f, line, _| fold_nest(f, fold, line, ty, zeros));
     }
     let description = fold.describe(nest, ty);
     let finished = offer_lines(f, &description, &nest.line(&nest.axes[0], at), row)?;
-    give_each(f, nest, row, at, |f, line, _| fold_line(f, &description, line, false))?;
+    store_results(f, nest, row, at, |f, line, _| fold_line(f, &description, line, false))?;
     if let Some(finished) = finished {
         jump(f, finished, &[]);
         continue_in(f, finished);
@@ -167,8 +167,8 @@ fn fold_rows(f: &mut Emitter, fold: Fold, nest: &Nest, row: &Axis, at: &[Address
     let description = fold.describe(nest, result.ty());
     assign_line(f, &nest.line(row, at).only_destination(), &description.identity)?;
     let take_rows = |f: &mut Emitter, reduced: &Axis, at: &[Address]| {
-        walk(f, std::slice::from_ref(reduced), at, &[], &mut |f, cursor| {
-            assign_line(f, &nest.line(row, &cursor.addresses), &description.step(&result))
+        walk(f, std::slice::from_ref(reduced), at, &[], &mut |f, now| {
+            assign_line(f, &nest.line(row, &now.addresses), &description.step(&result))
         })
     };
     match description.is_long_sum(&nest.axes[..1]) {
@@ -190,7 +190,7 @@ fn recheck_row(
     if !fold.has_recheck(result.ty()) {
         return Ok(Pack::new());
     }
-    // Sums are so quick that a second visit to each would show. A search has vectors.
+    // Checking each sum would cost as much as computing it, so a vector search finds bad ones.
     let needed = if fold == Fold::Sum {
         let mut sums = nest.line(row, at).only_destination();
         (sums.value, sums.mask) = (!is_finite(&sums.destination()), None);
@@ -200,9 +200,9 @@ fn recheck_row(
         Flag::Known(true)
     };
     seldom(f, needed, |f| {
-        give_each(f, nest, row, at, |f, line, cursor| {
-            let quick = evaluate(f, &result, &mut Site::one(&cursor.addresses));
-            recheck(f, fold, line, &Expression::held(result.ty(), &quick), zeros)
+        store_results(f, nest, row, at, |f, line, now| {
+            let quick = evaluate(f, &result, &mut Site::one(&now.addresses));
+            recheck(f, fold, line, &Expression::of_values(result.ty(), &quick), zeros)
         })
         .map(drop)
     })?;
@@ -216,7 +216,7 @@ fn search_lines(
     row: &Axis,
     at: &[Address],
 ) -> Result<Pack> {
-    give_each(f, nest, row, at, |f, line, _| {
+    store_results(f, nest, row, at, |f, line, _| {
         let position = search(f, line, back)?;
         Ok(stored_position(f, position, nest.destination().ty()))
     })
@@ -236,9 +236,9 @@ fn search_rows(
     if !back {
         reverse(f, &mut reduced, &mut start);
     }
-    walk(f, &[reduced], &start, &[], &mut |f, cursor| {
-        let position = if back { subtract(f, end, cursor.left) } else { cursor.left };
-        let position = Expression::held(ty, &stored_position(f, position, ty));
-        assign_line(f, &nest.line(row, &cursor.addresses), &position.merge(&result, &nest.value))
+    walk(f, &[reduced], &start, &[], &mut |f, now| {
+        let position = if back { subtract(f, end, now.left) } else { now.left };
+        let position = Expression::of_values(ty, &stored_position(f, position, ty));
+        assign_line(f, &nest.line(row, &now.addresses), &position.merge(&result, &nest.value))
     })
 }

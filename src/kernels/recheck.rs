@@ -121,14 +121,15 @@ impl Recheck {
 fn magnitude(number: &Expression) -> Expression {
     match (number.term(), number.ty().real_part()) {
         (super::expression::Term::Scalar(parts), Some(ty)) => {
-            Expression::held(ty, &parts[..1]).abs() + Expression::held(ty, &parts[1..]).abs()
+            Expression::of_values(ty, &parts[..1]).abs()
+                + Expression::of_values(ty, &parts[1..]).abs()
         }
         _ => number.abs(),
     }
 }
 
 /// The result of a quick loop that went in order; or, in a corner case, a jump to `unsure`.
-pub(super) fn trust(
+pub(super) fn accept_quick_result(
     f: &mut Emitter,
     fold: Fold,
     nest: &Nest,
@@ -177,15 +178,15 @@ pub(super) fn recheck(
         start = summation::start(&start);
     }
     let last = plan.last.map(|last| nest.masked(last, &false.into()));
-    let end = walk(f, &nest.axes, &nest.addresses, &start, &mut |f, cursor| {
+    let end = walk(f, &nest.axes, &nest.addresses, &start, &mut |f, now| {
         let (so_far, mut site) =
-            (Expression::held(ty, &cursor.state[..parts(ty)]), Site::one(&cursor.addresses));
+            (Expression::of_values(ty, &now.state[..parts(ty)]), Site::one(&now.addresses));
         let next = match &plan.step {
             Step::Replace(x) => evaluate(f, &nest.masked(x.clone(), &so_far), &mut site),
             Step::Multiply(x) => evaluate(f, &nest.masked(&so_far * x, &so_far), &mut site),
             Step::Add(x) => {
                 let term = evaluate(f, &nest.masked(x.clone(), &plan.start), &mut site);
-                summation::add_any(f, &cursor.state, &term)
+                summation::add_any(f, &now.state, &term)
             }
         };
         if let Some(last) = &last {
@@ -194,7 +195,7 @@ pub(super) fn recheck(
         }
         Ok(next)
     })?;
-    let result = evaluate_scalar(f, &(plan.finish)(&Expression::held(ty, &end[..parts(ty)])));
+    let result = evaluate_scalar(f, &(plan.finish)(&Expression::of_values(ty, &end[..parts(ty)])));
     jump(f, done, &result);
     continue_in(f, done);
     Ok(joined)

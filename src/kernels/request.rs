@@ -10,7 +10,7 @@ use super::lanes::{Pack, Registers, is_floating, is_logical, store_pack};
 use super::nest::{Nest, absorb_scalar_mask, bind, simplify};
 use super::partial::{Step, partial_kernel};
 use super::recheck::Zeros;
-use super::short::{locate_in_order, shortcut};
+use super::short::{locate_in_order, short_or_kernel};
 use super::{evaluate::evaluate_scalar, expression::Expression, outline, partial, search};
 use crate::clif::control::{branch, either};
 use crate::clif::index::{
@@ -151,7 +151,7 @@ fn prepare(f: &mut Emitter, request: &Request) -> Result<(Method, Nest)> {
             && sought.ty().kind() > ty.kind()
     };
     if let Some(sought) = request.value.filter(is_wider).map(Expression::from) {
-        let narrow = Expression::held(ty, &evaluate_scalar(f, &sought.convert(ty)));
+        let narrow = Expression::of_values(ty, &evaluate_scalar(f, &sought.convert(ty)));
         let fits = narrow.equal(sought);
         mask = Some(mask.map_or(fits.clone(), |mask| fits.convert(mask.ty()) & mask));
         value = Expression::from(request.array).equal(narrow);
@@ -193,7 +193,7 @@ pub(super) fn locate(
             let (mut nest, ty) = (nest.clone(), nest.value.ty());
             if let Some(fold) = extremum {
                 let found = fold_nest(f, fold, &nest, ty, Zeros::Any)?;
-                look_for(&mut nest, &Expression::held(ty, &found));
+                look_for(&mut nest, &Expression::of_values(ty, &found));
             }
             let position = search::search(f, &nest, back)?;
             Ok(smallvec::smallvec![materialize(f, position)])
@@ -205,7 +205,7 @@ pub(super) fn locate(
             None => Ok(Pack::new()),
         };
         let applies = extremum.is_some() && nest.axes.len() == 1;
-        shortcut(f, &nest, applies, &word, short, |f| kernel(f, back)).map(Pack::into_vec)
+        short_or_kernel(f, &nest, applies, &word, short, |f| kernel(f, back)).map(Pack::into_vec)
     };
     Ok(branch(f, back, &word, |f| way(f, true), |f| way(f, false))?[0].into())
 }

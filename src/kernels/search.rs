@@ -54,16 +54,13 @@ fn search_collapsed(f: &mut Emitter, nest: &Nest, reversed: bool) -> Result<Inde
     walk(f, outer, &nest.addresses, &[origin], &mut |f, outside| {
         let origin = outside.state[0];
         let rest = skip_misses(f, nest, &Progress::new(inner, &outside.addresses, &[]), reversed)?;
-        sweep(f, &rest, 1, &inner.strides, &mut |f, cursor| {
-            let hit = evaluate(f, &nest.value, &mut Site::one(&cursor.addresses))[0];
+        sweep(f, &rest, 1, &inner.strides, &mut |f, now| {
+            let hit = evaluate(f, &nest.value, &mut Site::one(&now.addresses))[0];
             let (found, onward) = (f.builder.create_block(), f.builder.create_block());
             f.ins().brif(hit, found, &[], onward, &[]);
             continue_in(f, found);
-            let position = if reversed {
-                add(f, origin, cursor.left)
-            } else {
-                subtract(f, origin, cursor.left)
-            };
+            let position =
+                if reversed { add(f, origin, now.left) } else { subtract(f, origin, now.left) };
             let position = materialize(f, position);
             jump(f, done, &[position]);
             continue_in(f, onward);
@@ -90,17 +87,17 @@ fn skip_misses(f: &mut Emitter, nest: &Nest, start: &Progress, reversed: bool) -
     let skip = |f: &mut Emitter| {
         let (stop, stopped) = block_taking(f, start);
         let repeats = group.repeats(VECTORS_A_TEST);
-        let end = sweep(f, start, group.lanes * repeats, &adjacent, &mut |f, cursor| {
+        let end = sweep(f, start, group.lanes * repeats, &adjacent, &mut |f, now| {
             let mut hits = Pack::new();
             for repeat in 0..repeats {
                 let distance = (repeat * group.lanes + lowest) as i64;
-                let addresses = ahead(f, &cursor.addresses, &adjacent, distance);
+                let addresses = ahead(f, &now.addresses, &adjacent, distance);
                 let mut site = Site::new(&addresses, &adjacent, group.lanes).movable(true);
                 hits.extend(evaluate(f, &nest.value, &mut site));
             }
             let hits: Vec<_> = hits.chunks(1).collect();
             let hits = combine_all(f, Operation::Or, nest.value.ty(), &hits)[0];
-            let (any, here) = (f.ins().vany_true(hits), as_arguments(f, cursor));
+            let (any, here) = (f.ins().vany_true(hits), as_arguments(f, now));
             leave_if(f, any, stop, &here);
             Ok(Pack::new())
         })?;

@@ -8,7 +8,7 @@ use smallvec::smallvec;
 
 use super::evaluate::{Site, evaluate, evaluate_scalar};
 use super::nest::{Nest, reverse};
-use super::{expression::Expression, fold::Fold, lanes::Pack, recheck::trust};
+use super::{expression::Expression, fold::Fold, lanes::Pack, recheck::accept_quick_result};
 use crate::clif::control::{continue_in, jump, leave_if, leave_on, leave_unless};
 use crate::clif::index::{add, compare, materialize, subtract, truth};
 use crate::clif::walk::{Axis, Body, Progress, block_taking, jump_with, round};
@@ -18,7 +18,7 @@ use crate::types::ElementType;
 
 /// The longest axis that counts as short.
 const FEW: i64 = 12;
-/// A branch that is taken costs more than an element does.
+/// How many times the loop is unrolled, since a taken branch costs more than an element does.
 const COPIES: usize = 4;
 
 impl Nest {
@@ -30,7 +30,7 @@ impl Nest {
 
 /// Takes the `short` way if every axis has 1 to [`FEW`] elements, else the `kernel`. The short
 /// way may still jump to the block that it is given, to go to the kernel.
-pub(super) fn shortcut(
+pub(super) fn short_or_kernel(
     f: &mut Emitter,
     nest: &Nest,
     applies: bool,
@@ -68,10 +68,10 @@ pub(super) fn few_rounds(
     body: Body,
 ) -> Result<Pack> {
     let start = Progress::new(axis, addresses, state);
-    let (top, cursor) = block_taking(f, &start);
+    let (top, now) = block_taking(f, &start);
     jump_with(f, top, &start);
     f.builder.switch_to_block(top);
-    let (mut next, after) = (cursor, f.builder.create_block());
+    let (mut next, after) = (now, f.builder.create_block());
     for _ in 0..copies {
         next = round(f, &next, 1, &axis.strides, body)?;
         let state: Vec<_> = next.state.iter().map(|value| (*value).into()).collect();
@@ -94,11 +94,11 @@ pub(super) fn fold_in_order(
 ) -> Result<Pack> {
     let description = fold.describe(line, result);
     let start = evaluate_scalar(f, &description.identity);
-    let quick = few_rounds(f, &line.axes[0], &line.addresses, &start, COPIES, &mut |f, cursor| {
-        let next = description.step(&Expression::held(result, &cursor.state));
-        Ok(evaluate(f, &next, &mut Site::one(&cursor.addresses)))
+    let quick = few_rounds(f, &line.axes[0], &line.addresses, &start, COPIES, &mut |f, now| {
+        let next = description.step(&Expression::of_values(result, &now.state));
+        Ok(evaluate(f, &next, &mut Site::one(&now.addresses)))
     })?;
-    Ok(trust(f, fold, line, &Expression::held(result, &quick), unsure))
+    Ok(accept_quick_result(f, fold, line, &Expression::of_values(result, &quick), unsure))
 }
 
 /// The position of the extremum, in one pass. It is unsure if no element beats the identity.
@@ -117,14 +117,14 @@ pub(super) fn locate_in_order(
     let description = fold.describe(line, ty);
     let start = [evaluate_scalar(f, &description.identity)[0], materialize(f, 0.into())];
     // The state is the best so far, and how many elements were left at it.
-    let end = few_rounds(f, &axis, &addresses, &start, COPIES, &mut |f, cursor| {
-        let mut site = Site::one(&cursor.addresses);
-        let best = Expression::held(ty, &cursor.state[..1]);
-        let (term, left) = (&description.term, materialize(f, cursor.left));
+    let end = few_rounds(f, &axis, &addresses, &start, COPIES, &mut |f, now| {
+        let mut site = Site::one(&now.addresses);
+        let best = Expression::of_values(ty, &now.state[..1]);
+        let (term, left) = (&description.term, materialize(f, now.left));
         let better = if fold == Fold::Maxval { term.greater(&best) } else { term.less(&best) };
         let better = evaluate(f, &better, &mut site)[0];
         let best = evaluate(f, &description.step(&best), &mut site)[0];
-        Ok(smallvec![best, f.ins().select(better, left, cursor.state[1])])
+        Ok(smallvec![best, f.ins().select(better, left, now.state[1])])
     })?;
     leave_unless(f, Flag::Value(end[1]), unsure);
     let past = add(f, axis.extent, 1);

@@ -64,9 +64,9 @@ pub(super) fn sum_line(
     let (zero, length) =
         (evaluate_scalar(f, &description.identity), multiply(f, accumulators, CHAIN));
     let first = Progress::new(&line.axes[0], &line.addresses, &start(&zero));
-    let state = in_blocks(f, &line.axes[0], &first, length, |f, block, cursor, _| {
-        let sum = sum_block(f, &line.line(block, &cursor.addresses))?;
-        Ok(add(f, &cursor.state, &sum))
+    let state = in_blocks(f, &line.axes[0], &first, length, |f, block, now, _| {
+        let sum = sum_block(f, &line.line(block, &now.addresses))?;
+        Ok(add(f, &now.state, &sum))
     })?;
     Ok(total(&state))
 }
@@ -96,9 +96,8 @@ pub(super) fn sum_rows(
     let result = at.len() - 1;
     let both = [Axis { strides: [bytes(ty).into(), row.strides[result]][..].into(), ..*row }];
     let settle = |f: &mut Emitter, is_last: bool| {
-        walk(f, &both, &[totals.into(), at[result]], &[], &mut |f, cursor| {
-            let [sums, parts] =
-                [0, 1].map(|which| load_pack(f, ty, cursor.addresses[which], 1, DATA));
+        walk(f, &both, &[totals.into(), at[result]], &[], &mut |f, now| {
+            let [sums, parts] = [0, 1].map(|which| load_pack(f, ty, now.addresses[which], 1, DATA));
             let (mut next, mut lost) = (Pack::new(), Pack::new());
             for (before, part) in sums.into_iter().zip(parts) {
                 let sum = f.ins().fadd(before, part);
@@ -106,8 +105,8 @@ pub(super) fn sum_rows(
                 next.push(sum);
                 lost.push(f.ins().fsub(part, added));
             }
-            store_pack(f, ty, &next, cursor.addresses[0]);
-            store_pack(f, ty, if is_last { &next } else { &lost }, cursor.addresses[1]);
+            store_pack(f, ty, &next, now.addresses[0]);
+            store_pack(f, ty, if is_last { &next } else { &lost }, now.addresses[1]);
             Ok(Pack::new())
         })
     };
@@ -116,8 +115,8 @@ pub(super) fn sum_rows(
         reduced,
         &Progress::new(reduced, at, &[]),
         CHAIN.into(),
-        |f, block, cursor, more| {
-            add_rows(f, block, &cursor.addresses)?;
+        |f, block, now, more| {
+            add_rows(f, block, &now.addresses)?;
             when(f, more, |f| settle(f, false).map(drop)).map(|()| Pack::new())
         },
     )?;
@@ -129,7 +128,7 @@ pub(super) fn sum_rows(
 }
 
 /// Goes along an axis in stretches of at most `length`, and gives the last state. `body` gets the
-/// stretch, the cursor at its start, and whether another follows.
+/// stretch, the progress at its start, and whether another follows.
 fn in_blocks(
     f: &mut Emitter,
     axis: &Axis,
@@ -137,15 +136,15 @@ fn in_blocks(
     length: Index,
     body: impl FnOnce(&mut Emitter, &Axis, &Progress, Flag) -> Result<Pack>,
 ) -> Result<Pack> {
-    let ((top, cursor), after) = (block_taking(f, first), f.builder.create_block());
+    let ((top, now), after) = (block_taking(f, first), f.builder.create_block());
     jump_with(f, top, first);
     f.builder.switch_to_block(top);
-    let block = Axis { extent: min(f, cursor.left, length), ..axis.clone() };
-    let more = compare(f, IntCC::SignedGreaterThan, cursor.left, length);
-    let state = body(f, &block, &cursor, more)?;
+    let block = Axis { extent: min(f, now.left, length), ..axis.clone() };
+    let more = compare(f, IntCC::SignedGreaterThan, now.left, length);
+    let state = body(f, &block, &now, more)?;
     leave_unless(f, more, after);
-    let addresses = ahead(f, &cursor.addresses, &axis.strides, length);
-    let next = Progress { state: state.clone(), addresses, left: subtract(f, cursor.left, length) };
+    let addresses = ahead(f, &now.addresses, &axis.strides, length);
+    let next = Progress { state: state.clone(), addresses, left: subtract(f, now.left, length) };
     jump_with(f, top, &next);
     f.builder.seal_block(top);
     continue_in(f, after);

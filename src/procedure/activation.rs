@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::Value;
 
-use super::{Interface, gfortran::Foreign, held::Held, lowering::Lowered};
+use super::{Interface, effective::Effective, gfortran::Foreign, lowering::Lowered};
 use crate::call::CValue;
 use crate::clif::Index;
 use crate::descriptor::{Actual, Descriptor, Scalar, View};
@@ -17,7 +17,7 @@ pub struct Activation {
     pub(super) interface: Interface,
     pub(super) lowered: Lowered,
     /// One for each dummy argument, and then one for the result.
-    pub(super) held: Vec<Held>,
+    pub(super) effective: Vec<Effective>,
     /// One for each dummy argument.
     pub(super) values: Vec<Option<Scalar>>,
     pub(super) exports: Vec<Export>,
@@ -58,21 +58,21 @@ impl Activation {
 
     /// The address of a dummy procedure's code, or of a procedure pointer; null if it is absent.
     pub fn procedure(&self, name: &str) -> Result<Value> {
-        match self.held[self.position(name)?] {
-            Held::Procedure(address, _) => Ok(address),
+        match self.effective[self.position(name)?] {
+            Effective::Procedure(address, _) => Ok(address),
             ref other => Err(self.misread(name, Some(other))),
         }
     }
 
     /// Any dummy argument, to pass on in another call. It is absent there if it is absent here.
     pub fn actual(&self, name: &str) -> Result<Actual<'_>> {
-        Ok(match &self.held[self.position(name)?] {
-            Held::Absent => Actual::Absent,
-            Held::Scalar(scalar) => (*scalar).into(),
-            Held::View(view) => view.into(),
-            Held::Descriptor(descriptor) => (*descriptor).into(),
-            Held::Procedure(code, Index::Value(length)) => CValue::Pair(*code, *length).into(),
-            Held::Procedure(code, _) => (*code).into(),
+        Ok(match &self.effective[self.position(name)?] {
+            Effective::Absent => Actual::Absent,
+            Effective::Scalar(scalar) => (*scalar).into(),
+            Effective::View(view) => view.into(),
+            Effective::Descriptor(descriptor) => (*descriptor).into(),
+            Effective::Procedure(code, Index::Value(length)) => CValue::Pair(*code, *length).into(),
+            Effective::Procedure(code, _) => (*code).into(),
         })
     }
 
@@ -93,24 +93,24 @@ impl Activation {
     }
 
     fn view_at(&self, position: usize, name: &str) -> Result<&View> {
-        match self.held.get(position) {
-            Some(Held::View(view)) => Ok(view),
+        match self.effective.get(position) {
+            Some(Effective::View(view)) => Ok(view),
             other => Err(self.misread(name, other)),
         }
     }
 
     fn descriptor_at(&self, position: usize, name: &str) -> Result<Descriptor> {
-        match self.held.get(position) {
-            Some(Held::Descriptor(descriptor)) => Ok(*descriptor),
+        match self.effective.get(position) {
+            Some(Effective::Descriptor(descriptor)) => Ok(*descriptor),
             other => Err(self.misread(name, other)),
         }
     }
 
-    fn misread(&self, name: &str, held: Option<&Held>) -> Error {
-        let form = match held {
-            Some(Held::View(_)) => "is a view",
-            Some(Held::Descriptor(_)) => "is a descriptor",
-            Some(Held::Procedure(..)) => "is a procedure",
+    fn misread(&self, name: &str, effective: Option<&Effective>) -> Error {
+        let form = match effective {
+            Some(Effective::View(_)) => "is a view",
+            Some(Effective::Descriptor(_)) => "is a descriptor",
+            Some(Effective::Procedure(..)) => "is a procedure",
             _ => "has no variable: it is the value given to `leave_procedure`, if any",
         };
         error!(ArgumentType, "{}: {name} {form}", self.interface.name)

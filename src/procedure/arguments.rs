@@ -3,11 +3,11 @@
 use cranelift_codegen::ir::Value;
 
 use super::checks::{check_derived_size, check_descriptor, check_view};
+use super::effective::{Declared, Effective, as_declared};
 use super::gfortran::{
     Foreign, element_bytes, export, foreign_slot, has_whole_strides, import_foreign,
 };
-use super::held::{Declared, Held, as_declared};
-use super::lowering::{Hidden, Passing, Place};
+use super::lowering::{Hidden, Passing, Placement};
 use super::{Compiler, Dummy, Interface};
 use crate::call::CValue;
 use crate::call::pieces::{read_c_value, write_c_value};
@@ -34,7 +34,7 @@ const STACK_COPY: i64 = 1024;
 pub(super) struct Site<'a> {
     pub interface: &'a Interface,
     pub dummy: &'a Dummy,
-    pub place: &'a Place,
+    pub place: &'a Placement,
     pub present: Flag,
 }
 
@@ -66,28 +66,30 @@ pub(super) enum Afterwards {
 pub(super) fn pass_argument(
     f: &mut Emitter,
     site: Site,
-    held: &Held,
+    effective: &Effective,
     declared: &Declared,
     afterwards: &mut Vec<Afterwards>,
 ) -> Result<Passed> {
-    if let (Held::Descriptor(actual), true) = (held, f.codegen.checks) {
+    if let (Effective::Descriptor(actual), true) = (effective, f.codegen.checks) {
         check_descriptor(f, site, actual)?;
     }
-    let mut passed = match held {
-        Held::Absent => return pass_nothing(f, site),
-        Held::Procedure(code, length) => {
+    let mut passed = match effective {
+        Effective::Absent => return pass_nothing(f, site),
+        Effective::Procedure(code, length) => {
             Passed { value: (*code).into(), length: pass_length(f, site, *length) }
         }
-        Held::Scalar(scalar) if matches!(site.place.passing, Passing::Value(_)) => {
+        Effective::Scalar(scalar) if matches!(site.place.passing, Passing::Value(_)) => {
             Passed { value: (*scalar).into(), length: 0.into() }
         }
-        Held::Scalar(scalar) => {
+        Effective::Scalar(scalar) => {
             let view = f.spill(*scalar)?;
             pass_view(f, site, view, declared, afterwards)?
         }
-        Held::View(view) => pass_view(f, site, view.clone(), declared, afterwards)?,
-        Held::Descriptor(it) if site.dummy.is_dynamic() => pass_dynamic(f, site, it, afterwards)?,
-        Held::Descriptor(it) => pass_any_rank(f, site, *it, afterwards)?,
+        Effective::View(view) => pass_view(f, site, view.clone(), declared, afterwards)?,
+        Effective::Descriptor(it) if site.dummy.is_dynamic() => {
+            pass_dynamic(f, site, it, afterwards)?
+        }
+        Effective::Descriptor(it) => pass_any_rank(f, site, *it, afterwards)?,
     };
     if let (CValue::Scalar(address), false) =
         (passed.value, matches!(site.place.passing, Passing::Value(_)))
@@ -308,7 +310,7 @@ fn copy_value(
             copy
         }
     };
-    // A stand-in has nothing to read.
+    // An absent argument has no data, so the copy is then made from itself.
     let base = resolve(f, view.base);
     let source = select(f, site.present, base, copy);
     let (source, count) = (materialize(f, source), materialize(f, bytes));

@@ -2,8 +2,8 @@
 
 use cranelift_codegen::ir::Value;
 
-use super::lowering::{Lowered, Passing, Place, require_in_gfortran};
-use super::{Dummy, Extent, Interface, dummy::Shape, extent::Operand, gfortran::Foreign};
+use super::lowering::{Lowered, Passing, Placement, require_in_gfortran};
+use super::{Dummy, Extent, Interface, dummy::Shape, extent::Leaf, gfortran::Foreign};
 use crate::call::CValue;
 use crate::clif::index::{constant_behind, require_index};
 use crate::clif::{Emitter, Index, validate::require_type};
@@ -59,7 +59,7 @@ pub(super) fn associate_all<'a>(
     for (entity, place) in interface.entities().zip(&lowered.places) {
         require_element(f, place.element).map_err(|error| error.within(&entity.name))?;
         for operand in entity.expressions().flat_map(Extent::operands) {
-            if let Operand::Index(index) = operand {
+            if let Leaf::Index(index) = operand {
                 require_index(f, "an extent or length", *index)?;
             }
         }
@@ -89,7 +89,7 @@ pub(super) fn associate_all<'a>(
 fn require_actual<'a>(
     f: &Emitter,
     dummy: &Dummy,
-    place: &Place,
+    place: &Placement,
     actual: Actual<'a>,
 ) -> Result<Given<'a>> {
     let ty = dummy.ty.ty;
@@ -166,7 +166,7 @@ fn facts(f: &Emitter, given: &Given) -> Option<Facts> {
 fn require_match(
     f: &Emitter,
     dummy: &Dummy,
-    place: &Place,
+    place: &Placement,
     given: &Given,
     facts: &Facts,
 ) -> Result<()> {
@@ -276,28 +276,28 @@ fn require_room(
     value_of: impl Fn(&str) -> Option<i64>,
 ) -> Result<()> {
     let constant = |extent: &Extent| extent.constant_given(&value_of).map(i128::from);
-    let held = facts.bytes.map(|bytes| (bytes / dummy.ty.kind()).into());
+    let effective = facts.bytes.map(|bytes| (bytes / dummy.ty.kind()).into());
     let lengths = match &dummy.ty.length {
-        Some(length) => held.zip(constant(length)),
+        Some(length) => effective.zip(constant(length)),
         None => Some((1, 1)),
     };
-    let Some((held, declared)) = lengths else { return Ok(()) };
+    let Some((effective, declared)) = lengths else { return Ok(()) };
     if !dummy.shape.is_sequence() {
         ensure!(
-            held == declared || (held > declared && dummy.is_plain_scalar()),
+            effective == declared || (effective > declared && dummy.is_plain_scalar()),
             Shape,
-            "the actual argument has the length {held}, but the dummy has {declared}"
+            "the actual argument has the length {effective}, but the dummy has {declared}"
         );
     }
     let Shape::Explicit(extents) = &dummy.shape else { return Ok(()) };
     let needed = extents.iter().try_fold(declared, |n, it| Some(n.saturating_mul(constant(it)?)));
     if let (Some(size), Some(needed)) = (facts.size, needed) {
         let unit = if dummy.ty.length.is_some() { "characters" } else { "elements" };
-        let held = held * i128::from(size);
+        let effective = effective * i128::from(size);
         ensure!(
-            held >= needed,
+            effective >= needed,
             Shape,
-            "the actual argument has {held} {unit}, but the dummy has {needed}"
+            "the actual argument has {effective} {unit}, but the dummy has {needed}"
         );
     }
     Ok(())

@@ -5,16 +5,16 @@ use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::caller::{scalar_on_stack, view_of_value};
 use super::dummy::Shape;
+use super::effective::{Effective, as_declared, evaluate_declaration, scalar_at};
 use super::gfortran::{Foreign, differs_from_native, element_bytes, import_foreign};
-use super::held::{Held, as_declared, evaluate_declaration, scalar_at};
-use super::lowering::{Hidden, Lowered, Passing, Place, require_fields};
-use super::release::{Peer, check_gfortran_release};
-use super::{Activation, Dummy, Extent, Interface, activation::Export, extent::Operand, gfortran};
+use super::lowering::{Hidden, Lowered, Passing, Placement, require_fields};
+use super::old_gfortran::{Peer, check_gfortran_release};
+use super::{Activation, Dummy, Extent, Interface, activation::Export, extent::Leaf, gfortran};
 use crate::call::{CValue, pieces::read_c_value};
 use crate::clif::control::{branch, when};
 use crate::clif::index::{compare, divide, materialize, multiply, select};
 use crate::clif::memory::{read, write};
-use crate::clif::stretch::{begin_stretch, end_stretch};
+use crate::clif::spill::{begin_region, spill_across};
 use crate::clif::{Emitter, Flag, Index, names::require_entry, validate::require_open_block};
 use crate::descriptor::element::{constant_size, require_element};
 use crate::descriptor::pointer::{null_descriptor, write_null};
@@ -31,7 +31,7 @@ use crate::types::Category;
 #[derive(Clone, Copy)]
 struct Incoming<'a> {
     dummy: &'a Dummy,
-    place: &'a Place,
+    place: &'a Placement,
     /// `None` for a result that is returned.
     value: Option<CValue>,
     hidden: Option<(Hidden, Value)>,
@@ -55,7 +55,7 @@ impl Emitter<'_, '_> {
         let parameters = self.enter(&lowered.plan)?;
         check_gfortran_release(self, interface, &lowered, Peer::Caller)?;
 
-        let stretch = begin_stretch(self);
+        let region = begin_region(self);
         let mut arrivals = Vec::new();
         for (position, (dummy, place)) in interface.entities().zip(&lowered.places).enumerate() {
             let hidden =
@@ -73,33 +73,35 @@ impl Emitter<'_, '_> {
         let mut exports = Vec::new();
         let arrived = arrivals.iter().map(|incoming| receive(self, *incoming, &mut exports));
         let arrived = arrived.collect::<Result<Vec<_>>>()?;
-        let (mut held, mut values) = (Vec::new(), Vec::new());
+        let (mut effective, mut values) = (Vec::new(), Vec::new());
         for (incoming, object) in arrivals.iter().zip(&arrived) {
             let dummy = incoming.dummy;
             let declared = evaluate_declaration(self, dummy, &lowered.names, &arrived)?;
             let object = match (object.clone(), &incoming.place.passing) {
-                (Held::View(view), Passing::Address | Passing::Value(_)) => {
+                (Effective::View(view), Passing::Address | Passing::Value(_)) => {
                     let view = as_declared(self, &view, &declared)?;
                     possibly_absent(self, *incoming, view)?
                 }
-                (Held::Descriptor(mut descriptor), _) => {
+                (Effective::Descriptor(mut descriptor), _) => {
                     descriptor.element.length = declared.length.or(descriptor.element.length);
-                    Held::Descriptor(descriptor)
+                    Effective::Descriptor(descriptor)
                 }
                 (object, _) => object,
             };
             let is_input = dummy.effect() == Intent::In && dummy.is_plain_scalar();
             values.push(match &object {
                 // REAL(3) has no value in IR.
-                Held::View(view) if is_input && view.ty().c_type().is_ok() => Some(self.get(view)?),
+                Effective::View(view) if is_input && view.ty().c_type().is_ok() => {
+                    Some(self.get(view)?)
+                }
                 _ => None,
             });
-            held.push(object);
+            effective.push(object);
         }
         values.truncate(interface.dummies.len());
         let scalars = values.iter_mut().flatten().flat_map(Scalar::parts);
-        end_stretch(self, stretch, held.iter_mut().flat_map(Held::values).chain(scalars));
-        Ok(Activation { interface: interface.clone(), lowered, held, values, exports })
+        spill_across(self, region, effective.iter_mut().flat_map(Effective::values).chain(scalars));
+        Ok(Activation { interface: interface.clone(), lowered, effective, values, exports })
     }
 
     /// Returns from a procedure. This ends the current block.
@@ -111,11 +113,11 @@ impl Emitter<'_, '_> {
         activation: &Activation,
         result: Option<Scalar>,
     ) -> Result<()> {
-        let Activation { interface, lowered, held, exports, .. } = activation;
+        let Activation { interface, lowered, effective, exports, .. } = activation;
         require_leavable(self, activation, result)
             .map_err(|error| error.within(&interface.name))?;
 
-        let stretch = begin_stretch(self);
+        let region = begin_region(self);
         for export in exports {
             let present = compare(self, IntCC::NotEqual, export.to, 0);
             when(self, present, |f| {
@@ -136,13 +138,13 @@ impl Emitter<'_, '_> {
                 when(f, changed, |f| gfortran::export(f, &export.from, export.format, export.to))
             })?;
         }
-        end_stretch(self, stretch, []);
-        let returned = match (lowered.plan.prototype().result(), held.last()) {
-            (Some(ty), Some(Held::View(view))) => {
+        spill_across(self, region, []);
+        let returned = match (lowered.plan.prototype().result(), effective.last()) {
+            (Some(ty), Some(Effective::View(view))) => {
                 let parts = self.target().part_types(ty)?;
                 Some(read_c_value(self, &parts, view.base))
             }
-            (Some(_), Some(Held::Descriptor(cell))) => {
+            (Some(_), Some(Effective::Descriptor(cell))) => {
                 Some(read_field(self, cell.address, Field::Base).into())
             }
             _ => result.map(Into::into),
@@ -151,7 +153,7 @@ impl Emitter<'_, '_> {
     }
 }
 
-fn require_receivable(f: &Emitter, entity: &Dummy, place: &Place) -> Result<()> {
+fn require_receivable(f: &Emitter, entity: &Dummy, place: &Placement) -> Result<()> {
     ensure!(
         entity.ty.type_info.is_none(),
         ArgumentValue,
@@ -160,7 +162,7 @@ fn require_receivable(f: &Emitter, entity: &Dummy, place: &Place) -> Result<()> 
     require_element(f, place.element)?;
     let mut operands = entity.expressions().flat_map(Extent::operands);
     ensure!(
-        !operands.any(|operand| matches!(operand, Operand::Index(Index::Value(_)))),
+        !operands.any(|operand| matches!(operand, Leaf::Index(Index::Value(_)))),
         ArgumentValue,
         "only a caller can give an extent or length as a value"
     );
@@ -177,10 +179,10 @@ fn require_leavable(f: &Emitter, activation: &Activation, result: Option<Scalar>
     require_open_block(f)?;
     let signature = activation.lowered.plan.signature();
     ensure!(f.builder.func.signature == signature, Builder, "it is not this function");
-    for held in &activation.held {
-        match held {
-            Held::View(view) => require_view(f, view)?,
-            Held::Descriptor(descriptor) => drop(require_descriptor(f, descriptor)?),
+    for effective in &activation.effective {
+        match effective {
+            Effective::View(view) => require_view(f, view)?,
+            Effective::Descriptor(descriptor) => drop(require_descriptor(f, descriptor)?),
             _ => {}
         }
     }
@@ -197,8 +199,8 @@ fn require_leavable(f: &Emitter, activation: &Activation, result: Option<Scalar>
     }
 }
 
-/// An argument that comes by address is a scalar as yet.
-fn receive(f: &mut Emitter, incoming: Incoming, exports: &mut Vec<Export>) -> Result<Held> {
+/// One that comes by address is taken as a scalar, since its extents may name later arguments.
+fn receive(f: &mut Emitter, incoming: Incoming, exports: &mut Vec<Export>) -> Result<Effective> {
     let Incoming { dummy, place, .. } = incoming;
     let length = match incoming.hidden {
         Some((Hidden::Length, length)) => Some(Index::Value(length)),
@@ -207,19 +209,19 @@ fn receive(f: &mut Emitter, incoming: Incoming, exports: &mut Vec<Export>) -> Re
     let mut element = place.element;
     let address = match (&place.passing, incoming.value) {
         (Passing::Value(_), Some(value)) => {
-            return view_of_value(f, &element, value).map(Held::View);
+            return view_of_value(f, &element, value).map(Effective::View);
         }
-        (Passing::Value(_), None) if dummy.ty.is_number() => return Ok(Held::Absent),
-        (Passing::Value(_), None) => return Ok(Held::View(scalar_on_stack(f, &element))),
-        (_, None) => return Ok(Held::Descriptor(fresh_descriptor(f, incoming))),
+        (Passing::Value(_), None) if dummy.ty.is_number() => return Ok(Effective::Absent),
+        (Passing::Value(_), None) => return Ok(Effective::View(scalar_on_stack(f, &element))),
+        (_, None) => return Ok(Effective::Descriptor(fresh_descriptor(f, incoming))),
         (_, Some(value)) => value.scalar()?,
     };
     if dummy.procedure {
-        return Ok(Held::Procedure(address, length.unwrap_or(0.into())));
+        return Ok(Effective::Procedure(address, length.unwrap_or(0.into())));
     }
     if place.passing == Passing::Address {
         element.length = element.length.or(length);
-        return Ok(Held::View(scalar_at(f, address, &element)));
+        return Ok(Effective::View(scalar_at(f, address, &element)));
     }
 
     let (rank, attribute) = (dummy.shape.rank(), dummy.attribute);
@@ -256,7 +258,7 @@ fn receive(f: &mut Emitter, incoming: Incoming, exports: &mut Vec<Export>) -> Re
         })?;
     }
     if !is_view {
-        return Ok(Held::Descriptor(descriptor));
+        return Ok(Effective::Descriptor(descriptor));
     }
     let mut view = f.load(&descriptor)?;
     if dummy.shape.is_sequence() || (dummy.contiguous && !incoming.bind_c) {
@@ -265,7 +267,7 @@ fn receive(f: &mut Emitter, incoming: Incoming, exports: &mut Vec<Export>) -> Re
     if matches!(dummy.shape, Shape::AssumedSize(_)) {
         view.extents = Extents::AssumedSize;
     }
-    f.rebound(&view, vec![1; view.rank()]).map(Held::View)
+    f.rebound(&view, vec![1; view.rank()]).map(Effective::View)
 }
 
 /// `address`, mapped by `convert` unless the argument is absent.
@@ -311,9 +313,9 @@ fn convert_incoming(
 }
 
 /// An `OPTIONAL` argument becomes a descriptor, which is the one form that can be absent.
-fn possibly_absent(f: &mut Emitter, incoming: Incoming, view: View) -> Result<Held> {
+fn possibly_absent(f: &mut Emitter, incoming: Incoming, view: View) -> Result<Effective> {
     if !incoming.dummy.optional {
-        return Ok(Held::View(view));
+        return Ok(Effective::View(view));
     }
     let present = match incoming.hidden {
         Some((Hidden::Presence, flag)) => Flag::Value(flag),
@@ -322,10 +324,10 @@ fn possibly_absent(f: &mut Emitter, incoming: Incoming, view: View) -> Result<He
     let stored = f.store(&view, Attribute::Other)?;
     let address = select(f, present, stored.address, 0);
     let element = incoming.place.element;
-    Ok(Held::Descriptor(Descriptor { address: materialize(f, address), element, ..stored }))
+    Ok(Effective::Descriptor(Descriptor { address: materialize(f, address), element, ..stored }))
 }
 
 /// Only Flang's descriptors say how to finalize an object and free its components.
-fn may_need_finalizing(place: &Place) -> bool {
+fn may_need_finalizing(place: &Placement) -> bool {
     place.passing == Passing::Descriptor && place.element.has_addendum()
 }

@@ -5,13 +5,13 @@ use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::arguments::{Site, finish_argument, pass_argument};
 use super::association::{Given, associate_all};
-use super::held::{Declared, Held, as_declared, evaluate_declaration, scalar_at};
-use super::lowering::{Hidden, Lowered, Passing, Place};
-use super::release::{Peer, check_gfortran_release};
+use super::effective::{Declared, Effective, as_declared, evaluate_declaration, scalar_at};
+use super::lowering::{Hidden, Lowered, Passing, Placement};
+use super::old_gfortran::{Peer, check_gfortran_release};
 use super::{Dummy, Interface, Returned};
 use crate::call::{CValue, Callee, failure::report, pieces::write_c_value};
 use crate::clif::index::{and, compare, materialize, multiply, or, select, truth};
-use crate::clif::stretch::{begin_stretch, end_stretch};
+use crate::clif::spill::{begin_region, spill_across};
 use crate::clif::symbols::{function_address, import, require_machine};
 use crate::clif::validate::{require_open_block, require_type};
 use crate::clif::{Emitter, Flag, frame::require_frame_room, memory::stack};
@@ -93,20 +93,20 @@ fn call_interface(
         let message = format!("{}: the procedure is absent or not associated", interface.name);
         report(f, null, &message, &[])?;
     }
-    let stretch = begin_stretch(f);
-    let (mut held, mut presence) = (Vec::new(), Vec::new());
+    let region = begin_region(f);
+    let (mut effective, mut presence) = (Vec::new(), Vec::new());
     for (dummy, given) in interface.dummies.iter().zip(given) {
-        let (object, present) = hold(f, dummy, given)?;
-        held.push(object);
+        let (object, present) = make_effective(f, dummy, given)?;
+        effective.push(object);
         presence.push(present);
     }
 
     let mut values = vec![None; plan.prototype().parameters().len()];
-    let (mut afterwards, mut result, mut cell) = (Vec::new(), Held::Absent, None);
+    let (mut afterwards, mut result, mut cell) = (Vec::new(), Effective::Absent, None);
     for (position, (dummy, place)) in interface.entities().zip(places).enumerate() {
-        let declared = evaluate_declaration(f, dummy, names, &held)?;
+        let declared = evaluate_declaration(f, dummy, names, &effective)?;
         let present = presence.get(position).copied().unwrap_or(Flag::Known(true));
-        let object = match held.get(position) {
+        let object = match effective.get(position) {
             Some(object) => object,
             None if matches!(place.passing, Passing::Value(_)) => continue,
             None => {
@@ -134,7 +134,7 @@ fn call_interface(
         returned.take().map_or(Ok(()), |address| write_c_value(f, address, 0, cell))?;
     }
     afterwards.into_iter().rev().try_for_each(|work| finish_argument(f, work))?;
-    end_stretch(f, stretch, []);
+    spill_across(f, region, []);
     match (interface.result.as_ref().zip(places.last()), returned) {
         (Some((entity, place)), Some(value)) => take_value(f, entity, place, value),
         (Some((entity, _)), None) => take_result(f, entity, result),
@@ -143,26 +143,30 @@ fn call_interface(
 }
 
 /// The actual argument as an object, and whether it is present.
-fn hold(f: &mut Emitter, dummy: &Dummy, given: Given) -> Result<(Held, Flag)> {
-    let held = match given {
-        Given::Absent => return Ok((Held::Absent, Flag::Known(false))),
-        Given::Literal(literal) => Held::Scalar(emit_literal(f, literal)),
-        Given::Scalar(scalar) => Held::Scalar(scalar),
+fn make_effective(f: &mut Emitter, dummy: &Dummy, given: Given) -> Result<(Effective, Flag)> {
+    let effective = match given {
+        Given::Absent => return Ok((Effective::Absent, Flag::Known(false))),
+        Given::Literal(literal) => Effective::Scalar(emit_literal(f, literal)),
+        Given::Scalar(scalar) => Effective::Scalar(scalar),
         Given::Text(text) => {
             let element = Element::character(ElementType::CHARACTER1, text.len() as i64);
             let address = f.text(text)?;
-            Held::View(scalar_at(f, address, &element))
+            Effective::View(scalar_at(f, address, &element))
         }
-        Given::At(address, element) => Held::View(scalar_at(f, address, &element)),
-        Given::View(view) => Held::View(view.clone()),
-        Given::Procedure(code, length) => Held::Procedure(code, length),
-        Given::Descriptor(actual) => return hold_descriptor(f, dummy, actual),
+        Given::At(address, element) => Effective::View(scalar_at(f, address, &element)),
+        Given::View(view) => Effective::View(view.clone()),
+        Given::Procedure(code, length) => Effective::Procedure(code, length),
+        Given::Descriptor(actual) => return effective_descriptor(f, dummy, actual),
     };
-    Ok((held, Flag::Known(true)))
+    Ok((effective, Flag::Known(true)))
 }
 
 /// An absent argument gets an empty stand-in, so that preparing it needs no branch.
-fn hold_descriptor(f: &mut Emitter, dummy: &Dummy, mut actual: Descriptor) -> Result<(Held, Flag)> {
+fn effective_descriptor(
+    f: &mut Emitter,
+    dummy: &Dummy,
+    mut actual: Descriptor,
+) -> Result<(Effective, Flag)> {
     let is_itself = dummy.is_dynamic() && dummy.attribute == actual.attribute;
     let mut present = Flag::Known(true);
     if dummy.optional {
@@ -187,28 +191,28 @@ fn hold_descriptor(f: &mut Emitter, dummy: &Dummy, mut actual: Descriptor) -> Re
         }
         actual.address = address;
     }
-    let held = match is_itself || actual.rank.is_none() {
-        true => Held::Descriptor(actual),
-        false => Held::View(f.load(&actual)?),
+    let effective = match is_itself || actual.rank.is_none() {
+        true => Effective::Descriptor(actual),
+        false => Effective::View(f.load(&actual)?),
     };
-    Ok((held, present))
+    Ok((effective, present))
 }
 
 /// The place for a result that is passed like an argument.
 fn reserve_result(
     f: &mut Emitter,
     entity: &Dummy,
-    place: &Place,
+    place: &Placement,
     declared: &Declared,
-) -> Result<Held> {
+) -> Result<Effective> {
     let mut element = place.element;
     element.length = declared.length.or(element.length);
     if entity.is_dynamic() {
         let null = null_descriptor(f, element, entity.shape.rank(), entity.attribute);
-        return Ok(Held::Descriptor(null));
+        return Ok(Effective::Descriptor(null));
     }
     if is_on_the_stack(entity) {
-        return Ok(Held::View(scalar_on_stack(f, &element)));
+        return Ok(Effective::View(scalar_on_stack(f, &element)));
     }
     let null = materialize(f, 0.into());
     let first = scalar_at(f, null, &element);
@@ -219,7 +223,7 @@ fn reserve_result(
     let bytes = multiply(f, count, view.element_size());
     let bytes = select(f, overflows, -1, bytes);
     view.base = allocate_bytes(f, bytes, "the result of a function")?.into();
-    Ok(Held::View(view))
+    Ok(Effective::View(view))
 }
 
 /// For an element of constant size.
@@ -237,26 +241,31 @@ pub(super) fn view_of_value(f: &mut Emitter, element: &Element, value: CValue) -
     write_c_value(f, value, 0, view.base).map(|()| view)
 }
 
-fn take_value(f: &mut Emitter, entity: &Dummy, place: &Place, value: CValue) -> Result<Returned> {
+fn take_value(
+    f: &mut Emitter,
+    entity: &Dummy,
+    place: &Placement,
+    value: CValue,
+) -> Result<Returned> {
     match entity.ty.is_number() {
         true => Scalar::from_c(entity.ty.ty, value).map(Returned::Scalar),
         false => view_of_value(f, &place.element, value).map(Returned::View),
     }
 }
 
-fn take_result(f: &mut Emitter, entity: &Dummy, result: Held) -> Result<Returned> {
+fn take_result(f: &mut Emitter, entity: &Dummy, result: Effective) -> Result<Returned> {
     Ok(match result {
-        Held::View(view) if is_on_the_stack(entity) => Returned::View(view),
-        Held::View(view) => Returned::Temporary(Temporary::new(view, Components::Finalized)),
-        Held::Descriptor(it) if it.attribute == Attribute::Pointer => Returned::Pointer(it),
-        Held::Descriptor(allocatable) => {
+        Effective::View(view) if is_on_the_stack(entity) => Returned::View(view),
+        Effective::View(view) => Returned::Temporary(Temporary::new(view, Components::Finalized)),
+        Effective::Descriptor(it) if it.attribute == Attribute::Pointer => Returned::Pointer(it),
+        Effective::Descriptor(allocatable) => {
             // It is now the value of an expression, whose lower bounds are 1.
             let base = adopt_result(f, allocatable.address).into();
             let view = View { base, extents: Extents::NotNegative, ..f.load(&allocatable)? };
             let view = f.rebound(&view, vec![1; view.rank()])?;
             Returned::Temporary(Temporary::new(view, Components::Finalized))
         }
-        Held::Absent | Held::Scalar(_) | Held::Procedure(..) => Returned::Nothing,
+        Effective::Absent | Effective::Scalar(_) | Effective::Procedure(..) => Returned::Nothing,
     })
 }
 

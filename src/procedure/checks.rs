@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use super::held::{Declared, as_declared};
+use super::length::{Declared, as_declared};
 use super::{arguments::Site, dummy::Shape};
 use crate::call::failure::report;
 use crate::clif::index::{and, compare, multiply, select};
@@ -56,10 +56,10 @@ pub(super) fn check_view(
     }
     if let (Some(needed), false) = (declared.length, dummy.shape.is_sequence()) {
         let how = if dummy.is_plain_scalar() { IntCC::SignedLessThan } else { IntCC::NotEqual };
-        let held = f.len(view)?;
-        let wrong = compare(f, how, held, needed);
+        let length = f.len(view)?;
+        let wrong = compare(f, how, length, needed);
         let message = "the actual argument has the length {}, but the dummy has {}";
-        report_argument(f, site, wrong, message, &[held, needed])?;
+        report_argument(f, site, wrong, message, &[length, needed])?;
     }
     if matches!(dummy.shape, Shape::Explicit(_)) && view.rank() > 0 {
         let needed = as_declared(f, view, declared)?;

@@ -26,12 +26,12 @@ pub struct Extent(
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Term {
-    Operand(Operand),
+    Leaf(Leaf),
     Operator(Operator),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Operand {
+pub(super) enum Leaf {
     Index(Index),
     Dummy(String, Inquiry),
 }
@@ -71,12 +71,12 @@ impl Extent {
     }
 
     fn inquiry(dummy: &str, inquiry: Inquiry) -> Self {
-        Self(vec![Term::Operand(Operand::Dummy(dummy.to_ascii_lowercase(), inquiry))])
+        Self(vec![Term::Leaf(Leaf::Dummy(dummy.to_ascii_lowercase(), inquiry))])
     }
 
-    pub(super) fn operands(&self) -> impl Iterator<Item = &Operand> {
+    pub(super) fn operands(&self) -> impl Iterator<Item = &Leaf> {
         self.0.iter().filter_map(|term| match term {
-            Term::Operand(operand) => Some(operand),
+            Term::Leaf(operand) => Some(operand),
             Term::Operator(_) => None,
         })
     }
@@ -85,13 +85,13 @@ impl Extent {
     pub(super) fn fold<Context, Number, E>(
         &self,
         context: &mut Context,
-        operand: impl Fn(&mut Context, &Operand) -> Result<Number, E>,
+        operand: impl Fn(&mut Context, &Leaf) -> Result<Number, E>,
         operate: impl Fn(&mut Context, Operator, Number, Number) -> Result<Number, E>,
     ) -> Result<Option<Number>, E> {
         let mut stack = Vec::new();
         for term in &self.0 {
             let number = match term {
-                Term::Operand(leaf) => operand(context, leaf)?,
+                Term::Leaf(leaf) => operand(context, leaf)?,
                 Term::Operator(operator) => {
                     let Some((right, left)) = stack.pop().zip(stack.pop()) else { return Ok(None) };
                     operate(context, *operator, left, right)?
@@ -104,10 +104,10 @@ impl Extent {
 
     /// Its value, if `value_of` knows every dummy that it names. A negative one counts as zero.
     pub(super) fn constant_given(&self, value_of: impl Fn(&str) -> Option<i64>) -> Option<i64> {
-        let operand = |(): &mut (), operand: &Operand| match operand {
-            Operand::Index(index) => index.constant().ok_or(()),
-            Operand::Dummy(name, Inquiry::Value) => value_of(name).ok_or(()),
-            Operand::Dummy(..) => Err(()),
+        let operand = |(): &mut (), operand: &Leaf| match operand {
+            Leaf::Index(index) => index.constant().ok_or(()),
+            Leaf::Dummy(name, Inquiry::Value) => value_of(name).ok_or(()),
+            Leaf::Dummy(..) => Err(()),
         };
         let value = self.fold(&mut (), operand, |(), operator, left, right| match operator {
             Operator::Add => left.checked_add(right).ok_or(()),
@@ -133,7 +133,7 @@ macro_rules! from_indices {
     ($($index:ty),*) => {$(
         impl From<$index> for Extent {
             fn from(index: $index) -> Self {
-                Self(vec![Term::Operand(Operand::Index(index.into()))])
+                Self(vec![Term::Leaf(Leaf::Index(index.into()))])
             }
         }
     )*};

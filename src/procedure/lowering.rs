@@ -15,11 +15,11 @@ pub(super) struct Lowered {
     pub plan: CallPlan,
     pub names: Names,
     /// One for each dummy argument, and then one for the result.
-    pub places: Vec<Place>,
+    pub places: Vec<Placement>,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Place {
+pub(super) struct Placement {
     pub passing: Passing,
     /// In the prototype. `None` for what the function returns.
     pub position: Option<usize>,
@@ -73,7 +73,7 @@ impl Lowered {
             let position = (!is_returned).then(|| append(passing.c_type()));
             let hidden = hidden.map(|hidden| (hidden, append(hidden.c_type())));
             let element = profile.element(entity).map_err(named)?;
-            result = Some(Place { passing, position, hidden, element });
+            result = Some(Placement { passing, position, hidden, element });
         }
 
         let mut places = Vec::with_capacity(interface.dummies.len() + 1);
@@ -82,7 +82,7 @@ impl Lowered {
             let element = profile.element(dummy).map_err(named)?;
             let passing = profile.dummy(dummy).map_err(named)?;
             let position = Some(append(passing.c_type()));
-            places.push(Place { passing, position, hidden: None, element });
+            places.push(Placement { passing, position, hidden: None, element });
         }
         let mut character = None;
         for (dummy, place) in interface.dummies.iter().zip(&mut places) {

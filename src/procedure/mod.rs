@@ -12,12 +12,12 @@ mod caller;
 mod checks;
 mod declared;
 mod dummy;
+mod effective;
 mod extent;
 mod gfortran;
-mod held;
 mod interface;
 mod lowering;
-mod release;
+mod old_gfortran;
 mod returned;
 mod rules;
 
@@ -27,5 +27,5 @@ pub use dummy::{Dummy, FunctionResult};
 pub use extent::Extent;
 pub use interface::{Compiler, Interface};
 #[cfg(feature = "jit")]
-pub(crate) use release::{OLD_GFORTRAN, OLDEST_GFORTRAN};
+pub(crate) use old_gfortran::{OLD_GFORTRAN, OLDEST_GFORTRAN};
 pub use returned::Returned;

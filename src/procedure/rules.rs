@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::extent::{Inquiry, Operand};
+use super::extent::{Inquiry, Leaf};
 use super::{Dummy, Interface, dummy::Shape};
 use crate::descriptor::Intent;
 use crate::error::{Result, ensure, error};
@@ -120,8 +120,8 @@ fn check_result(interface: &Interface, result: &Dummy) -> Result<()> {
 }
 
 /// An expression asks only what comes with an actual argument, so none depends on another.
-fn check_operand(interface: &Interface, names: &Names, operand: &Operand) -> Result<()> {
-    let Operand::Dummy(name, inquiry) = operand else { return Ok(()) };
+fn check_operand(interface: &Interface, names: &Names, operand: &Leaf) -> Result<()> {
+    let Leaf::Dummy(name, inquiry) = operand else { return Ok(()) };
     let dummy =
         (names.get(name).map(|position| &interface.dummies[*position])).ok_or_else(|| {
             error!(ArgumentValue, "an extent or length names {name}, which is not a dummy argument")

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::family::Family;
-use super::{Entry, PREFIX, cursor};
+use super::{Entry, PREFIX, scanner};
 use crate::error::{Error, error};
 
 pub(super) struct Builtin {
@@ -77,7 +77,7 @@ impl Lines {
 
     fn families(&self, keep: impl Fn(&str, &str) -> bool) -> impl Iterator<Item = Family<'static>> {
         (self.0.iter().filter(move |(prefix, line)| keep(prefix, line)))
-            .filter_map(|(prefix, line)| Family::parse(cursor::lines(line).next()?, prefix).ok())
+            .filter_map(|(prefix, line)| Family::parse(scanner::lines(line).next()?, prefix).ok())
     }
 
     fn locate(&self, name: &str) -> Option<(Family<'static>, usize)> {

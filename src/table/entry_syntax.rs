@@ -2,13 +2,13 @@
 
 use std::{collections::HashSet, str::FromStr};
 
-use super::cursor::{Cursor, lines};
+use super::scanner::{Scanner, lines};
 use super::type_syntax::Bindings;
 use super::{Entry, Parameter, Role};
 use crate::error::{Error, Result, error};
 use crate::types::{CType, Prototype};
 
-impl Cursor<'_> {
+impl Scanner<'_> {
     pub fn entry(mut self, symbol: String, bindings: Bindings) -> Result<Entry> {
         let mut entry = Entry {
             symbol,
@@ -52,23 +52,23 @@ impl Cursor<'_> {
     fn parameters(&mut self, entry: &mut Entry, bindings: Bindings) -> Result<()> {
         let (mut names, mut has_result) = (HashSet::new(), false);
         self.expect("(")?;
-        self.list(")", |cursor| {
-            let start = *cursor;
+        self.list(")", |scanner| {
+            let start = *scanner;
             if entry.variadic {
-                return Err(cursor.expected("`)` after `...`"));
+                return Err(scanner.expected("`)` after `...`"));
             }
-            entry.variadic = cursor.eat("...");
+            entry.variadic = scanner.eat("...");
             if entry.variadic {
                 return Ok(());
             }
-            let name = cursor.word();
-            let name = if !name.is_empty() && cursor.eat(":") { name } else { "" };
+            let name = scanner.word();
+            let name = if !name.is_empty() && scanner.eat(":") { name } else { "" };
             if name.is_empty() {
-                *cursor = start;
+                *scanner = start;
             } else if !names.insert(name) {
                 return Err(start.locate(error!(Syntax, "two parameters are named `{name}`")));
             }
-            let parameter = cursor.parameter(name, bindings)?;
+            let parameter = scanner.parameter(name, bindings)?;
             if matches!(parameter.role, Role::ResultPointer(_))
                 && std::mem::replace(&mut has_result, true)
             {
@@ -97,8 +97,8 @@ impl Cursor<'_> {
             }
             "enum" => {
                 self.expect("(")?;
-                self.list(")", |cursor| {
-                    cursor.name("the name of a value").map(|name| enumerators.push(name.into()))
+                self.list(")", |scanner| {
+                    scanner.name("the name of a value").map(|name| enumerators.push(name.into()))
                 })?;
                 Role::Value(CType::I32)
             }
@@ -157,7 +157,7 @@ fn second_result() -> Error {
 }
 
 /// The one line of a text.
-fn only_line(text: &str) -> Result<Cursor<'_>> {
+fn only_line(text: &str) -> Result<Scanner<'_>> {
     super::parsed::check_size(text)?;
     let mut lines = lines(text);
     match (lines.next(), lines.next()) {

@@ -1,7 +1,7 @@
 //! A line whose name has groups of alternatives, and so stands for several entries.
 
 use super::Entry;
-use super::cursor::Cursor;
+use super::scanner::Scanner;
 use crate::error::{Result, error};
 use crate::types::CType;
 
@@ -11,7 +11,7 @@ pub(super) struct Family<'t> {
     prefix: &'t str,
     stem: &'t str,
     groups: Vec<Group<'t>>,
-    signature: Cursor<'t>,
+    signature: Scanner<'t>,
 }
 
 struct Group<'t> {
@@ -22,7 +22,7 @@ struct Group<'t> {
 
 impl<'t> Family<'t> {
     /// Reads the name alone: the signature is read for each member that is asked for.
-    pub fn parse(mut line: Cursor<'t>, prefix: &'t str) -> Result<Self> {
+    pub fn parse(mut line: Scanner<'t>, prefix: &'t str) -> Result<Self> {
         let stem = if line.sees("{") { "" } else { line.name("an entry's name")? };
         let mut groups = Vec::new();
         while line.sees("{") {

@@ -1,15 +1,15 @@
 //! The signature table of Flang's runtime, and tables of your own in the same grammar.
 
 mod builtin;
-mod cursor;
 mod entry;
 mod entry_syntax;
 mod family;
 mod intrinsic;
-mod likeness;
 mod operands;
 mod parsed;
+mod replacement;
 mod runtime;
+mod scanner;
 mod source;
 mod type_syntax;
 

@@ -58,12 +58,12 @@ impl Table {
         // Every name is measured before any is expanded, so that a limit is met quickly.
         let (mut families, mut count, mut bytes) = (Vec::new(), 0_usize, 0_usize);
         let runtime = source::read(text, |line| {
-            let family = Family::parse(line.cursor, line.prefix)?;
-            let width = line.prefix.len() + line.cursor.remaining();
+            let family = Family::parse(line.scanner, line.prefix)?;
+            let width = line.prefix.len() + line.scanner.remaining();
             count = count.saturating_add(family.count());
             bytes = bytes.saturating_add(family.count().saturating_mul(width));
             if count > MAX_ENTRIES || bytes > MAX_BYTES {
-                return Err(line.cursor.locate(too_large()));
+                return Err(line.scanner.locate(too_large()));
             }
             families.push((line, family));
             Ok(())
@@ -137,12 +137,12 @@ impl Contents {
             let (entry, place) = (family.entry(number)?, self.entries.len());
             let name = entry.symbol.strip_prefix(line.prefix).unwrap_or_default();
             if name.is_empty() {
-                return Err(line.cursor.locate(error!(Syntax, "a member has an empty name")));
+                return Err(line.scanner.locate(error!(Syntax, "a member has an empty name")));
             }
-            let here = (place, line.cursor.line_number());
+            let here = (place, line.scanner.line_number());
             if let Some((_, first)) = self.symbols.insert(entry.symbol.clone(), here) {
                 let twice = error!(Syntax, "`{}` is already on line {first}", entry.symbol);
-                return Err(line.cursor.locate(twice));
+                return Err(line.scanner.locate(twice));
             }
             if !line.prefix.is_empty() {
                 self.names.entry(name.into()).or_insert(place);

@@ -1,6 +1,6 @@
 //! The directives of a table, which say how its other lines are read.
 
-use super::cursor::{Cursor, lines};
+use super::scanner::{Scanner, lines};
 use crate::error::{Result, error};
 
 /// The newest format that this release reads. A table that names none has format 1.
@@ -9,7 +9,7 @@ const FORMAT: u32 = 1;
 /// A line that holds entries, not yet read.
 pub(super) struct Line<'t> {
     pub prefix: &'t str,
-    pub cursor: Cursor<'t>,
+    pub scanner: Scanner<'t>,
 }
 
 /// Visits each line of entries in turn, and gives the runtime release that the table is for.
@@ -19,12 +19,12 @@ pub(super) fn read<'t>(
 ) -> Result<Option<u32>> {
     let (mut prefix, mut runtime) = ("", None);
     for (position, start) in lines(text).enumerate() {
-        let mut cursor = start;
-        let stem = cursor.word();
-        let is_entry = cursor.sees("(") || cursor.sees("{");
+        let mut scanner = start;
+        let stem = scanner.word();
+        let is_entry = scanner.sees("(") || scanner.sees("{");
         match stem {
             "format" if !is_entry => {
-                let format: u32 = cursor.number("the number of a format")?;
+                let format: u32 = scanner.number("the number of a format")?;
                 if format > FORMAT {
                     return Err(start.locate(error!(
                         Unsupported,
@@ -37,17 +37,17 @@ pub(super) fn read<'t>(
                 }
             }
             "runtime" if !is_entry => {
-                if runtime.replace(cursor.number("a major release of LLVM")?).is_some() {
+                if runtime.replace(scanner.number("a major release of LLVM")?).is_some() {
                     return Err(start.locate(error!(Syntax, "a table has one `runtime` line")));
                 }
             }
-            "prefix" if !is_entry => prefix = cursor.word(),
+            "prefix" if !is_entry => prefix = scanner.word(),
             _ => {
-                visit(Line { prefix, cursor: start })?;
+                visit(Line { prefix, scanner: start })?;
                 continue;
             }
         }
-        cursor.expect_end()?;
+        scanner.expect_end()?;
     }
     Ok(runtime)
 }

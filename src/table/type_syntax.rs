@@ -1,6 +1,6 @@
 //! Reads a type, as `CType` displays it.
 
-use super::cursor::Cursor;
+use super::scanner::Scanner;
 use crate::error::{Result, error};
 use crate::types::{CType, Float, StructType};
 
@@ -13,7 +13,7 @@ const MAX_DEPTH: u32 = 64;
 const TYPES: &str = "a type (bool, i8 to i128, u8 to u128, isize, usize, ptr, f16, f32, f64, f80, \
                      f128, long_double, complex(f64), character or {fields})";
 
-impl Cursor<'_> {
+impl Scanner<'_> {
     pub fn c_type(&mut self, bindings: Bindings) -> Result<CType> {
         self.nested_type(bindings, 0)
     }
@@ -89,14 +89,14 @@ impl Cursor<'_> {
         }
         self.expect("{")?;
         let (mut fields, mut array) = (Vec::new(), false);
-        self.list("}", |cursor| {
-            array = cursor.eat("[");
-            let ty = cursor.nested_type(bindings, depth + 1)?;
+        self.list("}", |scanner| {
+            array = scanner.eat("[");
+            let ty = scanner.nested_type(bindings, depth + 1)?;
             let mut count = 1;
             if array {
-                cursor.expect(";")?;
-                count = cursor.number("a number of elements")?;
-                cursor.expect("]")?;
+                scanner.expect(";")?;
+                count = scanner.number("a number of elements")?;
+                scanner.expect("]")?;
             }
             fields.push((ty, count));
             Ok(())

@@ -14,7 +14,8 @@ use super::extract::{Counts, captured, extract};
 use super::{Emitter, symbols::require_machine};
 use crate::error::Result;
 
-/// That of the stand-ins for variables, whose own types Cranelift does not tell. Nothing uses it.
+/// The type of the stand-ins for variables, since Cranelift does not tell the real ones. No other
+/// value has it, so a value of this type shows that the closure used an outer variable.
 const VARIABLE: Type = types::I8X2;
 
 /// Where an emitter drafts its inner functions. It is kept, so that each stand-in is made once.
@@ -76,7 +77,7 @@ fn mirror<K: EntityRef, V: Clone>(from: &PrimaryMap<K, V>, to: &mut PrimaryMap<K
 }
 
 /// A new function that only this module can call. `body` may use nothing of this function's.
-pub(crate) fn define_inner(
+pub(crate) fn define_closure(
     f: &mut Emitter,
     signature: &Signature,
     body: impl FnOnce(&mut Emitter, &[Value]) -> Result<Vec<Value>>,

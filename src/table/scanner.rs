@@ -6,25 +6,25 @@ use crate::error::{Error, Result, error};
 
 /// A place in one line. Blanks are skipped after each token, so the place is that of the next.
 #[derive(Clone, Copy)]
-pub(super) struct Cursor<'t> {
+pub(super) struct Scanner<'t> {
     line: &'t str,
     rest: &'t str,
     number: u32,
 }
 
 /// The lines of a text that hold more than blanks and a comment, however the lines end.
-pub(super) fn lines(text: &str) -> impl Iterator<Item = Cursor<'_>> {
+pub(super) fn lines(text: &str) -> impl Iterator<Item = Scanner<'_>> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     (text.lines().flat_map(|line| line.split('\r')).zip(1..))
-        .map(|(line, number)| Cursor { line, rest: line.trim_start(), number })
-        .filter(|cursor| !cursor.at_end())
+        .map(|(line, number)| Scanner { line, rest: line.trim_start(), number })
+        .filter(|scanner| !scanner.at_end())
 }
 
 pub(super) fn is_word(character: char) -> bool {
     character.is_ascii_alphanumeric() || character == '_'
 }
 
-impl<'t> Cursor<'t> {
+impl<'t> Scanner<'t> {
     pub fn line_number(&self) -> u32 {
         self.number
     }

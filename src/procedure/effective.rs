@@ -1,9 +1,10 @@
-//! Arguments as the emitter holds them on either side of a call, and expressions over them.
+//! Effective arguments: what a dummy argument stands for in one call, on either side
+//! of it. Extents and lengths are evaluated over them.
 
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use super::extent::{Inquiry, Operand, Operator};
+use super::extent::{Inquiry, Leaf, Operator};
 use super::{Dummy, Extent, dummy::Shape, gfortran::signed_quotient, rules::Names};
 use crate::call::failure::report;
 use crate::clif::index::{add, compare, max, multiply, require_index, select, subtract};
@@ -16,7 +17,7 @@ use crate::descriptor::{Bounds, Contents, Descriptor, Element, Scalar, View, ele
 use crate::error::{Result, error};
 
 #[derive(Clone, Debug)]
-pub(super) enum Held {
+pub(super) enum Effective {
     Absent,
     Scalar(Scalar),
     View(View),
@@ -25,7 +26,7 @@ pub(super) enum Held {
     Procedure(Value, Index),
 }
 
-impl Held {
+impl Effective {
     /// The values that say where it is, and what size and shape it has.
     pub fn values(&mut self) -> Vec<&mut Value> {
         let (address, indices): (_, Vec<_>) = match self {
@@ -54,14 +55,14 @@ pub(super) struct Declared {
     pub length: Option<Index>,
 }
 
-/// Evaluates a declaration over the dummy arguments, which are `held` in their order.
+/// Evaluates a declaration over the dummy arguments, which are `effective` in their order.
 pub(super) fn evaluate_declaration(
     f: &mut Emitter,
     entity: &Dummy,
     names: &Names,
-    held: &[Held],
+    effective: &[Effective],
 ) -> Result<Declared> {
-    let mut evaluate = |extent| evaluate_extent(f, extent, names, held);
+    let mut evaluate = |extent| evaluate_extent(f, extent, names, effective);
     let length = entity.ty.length.as_ref().map(&mut evaluate).transpose()?;
     let extents = entity.shape.extents().iter().map(|it| evaluate(it).map(Bounds::from));
     let star = matches!(entity.shape, Shape::AssumedSize(_)).then(|| Bounds::assumed_size(1));
@@ -72,13 +73,14 @@ fn evaluate_extent(
     f: &mut Emitter,
     extent: &Extent,
     names: &Names,
-    held: &[Held],
+    effective: &[Effective],
 ) -> Result<Index> {
     let undefined = || error!(ArgumentValue, "{extent:?} has no value");
-    let operand = |f: &mut Emitter, operand: &Operand| match operand {
-        Operand::Index(index) => Ok(*index),
-        Operand::Dummy(name, inquiry) => {
-            let argument = names.get(name).and_then(|at| held.get(*at)).ok_or_else(undefined)?;
+    let operand = |f: &mut Emitter, operand: &Leaf| match operand {
+        Leaf::Index(index) => Ok(*index),
+        Leaf::Dummy(name, inquiry) => {
+            let argument =
+                names.get(name).and_then(|at| effective.get(*at)).ok_or_else(undefined)?;
             inquire_of(f, argument, *inquiry)?.ok_or_else(undefined)
         }
     };
@@ -102,16 +104,16 @@ fn divide_extents(f: &mut Emitter, dividend: Index, divisor: Index) -> Result<In
     Ok(multiply(f, sign, quotient))
 }
 
-fn inquire_of(f: &mut Emitter, held: &Held, inquiry: Inquiry) -> Result<Option<Index>> {
-    let view = match held {
-        Held::Scalar(scalar) => {
+fn inquire_of(f: &mut Emitter, effective: &Effective, inquiry: Inquiry) -> Result<Option<Index>> {
+    let view = match effective {
+        Effective::Scalar(scalar) => {
             return require_index(f, "an extent", scalar.value().into()).map(Some);
         }
-        Held::View(view) => view,
-        Held::Descriptor(descriptor) => {
+        Effective::View(view) => view,
+        Effective::Descriptor(descriptor) => {
             &read_descriptor(f, descriptor, descriptor.rank.unwrap_or(0))
         }
-        Held::Absent | Held::Procedure(..) => return Ok(None),
+        Effective::Absent | Effective::Procedure(..) => return Ok(None),
     };
     Ok(match inquiry {
         Inquiry::Value => Some(f.get(view)?.value().into()),

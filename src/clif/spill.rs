@@ -1,4 +1,4 @@
-//! Keeps values out of registers across a long stretch of code.
+//! Keeps values out of registers across a long region of code.
 //!
 //! Cranelift's register allocator visits every live value in every block. A procedure's arguments
 //! each add both, so with thousands of them the values have to wait in memory.
@@ -13,38 +13,38 @@ use cranelift_codegen::ir::{
 
 use super::{Emitter, memory::DATA};
 
-/// A stretch with no more blocks than this is left as it is.
+/// A region with no more blocks than this is left as it is.
 const FEW_BLOCKS: usize = 100;
 /// How many instructions after its definition a value may still be used directly.
 const NEAR: u32 = 400;
 
 /// Where some code began.
 #[derive(Clone, Copy)]
-pub(crate) struct Stretch {
+pub(crate) struct Region {
     instruction: u32,
     block: usize,
 }
 
 /// A stack slot that values are copied to as soon as they are defined.
-pub(super) struct Parked {
+pub(super) struct SpillSlot {
     slot: StackSlot,
     pointer: Type,
     offsets: HashMap<Value, i32>,
 }
 
-pub(crate) fn begin_stretch(f: &Emitter) -> Stretch {
+pub(crate) fn begin_region(f: &Emitter) -> Region {
     let dfg = &f.builder.func.dfg;
-    Stretch { instruction: dfg.num_insts() as u32, block: dfg.num_blocks() }
+    Region { instruction: dfg.num_insts() as u32, block: dfg.num_blocks() }
 }
 
-/// If the stretch is long, makes each distant use in it read from memory, and replaces the
+/// If the region is long, makes each distant use in it read from memory, and replaces the
 /// `results` by what is read at its end.
-pub(crate) fn end_stretch<'v>(
+pub(crate) fn spill_across<'v>(
     f: &mut Emitter,
-    stretch: Stretch,
+    region: Region,
     results: impl IntoIterator<Item = &'v mut Value>,
 ) {
-    if f.builder.func.dfg.num_blocks() - stretch.block <= FEW_BLOCKS {
+    if f.builder.func.dfg.num_blocks() - region.block <= FEW_BLOCKS {
         return;
     }
     let (end, pointer) = (f.ins().nop(), f.pointer);
@@ -52,27 +52,27 @@ pub(crate) fn end_stretch<'v>(
     let uses_of = |user: Inst| {
         let is_distant = |value: &Value| {
             let next = first_after(function, *value).map(Inst::as_u32);
-            next.is_some_and(|next| user.as_u32() > next.max(stretch.instruction) + NEAR)
+            next.is_some_and(|next| user.as_u32() > next.max(region.instruction) + NEAR)
         };
         (user, function.dfg.inst_values(user).filter(is_distant).collect::<Vec<_>>())
     };
-    let uses = (stretch.instruction..end.as_u32()).map(Inst::from_u32).map(uses_of);
+    let uses = (region.instruction..end.as_u32()).map(Inst::from_u32).map(uses_of);
     let uses: Vec<_> = uses.filter(|(_, values)| !values.is_empty()).collect();
 
-    let parked = f.parked.get_or_insert_with(|| {
+    let spill_slot = f.spill_slot.get_or_insert_with(|| {
         let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3);
-        Parked { slot: function.create_sized_stack_slot(slot), pointer, offsets: HashMap::new() }
+        SpillSlot { slot: function.create_sized_stack_slot(slot), pointer, offsets: HashMap::new() }
     });
     for (user, values) in uses {
-        let copies = parked.read_before(function, user, values);
+        let copies = spill_slot.read_before(function, user, values);
         function.dfg.map_inst_values(user, |value| copies.get(&value).copied().unwrap_or(value));
     }
     let results: Vec<_> = results.into_iter().collect();
-    let copies = parked.read_before(function, end, results.iter().map(|it| **it).collect());
+    let copies = spill_slot.read_before(function, end, results.iter().map(|it| **it).collect());
     results.into_iter().for_each(|value| *value = copies[value]);
 }
 
-impl Parked {
+impl SpillSlot {
     fn read_before(
         &mut self,
         function: &mut Function,
