@@ -249,3 +249,16 @@ impl<'t> Planner<'t> {
         Ok(())
     }
 }
+
+impl Machine {
+    pub(super) fn is_integer(self) -> bool {
+        matches!(self, Self::Integer(_))
+    }
+
+    pub(crate) fn size(self) -> u32 {
+        match self {
+            Self::Integer(size) | Self::Float(size) | Self::Block(size) => size,
+            Self::Vector | Self::X87 => 16,
+        }
+    }
+}

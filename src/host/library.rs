@@ -53,12 +53,13 @@ impl Library {
         }
         // SAFETY: the caller's promise.
         let library = unsafe { Self::open_in(path, Scope::Local) }?;
-        let library = Self { clues: origin::of_loaded(path), ..library };
-        #[cfg(feature = "runtime")]
-        if let Some(runtime) =
-            super::FlangRuntime::shared().filter(|_| origin::is_bound(&library.clues))
-        {
-            library.require_release(runtime.version())?;
+        let bound = cfg_select! {
+            feature = "runtime" => { super::FlangRuntime::shared().map(|runtime| runtime.version()) }
+            _ => { None }
+        };
+        let library = Self { clues: origin::of_loaded(path, bound), ..library };
+        if let Some(release) = bound.filter(|_| origin::is_bound(&library.clues)) {
+            library.require_release(release)?;
         }
         Ok(library)
     }
@@ -128,17 +129,14 @@ impl Library {
         let library = self.clone();
         builder.symbol_lookup_fn(Box::new(move |name| {
             let alone = std::slice::from_ref(&library);
-            (library.symbol(name).filter(|_| !is_runtime_entry(name) && !is_allocator(name)))
-                .or_else(|| {
-                    gfortran::objection(name, |it| library.symbol(it), alone, [])
-                        .map(gfortran::mark)
-                })
+            (library
+                .symbol(name)
+                .filter(|_| !origin::is_runtime_entry(name) && !is_allocator(name)))
+            .or_else(|| {
+                gfortran::objection(name, |it| library.symbol(it), alone, []).map(gfortran::mark)
+            })
         }));
     }
-}
-
-pub(super) fn is_runtime_entry(symbol: &str) -> bool {
-    symbol.starts_with(crate::table::PREFIX)
 }
 
 /// These must be looked up in the whole process. A library's handle finds the C library's own, but

@@ -8,7 +8,7 @@ use std::{
 
 use super::gfortran::loader::file_of;
 use super::inspect::{self, Elf};
-use super::library::is_runtime_entry;
+
 use crate::error::{Result, error};
 use crate::layout::{CFI_VERSION, CFI_VERSION_19};
 
@@ -79,12 +79,9 @@ impl Origin {
     }
 }
 
-/// The clues in a library that has been loaded by this name, and in all that it depends on.
-pub(super) fn of_loaded(name: &Path) -> Vec<Clue> {
-    let bound = cfg_select! {
-        feature = "runtime" => { super::FlangRuntime::shared().map(|runtime| runtime.version()) }
-        _ => { None }
-    };
+/// The clues in a library that has been loaded by this name, and in all that it depends on. `bound`
+/// is the release of the runtime that the loader would bind it to.
+pub(super) fn of_loaded(name: &Path, bound: Option<u32>) -> Vec<Clue> {
     let (mut clues, mut seen, mut next) = (Vec::new(), Vec::new(), vec![name.to_owned()]);
     while let Some(name) = next.pop() {
         let Some(file) = file_of(&name).filter(|file| !seen.contains(file)) else { continue };
@@ -110,7 +107,6 @@ pub(super) fn carries_runtime(path: &Path) -> bool {
 }
 
 /// Whether the loader has bound some of the code to a runtime that was loaded here.
-#[cfg(feature = "runtime")]
 pub(super) fn is_bound(clues: &[Clue]) -> bool {
     clues.iter().any(|clue| matches!(clue.sign, Sign::Bound(_)))
 }
@@ -201,4 +197,8 @@ fn needed(elf: &mut Elf) -> Option<Vec<String>> {
     let places: Vec<_> = entries.map(|entry| entry.d_val() as usize).collect();
     let (_, names) = elf.dynamic_symbol_table().ok()??;
     places.into_iter().map(|place| names.get(place).ok().map(Into::into)).collect()
+}
+
+pub(super) fn is_runtime_entry(symbol: &str) -> bool {
+    symbol.starts_with(crate::table::PREFIX)
 }

@@ -3,8 +3,7 @@
 use std::{fmt, marker::PhantomData};
 
 use super::planner::{PlanFunction, Request, plan_intrinsic};
-use super::result::{scalar_result, temporary_result};
-use super::statements::statement;
+use super::result::{scalar_result, statement, temporary_result};
 use crate::clif::{Emitter, Index, Route};
 use crate::descriptor::{Actual, Scalar, Temporary};
 use crate::error::Result;

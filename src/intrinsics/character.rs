@@ -3,7 +3,7 @@
 use super::builder::{Intrinsic, intrinsic};
 use super::invoke::{Argument, object};
 use super::planner::{ANY_RANK, Outcome, Planned, Planner, SCALAR, Work, require_type};
-use super::{check::Range, operand::DataObject};
+use super::{check::Range, elementwise::comparison, operand::DataObject};
 use crate::clif::{Emitter, Index};
 use crate::descriptor::{Actual, Scalar, Temporary};
 use crate::error::{ErrorKind, Result, ensure};
@@ -146,13 +146,7 @@ fn compare<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     let x = p.string("X", ANY_RANK)?;
     let y = p.other_string(x)?;
     let shape = p.elemental(&[Some(x), Some(y)])?;
-    let arguments = [
-        ("x", object(x)),
-        ("y", object(y)),
-        ("x_chars", Some(Argument::Length(x))),
-        ("y_chars", Some(Argument::Length(y))),
-    ];
-    let entry = format!("CharacterCompareScalar{}", x.ty().kind());
+    let (entry, arguments) = comparison(x, y);
     let call = p.runtime(&entry, x.ty(), &arguments)?;
     let work = if shape.is_empty() { call } else { Work::Comparison(x, y) };
     Ok((work, Outcome::of(ElementType::INTEGER1, shape)))

@@ -2,13 +2,25 @@
 
 use cranelift_codegen::ir::InstBuilder;
 
+use super::invoke::{Argument, invocation, invoke_for_value, object};
 use super::operand::{DataObject, view_of};
 use crate::clif::memory::{read, write};
-use crate::clif::{Emitter, integer_type, walk::Values};
+use crate::clif::{Emitter, index::integer, integer_type, walk::Values};
 use crate::descriptor::elements::each_element;
-use crate::descriptor::{Contents, Temporary, View, temporary::temporary_of};
+use crate::descriptor::{Actual, Contents, Temporary, View, temporary::temporary_of};
 use crate::error::Result;
 use crate::types::{Category, ElementType};
+
+/// The entry that compares two scalar strings, and its arguments.
+pub(super) fn comparison<'v>(
+    x: DataObject<'v>,
+    y: DataObject<'v>,
+) -> (String, [(&'static str, Option<Argument<'v>>); 4]) {
+    let [x_chars, y_chars] = [x, y].map(|string| Some(Argument::Length(string)));
+    let arguments =
+        [("x", object(x)), ("y", object(y)), ("x_chars", x_chars), ("y_chars", y_chars)];
+    (format!("CharacterCompareScalar{}", x.ty().kind()), arguments)
+}
 
 /// The comparison of two strings or arrays, one of which is an array. The runtime's elemental
 /// entry takes lengths in bytes for lengths in characters, and so reads past kinds 2 and 4.
@@ -18,8 +30,12 @@ pub(super) fn compared(f: &mut Emitter, x: DataObject, y: DataObject) -> Result<
     let result = temporary_of(f, ElementType::INTEGER1, &shape)?;
     each_element(f, &[&result, &x, &y], &[], &mut |f, at| {
         let (x, y) = (x.element_at(at.addresses[1]), y.element_at(at.addresses[2]));
-        let order = f.compare_strings(&x, &y).emit()?;
-        f.set(&result.element_at(at.addresses[0]), order).map(|()| Values::new())
+        let (entry, arguments) = comparison(DataObject::View(&x), DataObject::View(&y));
+        let order =
+            invoke_for_value(f, invocation(f, &entry, &arguments)?, Actual::Absent)?.scalar()?;
+        let order = integer(f, order.into(), integer_type(1));
+        write(f, order, at.addresses[0]);
+        Ok(Values::new())
     })?;
     Ok(result)
 }

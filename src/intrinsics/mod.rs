@@ -23,6 +23,7 @@ mod planner;
 mod reduce;
 mod reductions;
 mod result;
+mod route;
 mod statements;
 mod status;
 mod transformational;

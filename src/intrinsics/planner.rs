@@ -7,7 +7,7 @@ use cranelift_module::FuncId;
 use super::check::{Check, Range};
 use super::invoke::{Argument, Invocation, invocation};
 use super::operand::{DataObject, bytes_of};
-use super::{corrections::TOO_LARGE, operand, reductions::Kernel};
+use super::{corrections::TOO_LARGE, operand, route::Kernel};
 use crate::clif::index::require_index;
 use crate::clif::symbols::require_machine;
 use crate::clif::{Emitter, Index, Route, index, validate::require_open_block};

@@ -1,13 +1,12 @@
 //! Reductions and locations: the intrinsics that both the runtime and the kernels compute.
 
 use super::builder::{Intrinsic, intrinsic};
-use super::check::Range;
 use super::invoke::{Argument, object};
-use super::operand::{DataObject, flag_of, scalar_of, view_of};
 use super::planner::{
     ARRAY, LOGICAL, Outcome, Planned, Planner, SCALAR, Work, require_type, without,
 };
-use crate::clif::{Emitter, Flag, Index, Route, index::widen};
+use super::{check::Range, operand::DataObject, route::Kernel};
+use crate::clif::Emitter;
 use crate::descriptor::{Actual, Scalar, Temporary, View};
 use crate::error::{ErrorKind, Result, ensure};
 use crate::kernels::{Fold, Reduction, Request};
@@ -97,74 +96,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
     }
 }
 
-pub(super) fn run_kernel<R>(
-    f: &mut Emitter,
-    kernel: Kernel,
-    run: impl FnOnce(&mut Emitter, &Request) -> Result<R>,
-) -> Result<R> {
-    let mask = kernel.mask.map(|mask| view_of(f, mask)).transpose()?;
-    let request = Request {
-        mask: mask.as_deref(),
-        value: kernel.value.map(|value| scalar_of(f, value)).transpose()?,
-        back: kernel.back.map_or(Ok(Flag::Known(false)), |back| flag_of(f, back))?,
-        dim: kernel.request.dim.map(|dim| widen(f, dim)),
-        ..kernel.request
-    };
-    run(f, &request)
-}
-
-/// A request for a kernel, and the operands that must be emitted to complete it.
-#[derive(Clone, Copy)]
-pub(super) struct Kernel<'v> {
-    request: Request<'v>,
-    mask: Option<DataObject<'v>>,
-    value: Option<DataObject<'v>>,
-    back: Option<DataObject<'v>>,
-}
-
-impl<'v> Kernel<'v> {
-    fn new(reduction: Reduction, array: &'v View, dim: Option<Index>, result: ElementType) -> Self {
-        let (second, value, mask, back) = (None, None, None, Flag::Known(false));
-        let request = Request { reduction, array, second, value, mask, dim, back, result };
-        Self { request, mask: None, value: None, back: None }
-    }
-
-    fn is_supported(&self) -> bool {
-        // Only the types count here, so any value can stand in.
-        let value = self.value.map(|value| Scalar::new(value.ty(), self.request.array.base.base));
-        let mask = match self.mask {
-            Some(DataObject::View(mask)) => Some(mask),
-            _ => None,
-        };
-        Request { value, mask, ..self.request }.is_supported()
-    }
-}
-
 impl<'v> Planner<'v, '_, '_, '_> {
-    /// The preferred route if it can do the work, else the other, unless the call names its route.
-    fn choose(
-        &self,
-        kernel: Kernel<'v>,
-        runtime: impl FnOnce() -> Result<Work<'v>>,
-    ) -> Result<Work<'v>> {
-        let named = self.request.route;
-        if named == Some(Route::Runtime) || !kernel.is_supported() {
-            return runtime();
-        }
-        let codegen = self.f.codegen;
-        if named.unwrap_or(codegen.route) == Route::Kernel || codegen.runtime().is_none() {
-            return Ok(Work::Kernel(kernel));
-        }
-        // Only the lack of a usable entry is a reason to take the other route.
-        use ErrorKind::{MissingEntry, RuntimeVersion, Unsupported, UnsupportedType};
-        runtime().or_else(|error| match error.kind() {
-            MissingEntry | RuntimeVersion | Unsupported | UnsupportedType => {
-                Ok(Work::Kernel(kernel))
-            }
-            _ => Err(error),
-        })
-    }
-
     /// An entry that switches on the type at run time aborts on one that it was built without. The
     /// entries for one type each show which those are.
     fn require_instance(&self, intrinsic: Computes, ty: ElementType) -> Result<()> {

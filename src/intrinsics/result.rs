@@ -1,12 +1,15 @@
 //! Carrying out a plan, and taking over its result.
 
-use cranelift_codegen::ir::Value;
+use cranelift_codegen::ir::{Value, condcodes::IntCC, types};
 
 use super::invoke::{Invocation, invoke, invoke_for_value};
 use super::operand::{DataObject, bytes_of};
 use super::planner::{Outcome, Plan, Work};
-use super::{check::emit_check, elementwise::compared, reductions::run_kernel};
-use crate::clif::{Emitter, index::integer, integer_type, memory::stack};
+use super::{check::emit_check, elementwise::compared, route::run_kernel};
+use crate::abi::{CType, Prototype};
+use crate::clif::index::{compare, integer};
+use crate::clif::symbols::{hook, source_file};
+use crate::clif::{Emitter, control::when, integer_type, memory::stack};
 use crate::descriptor::stored::{descriptor_slot, read_field};
 use crate::descriptor::temporary::{adopt_result, contiguous_view, new_temporary};
 use crate::descriptor::{Actual, Contents, Scalar, Temporary, element};
@@ -17,7 +20,7 @@ use crate::layout::Field;
 use crate::table::Role;
 use crate::types::Category;
 
-pub(super) fn emit_checks(f: &mut Emitter, plan: &Plan) -> Result<()> {
+fn emit_checks(f: &mut Emitter, plan: &Plan) -> Result<()> {
     plan.checks.iter().try_for_each(|check| emit_check(f, plan.name, check))
 }
 
@@ -105,4 +108,24 @@ fn allocated_result(f: &mut Emitter, descriptor: Value, outcome: &Outcome) -> Te
     }
     let base = adopt_result(f, descriptor);
     Temporary::new(contiguous_view(f, base, contents, &shape), outcome.components)
+}
+
+pub(super) fn statement(f: &mut Emitter, plan: Plan) -> Result<()> {
+    emit_checks(f, &plan)?;
+    let Work::Runtime(call) = plan.work else { return Ok(()) };
+    if call.entry.never_returns() {
+        tell_position(f)?;
+    }
+    invoke(f, call, Actual::Absent).map(drop)
+}
+
+/// The entries for `STOP` take no position, so a guard learns it through the host's hook.
+fn tell_position(f: &mut Emitter) -> Result<()> {
+    let plan = f.codegen.plan(&Prototype::new([CType::Pointer, CType::I32]))?;
+    let Some(hook) = hook(f, "fortlift_locate", &plan.signature())? else { return Ok(()) };
+    let installed = compare(f, IntCC::NotEqual, hook, 0);
+    when(f, installed, |f| {
+        let position = [source_file(f)?, integer(f, f.line.into(), types::I32)];
+        f.call(hook, &plan, &position.map(Into::into)).map(drop)
+    })
 }

@@ -1,16 +1,12 @@
 //! `STOP` and `RANDOM_NUMBER`, which have no result.
 
-use cranelift_codegen::ir::{condcodes::IntCC, types};
-
 use super::builder::{Intrinsic, intrinsic};
-use super::invoke::{Argument, invoke, object};
-use super::planner::{ANY_RANK, Outcome, Plan, Planned, Planner, SCALAR, Work, require_type};
-use super::{operand::DataObject, result::emit_checks};
-use crate::abi::{CType, Prototype};
-use crate::clif::index::{compare, integer};
-use crate::clif::{Emitter, control::when, symbols, symbols::source_file};
+use super::invoke::{Argument, object};
+use super::operand::DataObject;
+use super::planner::{ANY_RANK, Outcome, Planned, Planner, SCALAR, Work, require_type};
+use crate::clif::Emitter;
 use crate::descriptor::{Actual, View};
-use crate::error::{Result, ensure};
+use crate::error::ensure;
 use crate::types::{Category, ElementType};
 
 impl<'a, 'f> Emitter<'a, 'f> {
@@ -30,26 +26,6 @@ impl<'a, 'f> Emitter<'a, 'f> {
     pub fn error_stop<'e>(&'e mut self, code: impl Into<Actual<'e>>) -> Intrinsic<'e, 'a, 'f, ()> {
         intrinsic(self, "ERROR STOP", &["CODE", "QUIET"], |p| stop(p, true), &[code.into()])
     }
-}
-
-pub(super) fn statement(f: &mut Emitter, plan: Plan) -> Result<()> {
-    emit_checks(f, &plan)?;
-    let Work::Runtime(call) = plan.work else { return Ok(()) };
-    if call.entry.never_returns() {
-        tell_position(f)?;
-    }
-    invoke(f, call, Actual::Absent).map(drop)
-}
-
-/// The entries for `STOP` take no position, so a guard learns it through the host's hook.
-fn tell_position(f: &mut Emitter) -> Result<()> {
-    let plan = f.codegen.plan(&Prototype::new([CType::Pointer, CType::I32]))?;
-    let Some(hook) = symbols::hook(f, "fortlift_locate", &plan.signature())? else { return Ok(()) };
-    let installed = compare(f, IntCC::NotEqual, hook, 0);
-    when(f, installed, |f| {
-        let position = [source_file(f)?, integer(f, f.line.into(), types::I32)];
-        f.call(hook, &plan, &position.map(Into::into)).map(drop)
-    })
 }
 
 fn nothing(work: Work) -> (Work, Outcome) {

@@ -1,13 +1,11 @@
 //! The value of an element expression, for whatever takes a scalar or a view.
 
-use cranelift_codegen::ir::Value;
-
 use super::elements::{check_conformance, require_conformance, require_expressions};
 use super::expression::{Expression, Term};
-use super::lanes::{as_in_memory, bytes, is_logical};
-use super::{assign::assign_kernel, division::check_divisors, evaluate::evaluate_scalar};
+use super::lanes::{bytes, is_logical};
+use super::{assign::assign_kernel, division::check_divisors, evaluate::scalar_value};
 use crate::clif::Emitter;
-use crate::descriptor::{Scalar, Temporary, View, embox::require_bounds, temporary::temporary_of};
+use crate::descriptor::{Scalar, Temporary, embox::require_bounds, temporary::temporary_of};
 use crate::error::{Result, ensure};
 use crate::types::ElementType;
 
@@ -68,28 +66,4 @@ pub(super) fn compute_as(f: &mut Emitter, value: &Expression, ty: ElementType) -
 
     check_divisors(f, None, value, None)?;
     scalar_value(f, value, ty)
-}
-
-/// The value of an expression of rank 0 that has been checked.
-pub(super) fn scalar_value(f: &mut Emitter, value: &Expression, ty: ElementType) -> Result<Scalar> {
-    let loaded = value.convert(ty).replace(&mut |leaf| match leaf.term() {
-        Term::View(view) => loaded(f, view).map(Some),
-        _ => Ok(None),
-    })?;
-    let pack = evaluate_scalar(f, &loaded);
-    Ok(scalar_from(f, ty, &pack))
-}
-
-/// What a view of rank 0 holds now.
-pub(super) fn loaded(f: &mut Emitter, view: &View) -> Result<Term> {
-    let scalar = f.get(view)?;
-    Ok(Term::Scalar(std::iter::once(scalar.value()).chain(scalar.imaginary()).collect()))
-}
-
-/// One lane as Fortran holds it.
-pub(super) fn scalar_from(f: &mut Emitter, ty: ElementType, pack: &[Value]) -> Scalar {
-    match as_in_memory(f, ty, pack)[..] {
-        [real, imaginary] => Scalar::complex(ty, real, imaginary),
-        ref only => Scalar::new(ty, only[0]),
-    }
 }

@@ -4,7 +4,7 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::expression::{Expression, Operation, Term};
-use super::{compute::scalar_value, lanes::is_floating, nest::bind, request::locate};
+use super::{evaluate::scalar_value, lanes::is_floating, nest::bind, request::locate};
 use crate::call::failure::report;
 use crate::clif::index::{and, compare, constant_behind};
 use crate::clif::{Emitter, Flag};

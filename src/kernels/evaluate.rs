@@ -1,15 +1,19 @@
 //! Evaluates a bound expression at one place in a loop nest.
 
-use cranelift_codegen::ir::MemFlagsData;
+use cranelift_codegen::ir::{MemFlagsData, Value};
 use smallvec::{SmallVec, smallvec};
 
 use super::arithmetic::{convert, has_vector_form, keep, operate};
 use super::expression::{Expression, Operation, Term};
 use super::lanes::{
-    Pack, VECTOR_BYTES, broadcast, bytes, constant_pack, is_logical, is_not_zero, load_pack,
+    Pack, VECTOR_BYTES, as_in_memory, broadcast, bytes, constant_pack, is_logical, is_not_zero,
+    load_pack,
 };
 use crate::clif::{Address, DATA, Emitter, Index};
+use crate::descriptor::{Scalar, View};
+use crate::error::Result;
 use crate::target::Abi;
+use crate::types::ElementType;
 
 /// Where the operands' next elements are, and how many of them to take.
 pub(super) struct Site<'s> {
@@ -131,4 +135,28 @@ fn load_operand(f: &mut Emitter, operand: &Expression, place: usize, site: &mut 
     };
     site.loaded.push((place, pack.clone()));
     pack
+}
+
+/// The value of an expression of rank 0 that has been checked.
+pub(super) fn scalar_value(f: &mut Emitter, value: &Expression, ty: ElementType) -> Result<Scalar> {
+    let loaded = value.convert(ty).replace(&mut |leaf| match leaf.term() {
+        Term::View(view) => loaded(f, view).map(Some),
+        _ => Ok(None),
+    })?;
+    let pack = evaluate_scalar(f, &loaded);
+    Ok(scalar_from(f, ty, &pack))
+}
+
+/// What a view of rank 0 holds now.
+pub(super) fn loaded(f: &mut Emitter, view: &View) -> Result<Term> {
+    let scalar = f.get(view)?;
+    Ok(Term::Scalar(std::iter::once(scalar.value()).chain(scalar.imaginary()).collect()))
+}
+
+/// One lane as Fortran holds it.
+pub(super) fn scalar_from(f: &mut Emitter, ty: ElementType, pack: &[Value]) -> Scalar {
+    match as_in_memory(f, ty, pack)[..] {
+        [real, imaginary] => Scalar::complex(ty, real, imaginary),
+        ref only => Scalar::new(ty, only[0]),
+    }
 }

@@ -4,8 +4,9 @@ use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::condcodes::IntCC;
 use smallvec::SmallVec;
 
+use super::evaluate::{evaluate_scalar, loaded};
 use super::expression::{Expression, Term};
-use super::{compute::loaded, evaluate::evaluate_scalar, lanes::bytes};
+use super::lanes::bytes;
 use crate::clif::index::{and, compare, materialize, multiply, select, subtract};
 use crate::clif::walk::{Addresses, Axis, Strides};
 use crate::clif::{Address, Emitter, Flag, Index, memory::advance};

@@ -3,15 +3,13 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::accumulate::{fold_kernel, fold_nest};
-use super::compute::scalar_from;
-use super::fold::Fold;
+use super::evaluate::{evaluate_scalar, scalar_from};
 use super::kinds::{check_counts, check_fit, check_positions};
 use super::lanes::{Pack, Registers, is_floating, is_logical, store_pack};
 use super::nest::{Nest, absorb_scalar_mask, bind, simplify};
 use super::partial::{Step, partial_kernel};
-use super::recheck::Zeros;
 use super::short::{locate_in_order, short_or_kernel};
-use super::{evaluate::evaluate_scalar, expression::Expression, outline, partial, search};
+use super::{expression::Expression, fold::Fold, outline, partial, recheck::Zeros, search};
 use crate::clif::control::{branch, either};
 use crate::clif::index::{
     add, compare, divide, integer, materialize, max, multiply, select, subtract,

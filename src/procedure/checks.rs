@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use super::length::{Declared, as_declared};
+use super::effective::{Declared, as_declared};
 use super::{arguments::Site, dummy::Shape};
 use crate::call::failure::report;
 use crate::clif::index::{and, compare, multiply, select};

@@ -17,7 +17,7 @@ use super::{memory::Memory, relocations, symbols::Symbols};
 use crate::clif::{define::Compiled, positions::Positions};
 use crate::error::{Result, ensure, error};
 use crate::host::definitions::{Backend, Checked};
-use crate::host::{definitions, library::is_runtime_entry};
+use crate::host::{definitions, origin::is_runtime_entry};
 
 pub(super) type LazyModule = Checked<Lazy>;
 

@@ -2,8 +2,8 @@
 
 use std::{collections::HashMap, sync::OnceLock};
 
-use crate::host::library::{Scope, is_allocator, is_runtime_entry};
-use crate::host::{Library, gfortran, hooks};
+use crate::host::library::{Scope, is_allocator};
+use crate::host::{Library, gfortran, hooks, origin::is_runtime_entry};
 
 #[derive(Default)]
 pub(super) struct Symbols {

@@ -14,8 +14,8 @@ use std::{
 
 use cranelift_jit::JITBuilder;
 
-use super::library::{Library, Scope, is_allocator, is_runtime_entry};
-use super::origin::{self, Origin};
+use super::library::{Library, Scope, is_allocator};
+use super::origin::{self, Origin, is_runtime_entry};
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::table::Runtime;
 

@@ -15,10 +15,10 @@ use crate::clif::index::{compare, integer, materialize, multiply, or, subtract};
 use crate::clif::memory::{read, stack, write};
 use crate::clif::names::require_entry;
 use crate::clif::symbols::{call_function, function_address, signature};
-use crate::clif::{Address, Emitter, Flag, Index, Route, define::helper, float_type, integer_type};
+use crate::clif::{Address, Emitter, Flag, Index, define::helper, float_type, integer_type};
 use crate::descriptor::stored::{descriptor_slot, read_field};
 use crate::descriptor::{Actual, Descriptor, Dimension, Scalar, temporary::adopt_result};
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::intrinsics::by_name::{emit_entry, prepare_in_order, read_result};
 use crate::kernels::lanes::pattern;
 use crate::layout::{Field, MAX_RANK};
@@ -315,5 +315,8 @@ fn add(f: &mut Emitter, kind: u8, x: Value, y: Value) -> Result<Value> {
     let pair = |stride| [Dimension { lower_bound: 1.into(), extent: 2.into(), stride }];
     let terms = f.embox_strided(x, ElementType::new(Category::Real, kind)?, &pair(distance))?;
     let ones = f.embox_strided(one, ElementType::INTEGER4, &pair(0.into()))?;
-    Ok(f.dot_product(&terms, &ones).route(Route::Runtime).emit()?.value())
+    let call = prepare_in_order(f, adder(f, kind)?, [&terms, &ones].map(Actual::from))?;
+    emit_entry(f, call)?
+        .ok_or_else(|| error!(RuntimeVersion, "the entry returns nothing"))?
+        .scalar()
 }

@@ -7,13 +7,13 @@ use std::{
 
 use crate::support::{Outcome, Suite};
 
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, []: modules_use_only_those_above_them, links_lead_somewhere, snippets_compile);
 }
 
-fn files(path: PathBuf) -> Outcome<Vec<PathBuf>> {
+pub fn files(path: PathBuf) -> Outcome<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path]);
     }

@@ -1,6 +1,7 @@
 //! What a release promises: its API, and a manual that is true.
 
 mod api;
+mod calls;
 mod manual;
 mod snippets;
 
@@ -8,5 +9,6 @@ use crate::support::Suite;
 
 pub fn register(suite: &mut Suite) {
     api::register(suite);
+    calls::register(suite);
     manual::register(suite);
 }
