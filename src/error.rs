@@ -10,7 +10,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why an operation was refused.
 ///
-/// Match on [`kind`]; the message is for people. An error from an
+/// Match on [`kind`](Self::kind); the message is for people. An error from an
 /// [`Emitter`](crate::Emitter) leaves the function under construction as it was.
 #[derive(thiserror::Error)]
 #[error(transparent)]

@@ -4,7 +4,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::{Element, View, element, element::constant_size, stored::refine};
 use crate::call::failure::report;
-use crate::clif::index::{and, compare, select};
+use crate::clif::index::{all_are, compare, select};
 use crate::clif::{Emitter, Index};
 use crate::error::{Result, ensure};
 use crate::types::{Category, ElementType};
@@ -86,9 +86,8 @@ pub(crate) fn seen_as(f: &mut Emitter, view: &View, declared: &Element) -> View 
     if let (true, Some(type_info)) = (declared.polymorphic, declared.type_info) {
         // Data that came with no type information, and is no larger, is of the declared type.
         let size = element::contents(f, declared).bytes;
-        let unknown = compare(f, IntCC::Equal, view.type_info(), 0);
-        let fits = compare(f, IntCC::Equal, view.element_size(), size);
-        let adopts = and(f, unknown, fits);
+        let pairs = [(view.type_info(), 0.into()), (view.element_size(), size)];
+        let adopts = all_are(f, IntCC::Equal, pairs);
         contents.type_info = Some(select(f, adopts, type_info, view.type_info()));
     }
     let contiguous = if contents.bytes == view.element_size() { view.contiguous } else { 0 };

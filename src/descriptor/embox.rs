@@ -9,7 +9,8 @@ use super::view::{Dimensions, Extents, per_dimension};
 use super::{Dimension, Element, View, element, section::triplet_extent};
 use crate::call::failure::report;
 use crate::clif::index::{
-    and, compare, constant_behind, materialize, max, multiply, or, require_index, select, widen,
+    all_are, and, compare, constant_behind, materialize, max, multiply, or, require_index, select,
+    widen,
 };
 use crate::clif::validate::{require_open_block, require_type};
 use crate::clif::{Emitter, Flag, Index, index};
@@ -199,9 +200,7 @@ pub(crate) fn wraps_to_empty(f: &mut Emitter, shape: &[Bounds]) -> Flag {
     let least = i64::MIN >> (64 - f.pointer.bits());
     shape.iter().fold(Flag::Known(false), |wraps, bounds| {
         let End::Upper(upper) = bounds.end else { return wraps };
-        let from_least = compare(f, IntCC::Equal, bounds.lower, least);
-        let to_most = compare(f, IntCC::Equal, upper, !least);
-        let here = and(f, from_least, to_most);
+        let here = all_are(f, IntCC::Equal, [(bounds.lower, least), (upper, !least)]);
         or(f, wraps, here)
     })
 }

@@ -39,6 +39,24 @@ pub(super) fn list(items: impl IntoIterator<Item = impl Into<Index>>) -> Vec<Ind
     items.into_iter().take(MAX_RANK + 1).map(Into::into).collect()
 }
 
+/// Defines the emitter's method for each row: its arguments, which are the first of the intrinsic's,
+/// and its result; then the intrinsic's name, all of its keywords, and its [`PlanFunction`].
+macro_rules! intrinsics {
+    ($($(#[$doc:meta])* $method:ident($($argument:ident: $ty:ty),+) -> $result:ty =
+        $name:literal $keywords:tt, $plan:expr;)*) => {
+        impl<'a, 'f> $crate::Emitter<'a, 'f> {$(
+            $(#[$doc])*
+            pub fn $method<'e>(
+                &'e mut self,
+                $($argument: $ty),+
+            ) -> Intrinsic<'e, 'a, 'f, $result> {
+                super::builder::intrinsic(self, $name, &$keywords, $plan, &[$($argument.into()),+])
+            }
+        )*}
+    };
+}
+pub(super) use intrinsics;
+
 /// Starts a reference with its required arguments.
 pub(super) fn intrinsic<'e, 'a, 'f, R>(
     f: &'e mut Emitter<'a, 'f>,

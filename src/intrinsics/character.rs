@@ -1,6 +1,6 @@
 //! The character intrinsics. All but `TRIM` and `REPEAT` are elemental.
 
-use super::builder::{Intrinsic, intrinsic};
+use super::builder::{Intrinsic, intrinsic, intrinsics};
 use super::invoke::{Argument, object};
 use super::planner::{ANY_RANK, Outcome, Planned, Planner, SCALAR, Work, require_type};
 use super::{check::Range, elementwise::comparison, operand::DataObject};
@@ -9,45 +9,34 @@ use crate::descriptor::{Actual, Scalar, Temporary};
 use crate::error::{ErrorKind, Result, ensure};
 use crate::types::{Category, ElementType};
 
-macro_rules! character_intrinsics {
-    ($($(#[$doc:meta])* $method:ident($($argument:ident),+) -> $result:ty =
-        $name:literal $keywords:tt, $plan:expr;)*) => {
-        impl<'a, 'f> Emitter<'a, 'f> {$(
-            $(#[$doc])*
-            pub fn $method<'e>(
-                &'e mut self,
-                $($argument: impl Into<Actual<'e>>),+
-            ) -> Intrinsic<'e, 'a, 'f, $result> {
-                intrinsic(self, $name, &$keywords, $plan, &[$($argument.into()),+])
-            }
-        )*}
-    };
-}
-
-character_intrinsics! {
+intrinsics! {
     /// `TRIM(STRING)`.
-    trim(string) -> Temporary = "TRIM" ["STRING"], trim;
+    trim(string: impl Into<Actual<'e>>) -> Temporary = "TRIM" ["STRING"], trim;
     /// `ADJUSTL(STRING)`.
-    adjustl(string) -> Temporary = "ADJUSTL" ["STRING"], |p| adjust(p, "Adjustl");
+    adjustl(string: impl Into<Actual<'e>>) -> Temporary =
+        "ADJUSTL" ["STRING"], |p| adjust(p, "Adjustl");
     /// `ADJUSTR(STRING)`.
-    adjustr(string) -> Temporary = "ADJUSTR" ["STRING"], |p| adjust(p, "Adjustr");
+    adjustr(string: impl Into<Actual<'e>>) -> Temporary =
+        "ADJUSTR" ["STRING"], |p| adjust(p, "Adjustr");
     /// `LEN_TRIM(STRING [, KIND])`. For an array, ask for a [`temporary`](Intrinsic::temporary).
-    len_trim(string) -> Scalar = "LEN_TRIM" ["STRING", "KIND"], |p| search(p, "LenTrim", None);
+    len_trim(string: impl Into<Actual<'e>>) -> Scalar =
+        "LEN_TRIM" ["STRING", "KIND"], |p| search(p, "LenTrim", None);
     /// `INDEX(STRING, SUBSTRING [, BACK, KIND])`. For arrays, ask for a
     /// [`temporary`](Intrinsic::temporary).
-    index(string, substring) -> Scalar = "INDEX" ["STRING", "SUBSTRING", "BACK", "KIND"],
-        |p| search(p, "Index", Some("substring"));
+    index(string: impl Into<Actual<'e>>, substring: impl Into<Actual<'e>>) -> Scalar =
+        "INDEX" ["STRING", "SUBSTRING", "BACK", "KIND"], |p| search(p, "Index", Some("substring"));
     /// `SCAN(STRING, SET [, BACK, KIND])`. For arrays, ask for a
     /// [`temporary`](Intrinsic::temporary).
-    scan(string, set) -> Scalar = "SCAN" ["STRING", "SET", "BACK", "KIND"],
-        |p| search(p, "Scan", Some("set"));
+    scan(string: impl Into<Actual<'e>>, set: impl Into<Actual<'e>>) -> Scalar =
+        "SCAN" ["STRING", "SET", "BACK", "KIND"], |p| search(p, "Scan", Some("set"));
     /// `VERIFY(STRING, SET [, BACK, KIND])`. For arrays, ask for a
     /// [`temporary`](Intrinsic::temporary).
-    verify(string, set) -> Scalar = "VERIFY" ["STRING", "SET", "BACK", "KIND"],
-        |p| search(p, "Verify", Some("set"));
+    verify(string: impl Into<Actual<'e>>, set: impl Into<Actual<'e>>) -> Scalar =
+        "VERIFY" ["STRING", "SET", "BACK", "KIND"], |p| search(p, "Verify", Some("set"));
     /// An `INTEGER(1)` that is -1 if `x < y`, 0 if `x == y` and 1 if `x > y`, with the shorter padded
     /// by blanks. For arrays, ask for a [`temporary`](Intrinsic::temporary).
-    compare_strings(x, y) -> Scalar = "character comparison" ["X", "Y"], compare;
+    compare_strings(x: impl Into<Actual<'e>>, y: impl Into<Actual<'e>>) -> Scalar =
+        "character comparison" ["X", "Y"], compare;
 }
 
 impl<'a, 'f> Emitter<'a, 'f> {

@@ -7,7 +7,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 
 use crate::call::failure::report;
 use crate::clif::control::{either, when};
-use crate::clif::index::{and, compare, not, select};
+use crate::clif::index::{all_are, and, compare, not, select};
 use crate::clif::{Emitter, Flag, Index, names::require_entry, symbols::require_machine};
 use crate::descriptor::any_rank::read_header;
 use crate::descriptor::compatible::{check_length, seen_as};
@@ -103,9 +103,7 @@ pub(super) fn conform(
     }
     if let Some(expected) = declared.type_info {
         let message = format!("{name}: the data has another derived type");
-        let ours = compare(f, IntCC::NotEqual, expected, 0);
-        let theirs = is_described(f, value);
-        let both = and(f, ours, theirs);
+        let both = all_are(f, IntCC::NotEqual, [(expected.into(), 0), (value.type_info(), 0)]);
         if !declared.polymorphic {
             // Only a description can show that a larger type is an extension.
             let size = element::contents(f, declared).bytes;

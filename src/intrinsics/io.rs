@@ -26,7 +26,7 @@ const MAX_STATE: u32 = 1 << 16;
 
 /// A `READ` or `WRITE` statement. Nothing is checked or emitted before `emit`.
 ///
-/// It is list-directed unless it has a [`format`](Emitter::format). Without [`iostat`](Self::iostat),
+/// It is list-directed unless it has a [`format`](Self::format). Without [`iostat`](Self::iostat),
 /// an error or the end of the file is a run-time report.
 ///
 /// ```

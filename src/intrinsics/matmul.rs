@@ -1,19 +1,17 @@
 //! `MATMUL`, for which the runtime has an entry for nearly every pair of types.
 
-use super::builder::{Intrinsic, intrinsic};
+use super::builder::{Intrinsic, intrinsics};
 use super::planner::{Outcome, Planned, Planner};
 use super::{check::Range, invoke::Argument};
-use crate::clif::{Emitter, Index};
+use crate::clif::Index;
 use crate::descriptor::{Temporary, View};
 use crate::error::{ErrorKind, Result, ensure};
 use crate::table::Computes;
 use crate::types::{Category, ElementType};
 
-impl<'a, 'f> Emitter<'a, 'f> {
+intrinsics! {
     /// `MATMUL(MATRIX_A, MATRIX_B)`, of any two numeric types or two logical ones.
-    pub fn matmul<'e>(&'e mut self, a: &'e View, b: &'e View) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        intrinsic(self, "MATMUL", &["MATRIX_A", "MATRIX_B"], matmul, &[a.into(), b.into()])
-    }
+    matmul(a: &'e View, b: &'e View) -> Temporary = "MATMUL" ["MATRIX_A", "MATRIX_B"], matmul;
 }
 
 /// The types of the entry that computes a pair. Where the runtime lacks the pair's own, wider or

@@ -1,14 +1,14 @@
 //! Reductions and locations: the intrinsics that both the runtime and the kernels compute.
 
-use super::builder::{Intrinsic, intrinsic};
+use super::builder::{Intrinsic, intrinsics};
 use super::invoke::{Argument, object};
 use super::planner::{
     ARRAY, LOGICAL, Outcome, Planned, Planner, SCALAR, Work, require_type, without,
 };
 use super::{check::Range, operand::DataObject, route::Kernel};
-use crate::clif::Emitter;
 use crate::descriptor::{Actual, Scalar, Temporary, View};
 use crate::error::{ErrorKind, Result, ensure};
+use crate::kernels::Reduction::{Findloc, Maxloc, Minloc};
 use crate::kernels::{Fold, Reduction, Request};
 use crate::table::Computes;
 use crate::types::Category::{Character, Complex, Integer, Logical, Real, Unsigned};
@@ -19,81 +19,53 @@ const ORDERED: &[Category] = &[Integer, Unsigned, Real, Character];
 const BITS: &[Category] = &[Integer, Unsigned];
 const INTRINSIC: &[Category] = &[Integer, Unsigned, Real, Complex, Character, Logical];
 
-macro_rules! reductions {
-    ($($(#[$doc:meta])* $method:ident -> $result:ty = $keywords:tt,
-        $reduction:ident $(($fold:ident))?, $types:expr;)*) => {
-        impl<'a, 'f> Emitter<'a, 'f> {$(
-            $(#[$doc])*
-            pub fn $method<'e>(&'e mut self, array: &'e View) -> Intrinsic<'e, 'a, 'f, $result> {
-                const IT: Reduction = Reduction::$reduction $((Fold::$fold))?;
-                let name = IT.intrinsic().name();
-                intrinsic(self, name, &$keywords, |p| reduction(p, IT, $types), &[array.into()])
-            }
-        )*}
-    };
-}
-
-reductions! {
+intrinsics! {
     /// `SUM(ARRAY [, DIM, MASK])`.
-    sum -> Scalar = ["ARRAY", "DIM", "MASK"], Fold(Sum), NUMERIC;
+    sum(array: &'e View) -> Scalar =
+        "SUM" ["ARRAY", "DIM", "MASK"], |p| fold(p, Fold::Sum, NUMERIC);
     /// `PRODUCT(ARRAY [, DIM, MASK])`.
-    product -> Scalar = ["ARRAY", "DIM", "MASK"], Fold(Product), NUMERIC;
+    product(array: &'e View) -> Scalar =
+        "PRODUCT" ["ARRAY", "DIM", "MASK"], |p| fold(p, Fold::Product, NUMERIC);
     /// `MAXVAL(ARRAY [, DIM, MASK])`. For characters, ask for a [`temporary`](Intrinsic::temporary).
-    maxval -> Scalar = ["ARRAY", "DIM", "MASK"], Fold(Maxval), ORDERED;
+    maxval(array: &'e View) -> Scalar =
+        "MAXVAL" ["ARRAY", "DIM", "MASK"], |p| fold(p, Fold::Maxval, ORDERED);
     /// `MINVAL(ARRAY [, DIM, MASK])`. For characters, ask for a [`temporary`](Intrinsic::temporary).
-    minval -> Scalar = ["ARRAY", "DIM", "MASK"], Fold(Minval), ORDERED;
+    minval(array: &'e View) -> Scalar =
+        "MINVAL" ["ARRAY", "DIM", "MASK"], |p| fold(p, Fold::Minval, ORDERED);
     /// `IALL(ARRAY [, DIM, MASK])`.
-    iall -> Scalar = ["ARRAY", "DIM", "MASK"], Fold(Iall), BITS;
+    iall(array: &'e View) -> Scalar =
+        "IALL" ["ARRAY", "DIM", "MASK"], |p| fold(p, Fold::Iall, BITS);
     /// `IANY(ARRAY [, DIM, MASK])`.
-    iany -> Scalar = ["ARRAY", "DIM", "MASK"], Fold(Iany), BITS;
+    iany(array: &'e View) -> Scalar =
+        "IANY" ["ARRAY", "DIM", "MASK"], |p| fold(p, Fold::Iany, BITS);
     /// `IPARITY(ARRAY [, DIM, MASK])`.
-    iparity -> Scalar = ["ARRAY", "DIM", "MASK"], Fold(Iparity), BITS;
+    iparity(array: &'e View) -> Scalar =
+        "IPARITY" ["ARRAY", "DIM", "MASK"], |p| fold(p, Fold::Iparity, BITS);
     /// `NORM2(X [, DIM])`.
-    norm2 -> Scalar = ["X", "DIM"], Fold(Norm2), &[Real];
+    norm2(array: &'e View) -> Scalar = "NORM2" ["X", "DIM"], |p| fold(p, Fold::Norm2, &[Real]);
     /// `COUNT(MASK [, DIM, KIND])`.
-    count -> Scalar = ["ARRAY", "DIM", "KIND"], Fold(Count), LOGICAL;
+    count(array: &'e View) -> Scalar =
+        "COUNT" ["ARRAY", "DIM", "KIND"], |p| fold(p, Fold::Count, LOGICAL);
     /// `ALL(MASK [, DIM])`.
-    all -> Scalar = ["ARRAY", "DIM"], Fold(All), LOGICAL;
+    all(array: &'e View) -> Scalar = "ALL" ["ARRAY", "DIM"], |p| fold(p, Fold::All, LOGICAL);
     /// `ANY(MASK [, DIM])`.
-    any -> Scalar = ["ARRAY", "DIM"], Fold(Any), LOGICAL;
+    any(array: &'e View) -> Scalar = "ANY" ["ARRAY", "DIM"], |p| fold(p, Fold::Any, LOGICAL);
     /// `PARITY(MASK [, DIM])`.
-    parity -> Scalar = ["ARRAY", "DIM"], Fold(Parity), LOGICAL;
+    parity(array: &'e View) -> Scalar =
+        "PARITY" ["ARRAY", "DIM"], |p| fold(p, Fold::Parity, LOGICAL);
     /// `MAXLOC(ARRAY [, DIM, MASK, KIND, BACK])`.
-    maxloc -> Temporary = ["ARRAY", "DIM", "MASK", "KIND", "BACK"], Maxloc, ORDERED;
+    maxloc(array: &'e View) -> Temporary =
+        "MAXLOC" ["ARRAY", "DIM", "MASK", "KIND", "BACK"], |p| reduction(p, Maxloc, ORDERED);
     /// `MINLOC(ARRAY [, DIM, MASK, KIND, BACK])`.
-    minloc -> Temporary = ["ARRAY", "DIM", "MASK", "KIND", "BACK"], Minloc, ORDERED;
-}
-
-impl<'a, 'f> Emitter<'a, 'f> {
+    minloc(array: &'e View) -> Temporary =
+        "MINLOC" ["ARRAY", "DIM", "MASK", "KIND", "BACK"], |p| reduction(p, Minloc, ORDERED);
     /// `FINDLOC(ARRAY, VALUE [, DIM, MASK, KIND, BACK])`.
-    pub fn findloc<'e>(
-        &'e mut self,
-        array: &'e View,
-        value: impl Into<Actual<'e>>,
-    ) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        intrinsic(
-            self,
-            "FINDLOC",
-            &["ARRAY", "VALUE", "DIM", "MASK", "KIND", "BACK"],
-            |p| reduction(p, Reduction::Findloc, INTRINSIC),
-            &[array.into(), value.into()],
-        )
-    }
-
+    findloc(array: &'e View, value: impl Into<Actual<'e>>) -> Temporary =
+        "FINDLOC" ["ARRAY", "VALUE", "DIM", "MASK", "KIND", "BACK"],
+        |p| reduction(p, Findloc, INTRINSIC);
     /// `DOT_PRODUCT(VECTOR_A, VECTOR_B)`, of any two numeric types or two logical ones.
-    pub fn dot_product<'e>(
-        &'e mut self,
-        a: &'e View,
-        b: &'e View,
-    ) -> Intrinsic<'e, 'a, 'f, Scalar> {
-        intrinsic(
-            self,
-            "DOT_PRODUCT",
-            &["VECTOR_A", "VECTOR_B"],
-            dot_product,
-            &[a.into(), b.into()],
-        )
-    }
+    dot_product(a: &'e View, b: &'e View) -> Scalar =
+        "DOT_PRODUCT" ["VECTOR_A", "VECTOR_B"], dot_product;
 }
 
 impl<'v> Planner<'v, '_, '_, '_> {
@@ -102,6 +74,10 @@ impl<'v> Planner<'v, '_, '_, '_> {
     fn require_instance(&self, intrinsic: Computes, ty: ElementType) -> Result<()> {
         self.runtime(&intrinsic.entry_for(&[ty]), ty, &[("array", Some(Argument::Zero))]).map(drop)
     }
+}
+
+fn fold<'v>(p: &mut Planner<'v, '_, '_, '_>, fold: Fold, types: &[Category]) -> Planned<'v> {
+    reduction(p, Reduction::Fold(fold), types)
 }
 
 fn reduction<'v>(

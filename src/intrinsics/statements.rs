@@ -1,31 +1,23 @@
 //! `STOP` and `RANDOM_NUMBER`, which have no result.
 
-use super::builder::{Intrinsic, intrinsic};
+use super::builder::{Intrinsic, intrinsics};
 use super::invoke::{Argument, object};
 use super::operand::DataObject;
 use super::planner::{ANY_RANK, Outcome, Planned, Planner, SCALAR, Work, require_type};
-use crate::clif::Emitter;
 use crate::descriptor::{Actual, View};
 use crate::error::ensure;
 use crate::types::{Category, ElementType};
 
-impl<'a, 'f> Emitter<'a, 'f> {
+intrinsics! {
     /// `CALL RANDOM_NUMBER(HARVEST)`.
-    pub fn random_number<'e>(&'e mut self, harvest: &'e View) -> Intrinsic<'e, 'a, 'f, ()> {
-        intrinsic(self, "RANDOM_NUMBER", &["HARVEST"], random_number, &[harvest.into()])
-    }
-
+    random_number(harvest: &'e View) -> () = "RANDOM_NUMBER" ["HARVEST"], random_number;
     /// `STOP [code] [, QUIET=]`, where the code is an integer, a character or [`Actual::Absent`].
     ///
     /// It ends the process, or a guarded call. The block stays open, so end it as you would any other.
-    pub fn stop<'e>(&'e mut self, code: impl Into<Actual<'e>>) -> Intrinsic<'e, 'a, 'f, ()> {
-        intrinsic(self, "STOP", &["CODE", "QUIET"], |p| stop(p, false), &[code.into()])
-    }
-
+    stop(code: impl Into<Actual<'e>>) -> () = "STOP" ["CODE", "QUIET"], |p| stop(p, false);
     /// `ERROR STOP`, which is otherwise like [`stop`](Self::stop).
-    pub fn error_stop<'e>(&'e mut self, code: impl Into<Actual<'e>>) -> Intrinsic<'e, 'a, 'f, ()> {
-        intrinsic(self, "ERROR STOP", &["CODE", "QUIET"], |p| stop(p, true), &[code.into()])
-    }
+    error_stop(code: impl Into<Actual<'e>>) -> () =
+        "ERROR STOP" ["CODE", "QUIET"], |p| stop(p, true);
 }
 
 fn nothing(work: Work) -> (Work, Outcome) {

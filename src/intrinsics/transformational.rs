@@ -1,6 +1,6 @@
 //! The intrinsics that rearrange elements of any type.
 
-use super::builder::{Intrinsic, intrinsic, list};
+use super::builder::{Intrinsic, intrinsic, intrinsics, list};
 use super::planner::{ANY_RANK, ARRAY, Outcome, Planned, Planner, SCALAR, require_type, without};
 use super::{check::Range, invoke::object, operand::DataObject};
 use crate::clif::{Emitter, Index};
@@ -9,25 +9,35 @@ use crate::error::{ErrorKind, ensure, error};
 use crate::layout::MAX_RANK;
 use crate::types::{Category, ElementType};
 
-impl<'a, 'f> Emitter<'a, 'f> {
+intrinsics! {
     /// `TRANSPOSE(MATRIX)`.
-    pub fn transpose<'e>(&'e mut self, matrix: &'e View) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        intrinsic(self, "TRANSPOSE", &["MATRIX"], transpose, &[matrix.into()])
-    }
+    transpose(matrix: &'e View) -> Temporary = "TRANSPOSE" ["MATRIX"], transpose;
+    /// `PACK(ARRAY, MASK [, VECTOR])`.
+    pack(array: &'e View, mask: impl Into<Actual<'e>>) -> Temporary =
+        "PACK" ["ARRAY", "MASK", "VECTOR"], pack;
+    /// `UNPACK(VECTOR, MASK, FIELD)`.
+    unpack(vector: &'e View, mask: &'e View, field: impl Into<Actual<'e>>) -> Temporary =
+        "UNPACK" ["VECTOR", "MASK", "FIELD"], unpack;
+    /// `CSHIFT(ARRAY, SHIFT [, DIM])`.
+    cshift(array: &'e View, shift: impl Into<Actual<'e>>) -> Temporary =
+        "CSHIFT" ["ARRAY", "SHIFT", "DIM"], |p| shifted(p, "Cshift");
+    /// `EOSHIFT(ARRAY, SHIFT [, BOUNDARY, DIM])`.
+    eoshift(array: &'e View, shift: impl Into<Actual<'e>>) -> Temporary =
+        "EOSHIFT" ["ARRAY", "SHIFT", "BOUNDARY", "DIM"], |p| shifted(p, "Eoshift");
+    /// `TRANSFER(SOURCE, MOLD [, SIZE])`. The result has rank 0 if `mold` has and there is no `SIZE`.
+    transfer(source: impl Into<Actual<'e>>, mold: impl Into<Actual<'e>>) -> Temporary =
+        "TRANSFER" ["SOURCE", "MOLD", "SIZE"], transfer;
+}
 
+impl<'a, 'f> Emitter<'a, 'f> {
     /// `RESHAPE(SOURCE, SHAPE [, PAD, ORDER])`.
     pub fn reshape<'e>(
         &'e mut self,
         source: &'e View,
         shape: impl IntoIterator<Item = impl Into<Index>>,
     ) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        let mut reference = intrinsic(
-            self,
-            "RESHAPE",
-            &["SOURCE", "SHAPE", "PAD", "ORDER"],
-            reshape,
-            &[source.into()],
-        );
+        let keywords = &["SOURCE", "SHAPE", "PAD", "ORDER"];
+        let mut reference = intrinsic(self, "RESHAPE", keywords, reshape, &[source.into()]);
         reference.request.lists.push(("SHAPE", list(shape)));
         reference
     }
@@ -39,83 +49,8 @@ impl<'a, 'f> Emitter<'a, 'f> {
         dim: impl Into<Index>,
         ncopies: impl Into<Index>,
     ) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        intrinsic(
-            self,
-            "SPREAD",
-            &["SOURCE", "DIM", "NCOPIES"],
-            spread,
-            &[source.into(), dim.into().into(), ncopies.into().into()],
-        )
-    }
-
-    /// `PACK(ARRAY, MASK [, VECTOR])`.
-    pub fn pack<'e>(
-        &'e mut self,
-        array: &'e View,
-        mask: impl Into<Actual<'e>>,
-    ) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        intrinsic(self, "PACK", &["ARRAY", "MASK", "VECTOR"], pack, &[array.into(), mask.into()])
-    }
-
-    /// `UNPACK(VECTOR, MASK, FIELD)`.
-    pub fn unpack<'e>(
-        &'e mut self,
-        vector: &'e View,
-        mask: &'e View,
-        field: impl Into<Actual<'e>>,
-    ) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        intrinsic(
-            self,
-            "UNPACK",
-            &["VECTOR", "MASK", "FIELD"],
-            unpack,
-            &[vector.into(), mask.into(), field.into()],
-        )
-    }
-
-    /// `CSHIFT(ARRAY, SHIFT [, DIM])`.
-    pub fn cshift<'e>(
-        &'e mut self,
-        array: &'e View,
-        shift: impl Into<Actual<'e>>,
-    ) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        intrinsic(
-            self,
-            "CSHIFT",
-            &["ARRAY", "SHIFT", "DIM"],
-            |p| shifted(p, "Cshift"),
-            &[array.into(), shift.into()],
-        )
-    }
-
-    /// `EOSHIFT(ARRAY, SHIFT [, BOUNDARY, DIM])`.
-    pub fn eoshift<'e>(
-        &'e mut self,
-        array: &'e View,
-        shift: impl Into<Actual<'e>>,
-    ) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        intrinsic(
-            self,
-            "EOSHIFT",
-            &["ARRAY", "SHIFT", "BOUNDARY", "DIM"],
-            |p| shifted(p, "Eoshift"),
-            &[array.into(), shift.into()],
-        )
-    }
-
-    /// `TRANSFER(SOURCE, MOLD [, SIZE])`. The result has rank 0 if `mold` has and there is no `SIZE`.
-    pub fn transfer<'e>(
-        &'e mut self,
-        source: impl Into<Actual<'e>>,
-        mold: impl Into<Actual<'e>>,
-    ) -> Intrinsic<'e, 'a, 'f, Temporary> {
-        intrinsic(
-            self,
-            "TRANSFER",
-            &["SOURCE", "MOLD", "SIZE"],
-            transfer,
-            &[source.into(), mold.into()],
-        )
+        let given = [source.into(), dim.into().into(), ncopies.into().into()];
+        intrinsic(self, "SPREAD", &["SOURCE", "DIM", "NCOPIES"], spread, &given)
     }
 }
 

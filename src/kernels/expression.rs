@@ -24,7 +24,7 @@ const MAX_NODES: usize = 500;
 /// Mixed operands are converted by Fortran's rules; an `f64` is `REAL(8)` and an `i32` is
 /// `INTEGER(4)`. Reals and complex numbers have kind 4 or 8. Integers wrap. Integer division by
 /// zero is an error if the divisor is constant, and is otherwise reported at run time, unless a mask
-/// or [`merge`] leaves that element out. An expression has 500 operands and operations
+/// or [`merge`](Self::merge) leaves that element out. An expression has 500 operands and operations
 /// at most.
 #[derive(Clone)]
 pub struct Expression(Arc<Node>);

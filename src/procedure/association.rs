@@ -276,28 +276,28 @@ fn require_room(
     value_of: impl Fn(&str) -> Option<i64>,
 ) -> Result<()> {
     let constant = |extent: &Extent| extent.constant_given(&value_of).map(i128::from);
-    let effective = facts.bytes.map(|bytes| (bytes / dummy.ty.kind()).into());
+    let actual = facts.bytes.map(|bytes| (bytes / dummy.ty.kind()).into());
     let lengths = match &dummy.ty.length {
-        Some(length) => effective.zip(constant(length)),
+        Some(length) => actual.zip(constant(length)),
         None => Some((1, 1)),
     };
-    let Some((effective, declared)) = lengths else { return Ok(()) };
+    let Some((actual, declared)) = lengths else { return Ok(()) };
     if !dummy.shape.is_sequence() {
         ensure!(
-            effective == declared || (effective > declared && dummy.is_plain_scalar()),
+            actual == declared || (actual > declared && dummy.is_plain_scalar()),
             Shape,
-            "the actual argument has the length {effective}, but the dummy has {declared}"
+            "the actual argument has the length {actual}, but the dummy has {declared}"
         );
     }
     let Shape::Explicit(extents) = &dummy.shape else { return Ok(()) };
     let needed = extents.iter().try_fold(declared, |n, it| Some(n.saturating_mul(constant(it)?)));
     if let (Some(size), Some(needed)) = (facts.size, needed) {
         let unit = if dummy.ty.length.is_some() { "characters" } else { "elements" };
-        let effective = effective * i128::from(size);
+        let actual = actual * i128::from(size);
         ensure!(
-            effective >= needed,
+            actual >= needed,
             Shape,
-            "the actual argument has {effective} {unit}, but the dummy has {needed}"
+            "the actual argument has {actual} {unit}, but the dummy has {needed}"
         );
     }
     Ok(())

@@ -13,7 +13,7 @@ use crate::host::{Failure, guard};
 ///
 /// # Safety
 ///
-/// The type must have the layout of [`c_type`], and be passed as that is.
+/// The type must have the layout of [`c_type`](Self::c_type), and be passed as that is.
 pub unsafe trait CCompatible: Copy {
     /// The C type. `None` is for `()`, the result of a function that has none.
     fn c_type() -> Result<Option<CType>>;

@@ -57,7 +57,7 @@ fn tokens(text: &str) -> Vec<String> {
 }
 
 fn functions(text: &str) -> Vec<Function> {
-    let (mut found, mut block, has_rows) = (Vec::new(), None, text.contains("pub fn $method"));
+    let (mut found, mut block, has_rows) = (Vec::new(), None, text.contains("\nintrinsics! {"));
     for line in text.lines() {
         let words = tokens(line);
         let has = |word: &str| words.iter().any(|it| it == word);
@@ -72,7 +72,7 @@ fn functions(text: &str) -> Vec<Function> {
             block = None;
         }
         // A row of a macro that defines methods of the emitter.
-        if has_rows && line.starts_with("    ") && line.contains(" -> ") && line.contains(" = ") {
+        if has_rows && line.starts_with("    ") && line.contains(") -> ") && line.contains(" =") {
             let (name, owner) =
                 (words.first().cloned().unwrap_or_default(), Some("Emitter".into()));
             found.push(Function { name, owner, visibility: "pub".into() });
