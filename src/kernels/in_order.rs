@@ -21,7 +21,7 @@ pub(crate) fn sum(f: &mut Emitter, array: &View) -> Result<(Value, Flag)> {
         let term = evaluate(f, &nest.value, &mut Site::one(&at.addresses));
         Ok(summation::add(f, &at.state, &term))
     })?;
-    let is_finite = evaluate_scalar(f, &is_finite(&Expression::held(array.ty(), &state[..1])));
+    let is_finite = evaluate_scalar(f, &is_finite(&Expression::of_values(array.ty(), &state[..1])));
     Ok((state[0], Flag::Value(is_finite[0])))
 }
 
@@ -29,7 +29,7 @@ pub(crate) fn sum(f: &mut Emitter, array: &View) -> Result<(Value, Flag)> {
 pub(crate) fn dot_product(f: &mut Emitter, x: &View, y: &View) -> Result<Value> {
     let [a, b] = [x, y].map(|vector| Expression::from(vector).convert(ElementType::REAL8));
     let (nest, zero) = (bind(f, x, &(a * b), None)?, evaluate_scalar(f, &0.0.into()));
-    let so_far = |state: &[Value]| Expression::held(ElementType::REAL8, state);
+    let so_far = |state: &[Value]| Expression::of_values(ElementType::REAL8, state);
     let sum = walk(f, &nest.axes, &nest.addresses, &zero, &mut |f, at| {
         Ok(evaluate(f, &(so_far(&at.state) + &nest.value), &mut Site::one(&at.addresses)))
     })?;

@@ -72,6 +72,11 @@ impl Entry {
         Computes::of(&self.symbol)
     }
 
+    /// The type that the entry is for, or the first of them.
+    pub(crate) fn named_type(&self) -> Option<ElementType> {
+        self.operand_types().first().copied()
+    }
+
     /// The types that the entry is for, if its name says: the inverse of [`Computes::entry_for`].
     /// Users call entries by name, so the name is all that there is to go by.
     pub(crate) fn operand_types(&self) -> Vec<ElementType> {

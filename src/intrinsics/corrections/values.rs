@@ -84,7 +84,7 @@ pub(super) fn mend(
     returned: Option<CValue>,
 ) -> Result<Option<CValue>> {
     let Some(array) = call.descriptor("array") else { return Ok(returned) };
-    let declared = call.entry.operand_types().first().copied().unwrap_or(array.element.ty);
+    let declared = call.entry.named_type().unwrap_or(array.element.ty);
     let is_open = declared == ElementType::UNLIMITED;
     let corrections: Vec<_> = (suspect_types().filter(|ty| is_open || *ty == declared))
         .filter_map(|ty| Correction::new(f, intrinsic, ty, call.allocates()))
