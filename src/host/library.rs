@@ -11,7 +11,7 @@ use std::{
 use cranelift_jit::JITBuilder;
 
 use super::origin::{self, Clue};
-use super::{gfortran, inspect};
+use super::{foreign, gfortran, inspect};
 use crate::error::{Result, ensure, error};
 
 /// A shared library whose procedures generated code can call. Clones share it.
@@ -42,6 +42,9 @@ impl Library {
     /// A bare name, such as `liblapack.so.3`, is looked for where the system keeps libraries.
     /// Every symbol that the library needs must be found now, not at its first call.
     ///
+    /// A [`guard`](super::guard()) catches gfortran's errors and `STOP`, and LAPACK's `XERBLA`, in
+    /// this library and in those that it needs.
+    ///
     /// # Safety
     ///
     /// Loading runs the library's initialisers.
@@ -61,7 +64,13 @@ impl Library {
         if let Some(release) = bound.filter(|_| origin::is_bound(&library.clues)) {
             library.require_release(release)?;
         }
+        foreign::adopt(path).map_err(|error| error.within(path.display()))?;
         Ok(library)
+    }
+
+    /// Writes out what has been written to the units of the gfortran runtime that it uses, if any.
+    pub fn flush(&self) -> Result<()> {
+        self.symbol("_gfortran_st_flush").map_or(Ok(()), foreign::flush_runtime_at)
     }
 
     /// Refuses the runtime of another release of Flang than built it, or a library that it needs.
@@ -132,6 +141,7 @@ impl Library {
             (library
                 .symbol(name)
                 .filter(|_| !origin::is_runtime_entry(name) && !is_allocator(name)))
+            .map(|function| foreign::guarded(name, function))
             .or_else(|| {
                 gfortran::objection(name, |it| library.symbol(it), alone, []).map(gfortran::mark)
             })

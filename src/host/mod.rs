@@ -9,6 +9,8 @@ mod definitions;
 #[cfg(any(feature = "jit", feature = "object"))]
 mod flags;
 #[cfg(feature = "jit")]
+mod foreign;
+#[cfg(feature = "jit")]
 mod gfortran;
 #[cfg(feature = "jit")]
 mod guard;
@@ -38,7 +40,7 @@ pub use object::Object;
 pub use runtime::FlangRuntime;
 #[cfg(feature = "jit")]
 pub use {
-    guard::{Failure, FailureKind, guard},
+    guard::{Failure, FailureKind, guard, leave_signals_alone},
     hooks::install,
     jit::{CCompatible, Callable, FunctionType, Jit, Location},
     library::Library,

@@ -16,6 +16,7 @@ mod procedures;
 mod programs;
 mod release;
 mod robustness;
+mod survival;
 mod table;
 
 fn main() -> std::process::ExitCode {
@@ -33,6 +34,7 @@ fn main() -> std::process::ExitCode {
         programs::register,
         release::register,
         robustness::register,
+        survival::register,
         table::register,
     ])
 }

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::error::{Error, error};
+use super::units::Opened;
+use crate::error::{Error, Result, error};
 
 /// Why Fortran code would have ended the process.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,6 +13,7 @@ pub struct Failure {
     pub(super) code: Option<i32>,
     pub(super) file: Option<String>,
     pub(super) line: Option<u32>,
+    pub(super) opened: Vec<Opened>,
 }
 
 /// The cause of a [`Failure`].
@@ -30,6 +32,25 @@ pub enum FailureKind {
     Abort,
     /// `FAIL IMAGE`.
     FailImage,
+    /// LAPACK or BLAS refused an argument, and called `XERBLA`.
+    IllegalArgument,
+    /// An integer was divided by zero, or the least integer by -1.
+    DivisionByZero,
+    /// A floating-point exception for which halting was turned on.
+    FloatingPoint,
+    /// A null or wild address was read, written or called.
+    InvalidAddress,
+    /// The thread's stack ran out.
+    StackOverflow,
+    /// A trap in generated code, or an instruction that the processor does not have.
+    Trap,
+}
+
+impl FailureKind {
+    pub(super) fn is_signal(self) -> bool {
+        use FailureKind::*;
+        matches!(self, DivisionByZero | FloatingPoint | InvalidAddress | StackOverflow | Trap)
+    }
 }
 
 impl Failure {
@@ -49,7 +70,7 @@ impl Failure {
         self.code
     }
 
-    /// The source file. Code that Flang compiled gives none for `STOP` and its like.
+    /// The source file. A library gives none for `STOP` and its like, nor for a signal.
     pub fn file(&self) -> Option<&str> {
         self.file.as_deref()
     }
@@ -57,6 +78,19 @@ impl Failure {
     /// The line in that file, from 1.
     pub fn line(&self) -> Option<u32> {
         self.line
+    }
+
+    /// The numbers of the units that the call opened and that are still open.
+    pub fn open_units(&self) -> Vec<i32> {
+        self.opened.iter().filter(|opened| opened.is_open()).map(Opened::number).collect()
+    }
+
+    /// Closes those units, in Flang's runtime or in gfortran's, as `CLOSE` would.
+    ///
+    /// If what was written to one cannot be saved, that is an [`Io`](crate::ErrorKind::Io) error.
+    /// All are closed even so, except one that this thread is in the middle of a statement on.
+    pub fn close_units(&self) -> Result<()> {
+        self.opened.iter().map(Opened::close).fold(Ok(()), Result::and)
     }
 }
 
@@ -68,12 +102,12 @@ impl fmt::Display for Failure {
             (None, _) => {}
         }
         f.write_str(match self.kind {
-            FailureKind::Error => return f.write_str(&self.message),
             FailureKind::FailImage => return f.write_str("FAIL IMAGE"),
             FailureKind::Stop => "STOP",
             FailureKind::ErrorStop => "ERROR STOP",
             FailureKind::Exit => "CALL EXIT",
             FailureKind::Abort => "CALL ABORT",
+            _ => return f.write_str(&self.message),
         })?;
         match self.code {
             _ if !self.message.is_empty() => write!(f, ": {}", self.message),

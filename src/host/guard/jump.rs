@@ -9,6 +9,77 @@
 #[repr(C)]
 pub(super) struct Landing([usize; 5]);
 
+impl Landing {
+    /// The frames of the call lie below this.
+    pub fn stack_pointer(&self) -> usize {
+        self.0[1]
+    }
+}
+
+/// The registers from which a thread's frames can be walked.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Site {
+    pub counter: usize,
+    pub stack: usize,
+    pub frame: usize,
+    /// The return address, on a processor that keeps it in a register.
+    pub link: usize,
+}
+
+impl Site {
+    #[inline(always)]
+    pub fn here() -> Self {
+        let mut site = Self::default();
+        // SAFETY: it only reads registers.
+        unsafe {
+            cfg_select! {
+                target_arch = "x86_64" => {
+                    std::arch::asm!(
+                        "lea rax, [rip]", "mov rcx, rsp", "mov rdx, rbp",
+                        out("rax") site.counter, out("rcx") site.stack, out("rdx") site.frame,
+                        options(nomem, nostack, preserves_flags),
+                    )
+                }
+                target_arch = "aarch64" => {
+                    std::arch::asm!(
+                        "adr x0, .", "mov x1, sp", "mov x2, x29", "mov x3, x30",
+                        out("x0") site.counter, out("x1") site.stack, out("x2") site.frame,
+                        out("x3") site.link,
+                        options(nomem, nostack, preserves_flags),
+                    )
+                }
+                _ => { std::ptr::write(&mut site, Self::default()) }
+            }
+        }
+        site
+    }
+}
+
+/// Overflows the stack now if the next 8 KiB would. Later, `malloc` might be holding its lock, or a
+/// list be half changed.
+///
+/// It reads a page at a time, so as not to step over the guard page.
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[unsafe(naked)]
+#[unsafe(link_section = "fortlift_entries")]
+pub(in crate::host) extern "C" fn probe_stack() {
+    cfg_select! {
+        target_arch = "x86_64" => {
+            std::arch::naked_asm!(
+                "sub rsp, 8192", "mov rax, [rsp + 4096]", "mov rax, [rsp]", "add rsp, 8192", "ret",
+            )
+        }
+        _ => {
+            std::arch::naked_asm!(
+                "sub sp, sp, 8192", "ldr x0, [sp, 4096]", "ldr x0, [sp]", "add sp, sp, 8192", "ret",
+            )
+        }
+    }
+}
+
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+pub(in crate::host) fn probe_stack() {}
+
 /// Whether [`leave`] exists for this processor.
 pub(super) const AVAILABLE: bool = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
 
@@ -86,6 +157,8 @@ pub(super) unsafe fn leave(landing: *const Landing) -> ! {
                     "mov rbp, [rdi + 16]",
                     "mov rbx, [rdi + 24]",
                     "ldmxcsr [rdi + 32]",
+                    // A fault may have left values on the x87's stack, and an exception pending.
+                    "fninit",
                     "fldcw [rdi + 36]",
                     "jmp [rdi]",
                     in("rdi") landing,

@@ -1,49 +1,56 @@
 //! Guarded calls: what would end the process comes back as a value.
+//!
+//! Whatever the cause, it is first recorded as an [`Incident`], which takes no memory and no lock.
+//! Then [`recover`] runs on a stack of its own, while the abandoned frames are still intact.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
 mod failure;
+mod flushing;
+mod frame;
 mod jump;
-#[cfg(feature = "runtime")]
+pub(super) mod locks;
 pub(super) mod statements;
+#[cfg(feature = "runtime")]
+pub(super) mod turns;
+pub(super) mod units;
+
+cfg_select! {
+    all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")) => {
+        mod signals;
+    }
+    _ => {
+        #[path = "signals/uncaught.rs"]
+        mod signals;
+    }
+}
 
 use std::{
-    cell::Cell,
     ffi::{CStr, c_char, c_int},
+    mem,
     panic::{self, AssertUnwindSafe},
-    ptr,
 };
 
 pub use failure::{Failure, FailureKind};
-
-/// One guarded call that is under way.
-#[derive(Default)]
-struct Frame {
-    outer: *mut Frame,
-    landing: jump::Landing,
-    failure: Option<Failure>,
-    /// The position of the `STOP` that generated code is about to execute.
-    position: Position,
-    #[cfg(feature = "runtime")]
-    statements: statements::Open,
-}
-
-type Position = (Option<String>, Option<u32>);
-
-thread_local! {
-    /// Has no destructor, so guards also work while a thread's other locals are dropped.
-    static INNERMOST: Cell<*mut Frame> = const { Cell::new(ptr::null_mut()) };
-}
+pub(super) use frame::{Cause, Notes, forget_guards, is_guarded, run, with_notes};
+use frame::{INNERMOST, Incident, enter};
+use jump::Site;
+pub(super) use jump::probe_stack;
 
 /// Makes a call into Fortran, and returns an `Err` where that would have ended the process: at a
-/// failed check, an error in Flang's runtime, `STOP`, `ERROR STOP`, `FAIL IMAGE`, `CALL EXIT` or
-/// `CALL ABORT`.
+/// failed check, an error in Flang's or gfortran's runtime, `STOP` and its like, an argument that
+/// LAPACK refuses, a division by zero, a bad address, a trap or a stack overflow.
 ///
 /// It covers the calling thread, in code from any `JITModule` that had [`install`](super::install)
 /// or `FlangRuntime::install` called on its builder, and in libraries that
-/// `FlangRuntime::load_library` loaded. Guards nest, and the innermost takes the failure. I/O
-/// statements left half done are ended, so their units stay usable. Memory that the abandoned code
-/// had allocated is not freed. Signals, such as a segmentation fault, are not caught.
+/// [`Library::open`](super::Library::open) or `FlangRuntime::load_library` loaded. Guards nest, and
+/// the innermost takes the failure. I/O statements left half done are ended, the runtime's locks
+/// are released, and the units that the call wrote to are flushed. Memory that the abandoned code
+/// had allocated is not freed.
 ///
-/// Recovery needs x86-64 or AArch64. On other processors the call runs unguarded.
+/// The first guard installs signal handlers, unless [`leave_signals_alone`] was called.
+///
+/// Recovery needs x86-64 or AArch64. On other processors the call runs unguarded. Signals,
+/// gfortran's runtime and LAPACK are covered on Linux only.
 ///
 /// # Safety
 ///
@@ -51,41 +58,30 @@ thread_local! {
 /// and any Rust function that Fortran calls back, must own nothing that needs dropping while it
 /// is in Fortran code. What `call` captures is dropped as usual. A callback that does own
 /// something puts a guard of its own around its calls.
+///
+/// A guard does not make unsound code sound: a wild write may do damage before one is caught.
 pub unsafe fn guard<T>(mut call: impl FnMut() -> T) -> Result<T, Failure> {
+    signals::prepare();
     let mut outcome = None;
     // A panic cannot unwind through the assembly, so it is carried around it.
     let mut body = || outcome = Some(panic::catch_unwind(AssertUnwindSafe(&mut call)));
     // SAFETY: the caller's promise; `body` owns nothing while `call` runs.
-    let failure = unsafe { run(&mut body) };
+    let failure = unsafe { enter(&mut body, true) };
     match (outcome, failure) {
         (Some(Ok(value)), _) => Ok(value),
         (Some(Err(payload)), _) => panic::resume_unwind(payload),
-        (None, Some(failure)) => Err(failure),
+        (None, Some(failure)) => Err(*failure),
         (None, None) => unreachable!("a call that did not return left a failure"),
     }
 }
 
-/// # Safety
+/// Keeps guards from catching signals, in the whole process and for good. It is for a host that
+/// has its own use for `SIGSEGV`, `SIGBUS`, `SIGFPE` or `SIGILL`.
 ///
-/// As for [`guard`].
-unsafe fn run(mut body: &mut dyn FnMut()) -> Option<Failure> {
-    unsafe extern "C" fn call(body: *mut u8) {
-        // SAFETY: the address of `body`, passed below.
-        unsafe { (*body.cast::<&mut dyn FnMut()>())() }
-    }
-    let mut frame = Frame { outer: INNERMOST.get(), ..Frame::default() };
-    let address = &raw mut frame;
-    INNERMOST.set(address);
-    // SAFETY: the frame and the closure outlive the call.
-    unsafe { jump::enter(&raw mut (*address).landing, call, (&raw mut body).cast()) };
-    INNERMOST.set(frame.outer);
-    frame.failure
-}
-
-/// Looks at this thread's innermost guard, if it has one. `action` must not call Fortran.
-fn with_frame<T>(action: impl FnOnce(&mut Frame) -> T) -> Option<T> {
-    // SAFETY: `run` keeps the frame alive while it is listed, and does not touch it meanwhile.
-    unsafe { INNERMOST.get().as_mut() }.map(action)
+/// Before the first [`guard`], it means that no handler and no alternate stack is ever installed.
+/// After that, the handlers stay, and pass every signal on.
+pub fn leave_signals_alone() {
+    signals::decline();
 }
 
 /// Abandons the innermost guarded call. Returns if there is none.
@@ -93,30 +89,69 @@ fn with_frame<T>(action: impl FnOnce(&mut Frame) -> T) -> Option<T> {
 /// # Safety
 ///
 /// Call it only on behalf of Fortran code, from a frame that owns nothing.
-pub(super) unsafe fn fail(
-    kind: FailureKind,
-    code: Option<i32>,
-    message: &[u8],
-    file: *const c_char,
-    line: c_int,
-) {
-    let frame = INNERMOST.get();
-    if frame.is_null() || !jump::AVAILABLE {
+#[inline(never)]
+#[cfg_attr(target_os = "linux", unsafe(link_section = "fortlift_entries"))]
+pub(super) unsafe fn fail(cause: Cause<'_>) {
+    if !is_guarded() {
         return;
     }
-    // SAFETY: a source file's name is null or a C string.
-    let position = unsafe { position(file, line) };
-    with_frame(move |frame| {
-        let located = std::mem::take(&mut frame.position);
-        let (file, line) = if position.0.is_some() { position } else { located };
-        let message = String::from_utf8_lossy(message).into_owned();
-        frame.failure = Some(Failure { kind, message, code, file, line });
-    });
-    // Before the jump, since a statement may refer to variables in the frames that it discards.
-    #[cfg(feature = "runtime")]
-    statements::abandon_all();
+    // SAFETY: the frames that hold the texts stay as they are until `recover` has copied them.
+    unsafe {
+        let cause = mem::transmute::<Cause<'_>, Cause<'static>>(cause);
+        let site = Site::here();
+        (*INNERMOST.get()).incident = Some(Incident { cause, site });
+        signals::on_recovery_stack(site, recover)
+    }
+}
+
+/// Abandons the innermost guarded call, for the failure of a [`run`] inside it.
+///
+/// # Safety
+///
+/// There must be one, and the rest is as for [`fail`].
+pub(super) unsafe fn resume(failure: Box<Failure>) -> ! {
+    // SAFETY: the caller's promise.
+    unsafe {
+        (*INNERMOST.get()).failure = Some(failure);
+        signals::on_recovery_stack(Site::here(), recover)
+    }
+}
+
+/// Cleans up after the innermost guard's incident, and returns from that guard.
+///
+/// # Safety
+///
+/// It must have one, or a failure, and the frames that it arose in must be intact.
+#[cfg_attr(target_os = "linux", unsafe(link_section = "fortlift_entries"))]
+unsafe extern "C" fn recover() -> ! {
+    let frame = INNERMOST.get();
     // SAFETY: the frame is live, and the caller of `guard` vouches for the frames in between.
-    unsafe { jump::leave(&raw const (*frame).landing) }
+    unsafe {
+        if let Some(incident) = (*frame).incident {
+            (*frame).failure = Some(Box::new(describe(incident)));
+        }
+        let epoch = (*frame).epoch;
+        // Statements come first, since they release most locks in the runtime's own way.
+        statements::abandon_since(epoch);
+        locks::release_since(epoch);
+        let notes = (*frame).notes.as_ref().filter(|_| (*frame).is_the_hosts);
+        if let Some(used) = notes.map(|notes| notes.units.clone()) {
+            used.flush();
+            (*frame).failure.iter_mut().for_each(|failure| failure.opened = used.opened());
+        }
+        jump::leave(&raw const (*frame).landing)
+    }
+}
+
+fn describe(Incident { cause, site }: Incident) -> Failure {
+    let (file, line) = match cause.file {
+        Some(_) => position(cause.file, cause.line),
+        None => with_notes(|notes| mem::take(&mut notes.position)).unwrap_or_default(),
+    };
+    let message = String::from_utf8_lossy(cause.message).into_owned();
+    let failure =
+        Failure { kind: cause.kind, message, code: cause.code, file, line, opened: Vec::new() };
+    if cause.kind.is_signal() { signals::explain(failure, cause.address, site) } else { failure }
 }
 
 /// # Safety
@@ -127,23 +162,24 @@ pub(super) unsafe fn bytes<'a>(text: *const c_char) -> Option<&'a [u8]> {
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes())
 }
 
-/// # Safety
-///
-/// `file` must be null or a C string.
-unsafe fn position(file: *const c_char, line: c_int) -> Position {
-    // SAFETY: the caller's promise.
-    let file = unsafe { bytes(file) }.map(|file| String::from_utf8_lossy(file).into_owned());
+fn position(file: Option<&[u8]>, line: c_int) -> (Option<String>, Option<u32>) {
+    let file = file.map(|file| String::from_utf8_lossy(file).into_owned());
     (file, u32::try_from(line).ok().filter(|&line| line > 0))
 }
 
 /// `fortlift_report`: a check has failed. Returns if nothing guards the call.
+#[cfg_attr(target_os = "linux", unsafe(link_section = "fortlift_entries"))]
 pub(super) unsafe extern "C" fn report(message: *const c_char, file: *const c_char, line: c_int) {
     // SAFETY: Fortran code passes C strings or nulls, and this frame owns nothing.
-    unsafe { fail(FailureKind::Error, None, bytes(message).unwrap_or_default(), file, line) }
+    unsafe {
+        let cause = Cause::new(FailureKind::Error, None, bytes(message).unwrap_or_default());
+        fail(Cause { file: bytes(file), line, ..cause });
+    }
 }
 
 /// `fortlift_locate`: the position of the `STOP` that follows, since its entry takes none.
+#[cfg_attr(target_os = "linux", unsafe(link_section = "fortlift_entries"))]
 pub(super) unsafe extern "C" fn locate(file: *const c_char, line: c_int) {
     // SAFETY: generated code passes a C string or null.
-    with_frame(|frame| frame.position = unsafe { position(file, line) });
+    with_notes(|notes| notes.position = position(unsafe { bytes(file) }, line));
 }

@@ -10,7 +10,7 @@ use cranelift_jit::{
 };
 use cranelift_module::ModuleResult;
 
-use super::code_map::CodeMap;
+use super::{code_map::CodeMap, live::Listing};
 
 /// A module holds one clone, and each callable another.
 #[derive(Clone)]
@@ -18,6 +18,9 @@ pub(super) struct Memory(Arc<Mutex<Pages>>);
 
 pub(super) struct Pages {
     pub code_map: CodeMap,
+    /// The address that LAPACK and BLAS report to, in the calls that this code makes.
+    pub xerbla: Option<usize>,
+    _listing: Listing,
     system: SystemMemoryProvider,
     /// Where code goes instead, if it must be close together.
     near: Option<ArenaMemoryProvider>,
@@ -62,9 +65,17 @@ unsafe fn unmap_trampolines(list: usize) {
 
 impl Memory {
     pub fn new() -> Self {
-        let (system, code_map) = (SystemMemoryProvider::new(), CodeMap::default());
-        let pages = Pages { code_map, system, near: None, has_code: false, trampolines: 0 };
-        Self(Arc::new(Mutex::new(pages)))
+        Self(Arc::new_cyclic(|pages| {
+            Mutex::new(Pages {
+                code_map: CodeMap::default(),
+                xerbla: None,
+                _listing: Listing::new(pages),
+                system: SystemMemoryProvider::new(),
+                near: None,
+                has_code: false,
+                trampolines: 0,
+            })
+        }))
     }
 
     pub fn has_near_code(&self) -> bool {

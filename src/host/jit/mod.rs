@@ -2,6 +2,7 @@
 
 mod callable;
 mod code_map;
+mod live;
 mod memory;
 mod module;
 mod near;
@@ -18,6 +19,7 @@ use crate::error::{Result, ensure, error};
 use crate::{CValue, Codegen, Emitter};
 pub use callable::{CCompatible, Callable, FunctionType};
 pub use code_map::Location;
+pub(super) use live::generated_at;
 use module::LazyModule;
 
 /// Compiles functions for this process. Use it unless you have a `JITModule` already.
@@ -163,6 +165,7 @@ impl Jit {
     /// nothing: other functions still link, and so does this one once the symbol is there.
     pub fn address(&mut self, id: FuncId) -> Result<*const u8> {
         self.require_one_release()?;
+        self.module.offer_xerbla()?;
         self.module.link(FuncOrDataId::Func(id))
     }
 

@@ -119,6 +119,17 @@ impl LazyModule {
         })
     }
 
+    /// Gives LAPACK and BLAS the `XERBLA` that was defined or given here, if there is one. No
+    /// relocation leads to it, since only the libraries call it.
+    pub fn offer_xerbla(&mut self) -> Result<()> {
+        let xerbla = match self.get_name("xerbla_").filter(|id| self.defined.contains(id)) {
+            Some(id) => Some(self.link(id)?.expose_provenance()),
+            None => self.symbols().given.get("xerbla_").copied(),
+        };
+        self.backend.memory.pages().xerbla = xerbla;
+        Ok(())
+    }
+
     /// The waiting definitions that one reaches, if every symbol that they need can be found.
     fn reachable(&self, root: Id) -> Result<BTreeSet<Id>> {
         let (mut seen, mut next, mut imports) = (BTreeSet::from([root]), vec![root], Vec::new());

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::OnceLock};
 
 use crate::host::library::{Scope, is_allocator};
-use crate::host::{Library, gfortran, hooks, origin::is_runtime_entry};
+use crate::host::{Library, foreign, gfortran, hooks, origin::is_runtime_entry};
 
 #[derive(Default)]
 pub(super) struct Symbols {
@@ -34,13 +34,13 @@ impl Symbols {
         }
         let in_system = || system().iter().find_map(|library| library.symbol(name));
         if is_allocator(name) {
-            return given.or_else(in_system);
+            return given.or_else(|| in_system().map(foreign::with_stack_probe));
         }
         let in_libraries = || self.libraries.iter().rev().find_map(|library| library.symbol(name));
         (given.or_else(|| hooks::find(name)))
             // A gfortran library has these too, for descriptors of its own layout.
             .or_else(|| name.starts_with("CFI_").then(from_runtime)?)
-            .or_else(in_libraries)
+            .or_else(|| in_libraries().map(|function| foreign::guarded(name, function)))
             .or_else(from_runtime)
             .or_else(in_system)
     }

@@ -21,3 +21,30 @@ void PREFIXED(__wrap_, CRASH_ARGS)(const void *terminator, const char *format,
   if (INVOKE_CRASH_HANDLER) INVOKE_CRASH_HANDLER(terminator, "%s", message);
   PREFIXED(__real_, CRASH_ARGS)(terminator, format, arguments);
 }
+
+/* A unit has a child while a defined I/O procedure runs. If that fails, the child must be taken off,
+ * or every later statement on the unit would be taken for part of the procedure. */
+#define PUSH _ZN7Fortran7runtime2io16ExternalFileUnit11PushChildIoERNS1_16IoStatementStateE
+#define POP _ZN7Fortran7runtime2io16ExternalFileUnit10PopChildIoERNS1_7ChildIoE
+
+__attribute__((weak)) void *PREFIXED(__real_, PUSH)(void *unit, void *parent);
+__attribute__((weak)) void PREFIXED(__real_, POP)(void *unit, void *child);
+
+/* Mirrors interposer.rs, which fills it in. */
+struct {
+  void (*pushed)(void *child, void *unit, void (*abandon)(void *child, void *unit));
+  void (*popped)(void *child);
+} fortlift_children;
+
+static void abandon_child(void *child, void *unit) { PREFIXED(__real_, POP)(unit, child); }
+
+void *PREFIXED(__wrap_, PUSH)(void *unit, void *parent) {
+  void *child = PREFIXED(__real_, PUSH)(unit, parent);
+  fortlift_children.pushed(child, unit, abandon_child);
+  return child;
+}
+
+void PREFIXED(__wrap_, POP)(void *unit, void *child) {
+  fortlift_children.popped(child);
+  PREFIXED(__real_, POP)(unit, child);
+}

@@ -15,6 +15,9 @@ use crate::error::{Result, ensure, error};
 pub(super) const C_SOURCES: [(&str, &str); 2] =
     [("interposer.c", include_str!("interposer.c")), ("crash.c", include_str!("crash.c"))];
 
+/// How the C++ names of a unit's methods start.
+const UNIT: &str = "_ZN7Fortran7runtime2io16ExternalFileUnit";
+
 /// The files that a runtime is made from.
 pub(super) struct Sources {
     /// Absolute, so that no tool takes it for an option.
@@ -86,6 +89,8 @@ impl Sources {
             crash_source?.into(),
             format!("-DCRASH_ARGS={crash_args}").into(),
             format!("-Wl,--wrap={crash_args}").into(),
+            format!("-Wl,--wrap={UNIT}11PushChildIoERNS1_16IoStatementStateE").into(),
+            format!("-Wl,--wrap={UNIT}10PopChildIoERNS1_7ChildIoE").into(),
             // The runtime's calls to itself must stay inside it when another release is loaded too.
             "-Wl,-Bsymbolic".into(),
             "-Wl,--whole-archive".into(),

@@ -14,6 +14,7 @@ use std::{
 
 use cranelift_jit::JITBuilder;
 
+use super::guard::units::Units;
 use super::library::{Library, Scope, is_allocator};
 use super::origin::{self, Origin, is_runtime_entry};
 use crate::error::{Error, ErrorKind, Result, ensure, error};
@@ -32,6 +33,7 @@ struct Loaded {
     path: PathBuf,
     linked: cache::Linked,
     release: Runtime,
+    units: &'static Units,
 }
 
 /// The runtime that the system's loader binds libraries to.
@@ -123,8 +125,9 @@ impl FlangRuntime {
         let library = linked.runtime.clone();
         let exports = move |symbol: &str| library.symbol(symbol).is_some();
         let release = identify::release(&path, &exports)?.exporting(exports);
-        interposer::attach(&linked.interposer, &linked.runtime)?;
-        Ok(Self(Arc::new(Loaded { path, linked, release })))
+        super::foreign::adopt_flang_runtime(linked.runtime.path())?;
+        let units = interposer::attach(&linked.interposer, &linked.runtime)?;
+        Ok(Self(Arc::new(Loaded { path, linked, release, units })))
     }
 
     /// The major release of LLVM that it is from.
@@ -153,7 +156,8 @@ impl FlangRuntime {
     pub fn symbol(&self, name: &str) -> Option<*const u8> {
         let cache::Linked { runtime, interposer, .. } = &self.0.linked;
         let address = runtime.symbol(name)?;
-        Some(is_runtime_entry(name).then(|| interposer.symbol(name)).flatten().unwrap_or(address))
+        let may_be_wrapped = is_runtime_entry(name) || name == "flush_";
+        Some(may_be_wrapped.then(|| interposer.symbol(name)).flatten().unwrap_or(address))
     }
 
     /// Makes its symbols visible to a module, and calls [`install`](super::install).
@@ -165,10 +169,13 @@ impl FlangRuntime {
         }));
     }
 
-    /// Writes out what Fortran has printed. The runtime holds that back unless standard output is
-    /// a terminal, so flush before printing from Rust.
-    pub fn flush(&self) {
-        interposer::flush(&self.0.linked.interposer);
+    /// Writes out what Fortran has printed, or written to any unit. The runtime holds that back
+    /// unless it goes to a terminal, so flush before printing from Rust or reading such a file.
+    ///
+    /// It tries every unit, and reports the first that cannot be written as an
+    /// [`Io`](ErrorKind::Io) error.
+    pub fn flush(&self) -> Result<()> {
+        self.0.units.flush()
     }
 
     /// Loads a library that Flang compiled, and binds it to this runtime. It then shares I/O units

@@ -61,6 +61,7 @@ where
 macro_rules! entries {
     ($($name:ident: $features:literal),*) => {$(
         #[target_feature(enable = $features)]
+        #[cfg_attr(target_os = "linux", unsafe(link_section = "fortlift_entries"))]
         unsafe extern "C" fn $name<L: Lanes, const FOLD: u8, const TERM: u8>(
             a: *const L::Element,
             b: *const L::Element,

@@ -219,16 +219,15 @@ fn files_survive_a_failed_open() -> Outcome {
 fn output_survives_stop_and_can_be_flushed() -> Outcome {
     if let Some(mut child) = in_child("host::guards::output_survives_stop_and_can_be_flushed")? {
         let printed = output(&mut child)?;
-        assert!(printed.contains("1\n2\n") && printed.ends_with("3\n"), "{printed}");
+        assert!(printed.contains("1\n2\n3\n"), "{printed}");
         return Ok(());
     }
     // SAFETY: its type in failures.f90; the closure owns nothing.
     unsafe {
         let say: extern "C" fn(i32) = procedure(failures(), "say")?;
         assert!(guard(|| say(1)).is_err());
-        runtime(22)?.flush();
+        runtime(22)?.flush()?;
         println!("2");
-        // This one is written when the process ends.
         assert!(guard(|| say(3)).is_err());
     }
     Ok(())
