@@ -3,7 +3,9 @@
 
 use cranelift_codegen::ir::{ExternalName, UserFuncName, Value};
 use cranelift_codegen::ir::{Function, GlobalValueData, InstBuilder, Signature, SourceLoc};
-use cranelift_codegen::isa::{self, OwnedTargetIsa, TargetIsa, unwind::UnwindInfo};
+use cranelift_codegen::isa::{
+    self, OwnedTargetIsa, TargetIsa, unwind::UnwindInfo, unwind::systemv,
+};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{CodegenError, Context, MachTrap, control::ControlPlane};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
@@ -22,10 +24,18 @@ pub(crate) struct Compiled {
     pub code: Vec<u8>,
     pub alignment: u64,
     pub relocations: Vec<ModuleReloc>,
-    pub unwind: Option<UnwindInfo>,
+    pub unwind: Option<Unwind>,
     pub traps: Vec<MachTrap>,
     /// The offset at which each source location begins, in order.
     pub locations: Vec<(u32, SourceLoc)>,
+}
+
+/// How to find a function's caller.
+#[cfg_attr(not(any(feature = "jit", feature = "object")), allow(dead_code))]
+pub(crate) enum Unwind {
+    Described(systemv::UnwindInfo),
+    /// x86-64 code of this length, which keeps its frame in `rbp` from its first two instructions.
+    FramePointer(u32),
 }
 
 /// A module that keeps all of a [`Compiled`], where `Module` takes only the bytes.
@@ -103,11 +113,15 @@ pub(crate) fn compile(
     locations.dedup_by_key(|(_, location)| *location);
     // Only DWARF's form is used, and Windows' cannot describe every frame.
     let has_dwarf = isa.triple().binary_format == target_lexicon::BinaryFormat::Elf;
+    let unwind = match has_dwarf.then(|| compiled.create_unwind_info(isa)).transpose()? {
+        Some(Some(UnwindInfo::SystemV(info))) => Some(Unwind::Described(info)),
+        _ => None,
+    };
     Ok(Compiled {
         code: buffer.data().into(),
         alignment: buffer.alignment.into(),
         relocations: buffer.relocs().iter().map(convert).collect(),
-        unwind: if has_dwarf { compiled.create_unwind_info(isa)? } else { None },
+        unwind,
         traps: buffer.traps().into(),
         locations,
     })

@@ -131,7 +131,9 @@ impl<B: Backend> Module for Checked<B> {
         relocations: &[ModuleReloc],
     ) -> ModuleResult<()> {
         let (code, relocations) = (bytes.into(), relocations.into());
-        self.define_compiled(id, Compiled { code, alignment, relocations, ..Compiled::default() })
+        let unwind = super::unwind::recognise(bytes, self.isa().triple());
+        let compiled = Compiled { code, alignment, relocations, unwind, ..Compiled::default() };
+        self.define_compiled(id, compiled)
     }
 
     fn define_data(&mut self, id: DataId, data: &DataDescription) -> ModuleResult<()> {

@@ -4,13 +4,13 @@ use cranelift_codegen::gimli::write::{
     Address, EndianVec, RelocateWriter, Relocation, RelocationTarget,
 };
 use cranelift_codegen::gimli::{DW_EH_PE_pcrel, DW_EH_PE_sdata4, RunTimeEndian};
-use cranelift_codegen::{ir::Endianness, isa::unwind::UnwindInfo};
+use cranelift_codegen::ir::Endianness;
 use cranelift_module::{DataDescription, DataId, FuncId, FuncOrDataId as Id, Init, Module};
 use cranelift_module::{ModuleReloc, ModuleResult};
 use cranelift_object::object::{RelocationEncoding, RelocationFlags, RelocationKind, write};
 use cranelift_object::{ObjectModule, ObjectProduct};
 
-use crate::clif::define::{Compiled, unsupported};
+use crate::clif::define::{Compiled, Unwind, unsupported};
 use crate::error::{Result, ensure, error};
 use crate::host::definitions::{Backend, Checked, declaration};
 use crate::host::unwind::eh_frame;
@@ -18,7 +18,7 @@ use crate::host::unwind::eh_frame;
 pub(super) struct ObjectFile {
     inner: ObjectModule,
     /// `ObjectModule` keeps these only for functions that it compiles itself.
-    frames: Vec<(FuncId, UnwindInfo)>,
+    frames: Vec<(FuncId, Unwind)>,
 }
 
 impl Checked<ObjectFile> {
