@@ -1,48 +1,63 @@
 //! Builds every case with every contender, and times them in turn on the same data.
 
-use std::{fs, hint::black_box, path::Path, process::Command};
+use std::{fs, hint::black_box, process::Command};
 
-use fortlift::Route;
-use fortlift::abi::{CType, Prototype};
 use fortlift::host::{FlangRuntime, Jit, Library};
+use fortlift::{Category, Codegen, ElementType, Route};
 
 use crate::Outcome;
-use crate::arrays::{Buffer, Dialect, descriptor, dummy};
-use crate::cases::{CASES, Case, Emit, Layout, SIZES};
+use crate::arrays::{Arena, Array, Dialect, Layout, numbers};
+use crate::case::{Case, Emit, Procedure};
+use crate::cases::{Group, LARGE, Size};
 use crate::clock::timed;
+use crate::python::{NUMBA, NUMEXPR, Python};
 
-pub const NAMES: [&str; 7] =
-    ["fortlift", "128-bit only", "runtime", "flang", "gfortran", "flang, fast", "gfortran, fast"];
+pub const NAMES: [&str; 9] = [
+    "fortlift",
+    "128-bit only",
+    "runtime",
+    "flang",
+    "gfortran",
+    "flang, fast",
+    "gfortran, fast",
+    "Numba",
+    "numexpr",
+];
 pub const KERNEL: usize = 0;
 pub const NARROW: usize = 1;
-pub const RUNTIME: usize = 2;
-pub const STRICT_COMPILERS: std::ops::Range<usize> = 3..5;
-pub const RIVALS: std::ops::Range<usize> = 2..7;
+/// This and all that follow are rivals.
+const RUNTIME: usize = 2;
 
 pub const FLANG: &str = "flang-22";
 /// How long one timing lasts, in nanoseconds.
 const BATCH: f64 = 500_000.0;
 
-type Procedure = unsafe extern "C" fn(*const i64, *const i64, *const u8);
+/// Our settings in every measurement.
+pub fn settings(codegen: Codegen) -> Codegen {
+    codegen.with_route(Route::Kernel)
+}
 
 pub struct Row {
+    pub group: Group,
     pub case: &'static Case,
-    pub size: usize,
+    pub size: Size,
     /// Nanoseconds a call, in the order of `NAMES`; infinite for one that takes no part.
-    pub times: [f64; 7],
-    /// To read `a`, and no more.
-    pub read: f64,
+    pub times: [f64; NAMES.len()],
+    /// To copy or read as many bytes, if the arrays are large and contiguous.
+    pub plain: Option<f64>,
 }
 
 impl Row {
-    pub fn best(&self, among: std::ops::Range<usize>) -> f64 {
-        self.times[among].iter().copied().fold(f64::INFINITY, f64::min)
-    }
-
     /// How many times as fast as the fastest rival.
     pub fn speed(&self, contender: usize) -> f64 {
-        self.best(RIVALS) / self.times[contender]
+        self.times[RUNTIME..].iter().copied().fold(f64::INFINITY, f64::min) / self.times[contender]
     }
+}
+
+#[derive(Clone, Copy)]
+enum Entry {
+    Native(Procedure, Dialect),
+    Python(&'static str),
 }
 
 pub fn run(command: &mut Command) -> Outcome<String> {
@@ -53,26 +68,20 @@ pub fn run(command: &mut Command) -> Outcome<String> {
     }
 }
 
-pub fn source(number: usize, case: &Case) -> String {
-    let Case { a, b, result, fortran, .. } = case;
-    let (shape, kept) = if case.rank() == 2 { ("(:,:)", "(:)") } else { ("(:)", "") };
-    format!(
-        "subroutine case{number}(a, b, r)\n{a}, intent(in) :: a{shape}\n{b}, intent(in) :: b{shape}\n\
-         {result}, intent(out) :: r{kept}\nr = {fortran}\nend\n"
-    )
-}
-
-fn build(directory: &Path, compiler: &str, fast: bool, runtime: &FlangRuntime) -> Outcome<Library> {
-    let library = directory.join(format!("{compiler}-{fast}.so"));
+fn build(source: &str, dialect: Dialect, fast: bool, runtime: &FlangRuntime) -> Outcome<Library> {
+    let directory = tempfile::tempdir()?;
+    let (file, library) = (directory.path().join("cases.f90"), directory.path().join("cases.so"));
+    fs::write(&file, source)?;
+    let [compiler, linker] =
+        if dialect == Dialect::Flang { [FLANG, "cc"] } else { ["gfortran"; 2] };
     let options = ["-O3", "-march=native", "-fPIC", "-c", "cases.f90"];
     run(Command::new(compiler)
-        .current_dir(directory)
+        .current_dir(&directory)
         .args(options)
         .args(fast.then_some("-ffast-math")))?;
     // Linked without fast math, which would flush subnormals for the whole process.
-    let linker = if compiler == FLANG { "cc" } else { compiler };
     run(Command::new(linker)
-        .current_dir(directory)
+        .current_dir(&directory)
         .args(["-shared", "cases.o", "-lm", "-o"])
         .arg(&library))?;
     // SAFETY: Fortran has no initialisers.
@@ -81,110 +90,152 @@ fn build(directory: &Path, compiler: &str, fast: bool, runtime: &FlangRuntime) -
     }?)
 }
 
-fn generate(jit: &mut Jit, name: &str, case: &Case, route: Route) -> Outcome<*const u8> {
-    let id = jit.define(name, &Prototype::new([const { CType::Pointer }; 3]), |f, given| {
-        let a = dummy(f, given[0], case.a, case.rank())?;
-        let b = if case.uses_b() { dummy(f, given[1], case.b, case.rank())? } else { a.clone() };
-        let r = dummy(f, given[2], case.result, case.rank() - 1)?;
-        case.emit(f, &[a, b, r], route).map(|()| None)
-    })?;
-    Ok(jit.address(id)?)
+/// The nanoseconds that so many calls take, by this thread's clock.
+pub fn call(procedure: Procedure, [r, a, b, c]: [usize; 4], mut calls: usize) -> f64 {
+    let procedure = black_box(procedure);
+    let repeat = || {
+        while calls > 0 {
+            // SAFETY: the arguments are the arena's, for the case that the procedure was made from.
+            unsafe { procedure(r, a, b, c) };
+            calls -= 1;
+        }
+    };
+    timed(repeat).0
 }
 
-pub fn race(
-    runtime: &FlangRuntime,
-    wanted: &dyn Fn(&str) -> bool,
-    rounds: usize,
-) -> Outcome<Vec<Row>> {
-    let sizes = |case: &'static Case| {
-        (0..3).filter(move |size| wanted(&format!("{}, {} elements", case.name, SIZES[*size].0)))
-    };
-    let cases: Vec<_> = CASES.iter().filter(|case| sizes(case).next().is_some()).collect();
-    if cases.is_empty() {
-        return Ok(Vec::new());
-    }
-    let directory = tempfile::tempdir()?;
-    let sources = cases.iter().enumerate().map(|(number, case)| source(number, case));
-    fs::write(directory.path().join("cases.f90"), sources.collect::<String>())?;
-    let mut libraries = Vec::new();
-    for (compiler, fast) in [(FLANG, false), ("gfortran", false), (FLANG, true), ("gfortran", true)]
-    {
-        let dialect = if compiler == FLANG { Dialect::Flang } else { Dialect::Gfortran };
-        libraries.push((build(directory.path(), compiler, fast, runtime)?, dialect));
-    }
-    let mut jits = [
-        (Jit::new()?, Route::Kernel),
-        (Jit::new()?.configure(|codegen| codegen.with_wide_vectors(false)), Route::Kernel),
-        (Jit::new()?.with_runtime(runtime), Route::Runtime),
-    ];
-    let mut rows = Vec::new();
-    for (number, case) in cases.into_iter().enumerate() {
-        let (name, mut entries) = (format!("case{number}_"), Vec::new());
-        for (jit, route) in &mut jits {
-            let takes_part = *route == Route::Kernel || !matches!(case.emit, Emit::Expression(_));
-            entries.push((
-                takes_part.then(|| generate(jit, &name, case, *route)).transpose()?,
-                Dialect::Flang,
-            ));
-        }
-        entries
-            .extend(libraries.iter().map(|(library, dialect)| (library.symbol(&name), *dialect)));
-        for size in sizes(case) {
-            rows.push(time(case, size, &entries, rounds)?);
-        }
-    }
-    Ok(rows)
+/// What every race needs.
+pub struct Track {
+    pub runtime: FlangRuntime,
+    pub arena: Arena,
+    pub python: Option<Python>,
+    pub rounds: usize,
 }
 
-fn time(
-    case: &'static Case,
-    size: usize,
-    entries: &[(Option<*const u8>, Dialect)],
-    rounds: usize,
-) -> Outcome<Row> {
-    let [rows, columns] = SIZES[size].1;
-    let (count, step) = (rows * columns, if case.layout == Layout::Strided { 2 } else { 1 });
-    let (shape, kept) = match case.layout {
-        Layout::Dim(dim) => (vec![rows, columns], if dim == 1 { columns } else { rows }),
-        _ => (vec![count], 1),
+impl Track {
+    pub fn race(
+        &mut self,
+        group: Group,
+        cases: &[&'static Case],
+        sizes: &[Size],
+    ) -> Outcome<Vec<Row>> {
+        let name = |number| format!("case{number}");
+        let sources = cases.iter().enumerate().map(|(number, case)| case.source(&name(number)));
+        let (source, reductions) = (sources.collect::<String>(), group == Group::Reductions);
+        let mut libraries = Vec::new();
+        for fast in [false, true] {
+            for dialect in [Dialect::Flang, Dialect::Gfortran] {
+                let library =
+                    (fast || reductions).then(|| build(&source, dialect, fast, &self.runtime));
+                libraries.push((library.transpose()?, dialect));
+            }
+        }
+        let mut rows = Vec::new();
+        for (number, case) in cases.iter().enumerate() {
+            let mut jits = [
+                (Jit::new()?.configure(settings), Route::Kernel),
+                (
+                    Jit::new()?.configure(|ours| settings(ours).with_wide_vectors(false)),
+                    Route::Kernel,
+                ),
+                (Jit::new()?.with_runtime(&self.runtime), Route::Runtime),
+            ];
+            let in_runtime = reductions && matches!(case.emit, Emit::Intrinsic(_) | Emit::Dim(..));
+            let (symbol, mut entries) = (name(number) + "_", Vec::new());
+            for (jit, route) in &mut jits {
+                let takes_part = *route == Route::Kernel || in_runtime;
+                let procedure =
+                    takes_part.then(|| case.define(jit, &symbol, *route)).transpose()?;
+                entries.push(procedure.map(|procedure| Entry::Native(procedure, Dialect::Flang)));
+            }
+            for (library, dialect) in &libraries {
+                let address = library.as_ref().and_then(|library| library.symbol(&symbol));
+                entries.push(address.map(|address| {
+                    // SAFETY: it takes four addresses at most, and ignores any that follow its own.
+                    Entry::Native(
+                        unsafe { std::mem::transmute::<*const u8, Procedure>(address) },
+                        *dialect,
+                    )
+                }));
+            }
+            for size in sizes.iter().filter(|size| group.has(**size)) {
+                let row = self.time(group, case, *size, entries.clone());
+                rows.push(
+                    row.map_err(|cause| format!("{}, {} elements: {cause}", case.name, size.name))?,
+                );
+            }
+        }
+        Ok(rows)
+    }
+
+    fn batch(&mut self, entry: Entry, arrays: &[Array], calls: usize) -> Outcome<f64> {
+        match entry {
+            Entry::Native(procedure, dialect) => {
+                Ok(call(procedure, self.arena.arguments(arrays, dialect), calls))
+            }
+            Entry::Python(rival) => self.python.as_mut().ok_or("no Python")?.time(rival, calls),
+        }
+    }
+
+    fn time(
+        &mut self,
+        group: Group,
+        case: &'static Case,
+        size: Size,
+        mut entries: Vec<Option<Entry>>,
+    ) -> Outcome<Row> {
+        let arrays = self.arena.fill(case.operands(), size.shape)?;
+        if let Some(python) = &mut self.python {
+            let able = python.prepare(case, &arrays)?;
+            entries.extend([NUMBA, NUMEXPR].map(|rival| {
+                let wanted = rival == NUMBA || group == Group::Expressions;
+                (wanted && able.iter().any(|name| name == rival)).then_some(Entry::Python(rival))
+            }));
+        }
+        let result = &arrays[0];
+        let (start, mut first, mut batches) = (self.arena.of(result).to_vec(), None, Vec::new());
+        for (contender, entry) in entries.into_iter().enumerate() {
+            let Some(entry) = entry else { continue };
+            self.arena.of(result).copy_from_slice(&start);
+            self.batch(entry, &arrays, 1)?;
+            let found = numbers(self.arena.of(result), result.ty);
+            if !agree(result, first.get_or_insert_with(|| found.clone()), &found) {
+                return Err(format!("{} gives another result", NAMES[contender]).into());
+            }
+            let mut calls = 1;
+            while size != LARGE && self.batch(entry, &arrays, calls)? < BATCH {
+                calls *= 2;
+            }
+            batches.push((contender, entry, calls));
+        }
+        let mut row = Row { group, case, size, times: [f64::INFINITY; NAMES.len()], plain: None };
+        let gaps = |(_, _, layout)| matches!(layout, Layout::Strided | Layout::Transposed);
+        let unread = usize::from(case.mentions('r') == 1);
+        let read = arrays[unread..].iter().map(|array| array.bytes).sum();
+        for _ in 0..self.rounds * if size == LARGE { 1 } else { 4 } {
+            for &(contender, entry, calls) in &batches {
+                let time = self.batch(entry, &arrays, calls)? / calls as f64;
+                row.times[contender] = row.times[contender].min(time);
+            }
+            if size == LARGE && !case.operands().any(gaps) {
+                let time = timed(|| black_box(self.arena.stream(read, result.bytes))).0;
+                row.plain = Some(row.plain.map_or(time, |least| least.min(time)));
+            }
+        }
+        let usual = |x: &f64| *x == 0.0 || (*x as f32).is_normal();
+        if size != LARGE && !numbers(self.arena.of(result), result.ty).iter().all(usual) {
+            return Err("repeating it makes numbers that are slow to compute with".into());
+        }
+        Ok(row)
+    }
+}
+
+fn agree(result: &Array, expected: &[f64], found: &[f64]) -> bool {
+    let tolerance = match result.ty {
+        ty if matches!(ty.category(), Category::Integer | Category::Logical) => 0.0,
+        // A rival's sum of 8 million terms, in order.
+        ElementType::REAL4 if result.dimensions.is_empty() => 1e-2,
+        ElementType::REAL4 => 1e-5,
+        _ => 1e-9,
     };
-    let mut a = Buffer::random(case.a, count * step, 1);
-    let mut b = Buffer::random(case.b, if case.uses_b() { count * step } else { 1 }, 2);
-    let (mut r, mut first) = (Buffer::random(case.result, kept, 3), None);
-    let mut calls = Vec::new();
-    for (contender, (address, dialect)) in entries.iter().enumerate() {
-        let Some(address) = address else { continue };
-        // SAFETY: each entry is a procedure of three addresses.
-        let procedure = unsafe { std::mem::transmute::<*const u8, Procedure>(*address) };
-        let a = descriptor(*dialect, a.address(), case.a, &shape, step);
-        let b = descriptor(*dialect, b.address(), case.b, &shape, step);
-        let (scalar, vector) =
-            (r.address(), descriptor(*dialect, r.address(), case.result, &[kept], 1));
-        let call = move |times: usize| {
-            let r = if case.rank() == 2 { vector.as_ptr().cast() } else { scalar.cast_const() };
-            // SAFETY: the descriptors are of buffers that outlive the calls, and `b` is short only
-            // if the case does not use it.
-            timed(|| (0..times).for_each(|_| unsafe { procedure(a.as_ptr(), b.as_ptr(), r) })).0
-                / times as f64
-        };
-        let mut times = 1;
-        while call(times) * (times as f64) < BATCH {
-            times *= 2;
-        }
-        let numbers = r.numbers(case.result, kept);
-        let tolerance = if case.a.kind() == 4 { 1e-2 } else { 1e-9 };
-        let agrees = |(x, y): (&f64, &f64)| (x - y).abs() <= tolerance * x.abs().max(1.0);
-        if !first.get_or_insert_with(|| numbers.clone()).iter().zip(&numbers).all(agrees) {
-            return Err(format!("{}: {} gives another result", case.name, NAMES[contender]).into());
-        }
-        calls.push((contender, call, times));
-    }
-    let mut row = Row { case, size, times: [f64::INFINITY; 7], read: f64::INFINITY };
-    for _ in 0..rounds * if size == 2 { 1 } else { 4 } {
-        for (contender, call, times) in &calls {
-            row.times[*contender] = row.times[*contender].min(call(*times));
-        }
-        row.read = row.read.min(timed(|| black_box(black_box(&a).read())).0);
-    }
-    Ok(row)
+    expected.iter().zip(found).all(|(x, y)| (x - y).abs() <= tolerance * x.abs().max(1.0))
 }

@@ -3,9 +3,10 @@
 use std::{fmt::Write, fs};
 
 use crate::Outcome;
-use crate::cases::SIZES;
+use crate::cases::{Group, SIZES};
 use crate::clock::show;
-use crate::contenders::{KERNEL, NAMES, NARROW, RUNTIME, Row, STRICT_COMPILERS};
+use crate::contenders::{KERNEL, NAMES, NARROW, Row};
+use crate::python::{NUMBA, NUMEXPR, Python};
 
 pub struct Goal {
     measure: String,
@@ -24,7 +25,11 @@ impl Goal {
         Self { measure: measure.into(), goal, measured: show(value), met: value <= limit }
     }
 
-    fn at_least(measure: &str, (value, limit): (f64, f64), show: impl Fn(f64) -> String) -> Self {
+    pub fn at_least(
+        measure: &str,
+        (value, limit): (f64, f64),
+        show: impl Fn(f64) -> String,
+    ) -> Self {
         let goal = format!("≥ {}", show(limit));
         Self { measure: measure.into(), goal, measured: show(value), met: value >= limit }
     }
@@ -34,53 +39,59 @@ impl Goal {
     }
 }
 
-fn times(ratio: f64) -> String {
-    format!("{ratio:.*}×", usize::from(ratio < 10.0) + usize::from(ratio < 3.0))
+pub fn times(ratio: f64) -> String {
+    format!("{ratio:.*}×", usize::from(ratio < 30.0) + usize::from(ratio < 3.0))
 }
 
-fn geometric_mean(ratios: impl ExactSizeIterator<Item = f64>) -> f64 {
-    let count = ratios.len() as f64;
-    (ratios.map(f64::ln).sum::<f64>() / count).exp()
+fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
+fn geometric_mean(rows: &[&Row], ratio: impl Fn(&Row) -> f64) -> f64 {
+    (rows.iter().map(|row| ratio(row).ln()).sum::<f64>() / rows.len() as f64).exp()
+}
+
+fn plain_share(row: &Row) -> f64 {
+    row.plain.map_or(f64::INFINITY, |plain| plain / row.times[KERNEL])
+}
+
+/// The goals for the mean of a ratio and for its least value, if there are any rows.
+fn mean_and_worst(
+    measure: &str,
+    rows: &[&Row],
+    ratio: impl Fn(&Row) -> f64,
+    [mean, least]: [f64; 2],
+    show: fn(f64) -> String,
+) -> Option<[Goal; 2]> {
+    let worst = rows.iter().min_by(|a, b| ratio(a).total_cmp(&ratio(b)))?;
+    let below = rows.iter().filter(|row| ratio(row) < least).count();
+    let which =
+        format!("{}, {} elements; {below} below the goal", worst.case.name, worst.size.name);
+    let measure = format!("{measure}: geometric mean of {}", rows.len());
+    Some([
+        Goal::at_least(&measure, (geometric_mean(rows, &ratio), mean), show),
+        Goal::at_least("The worst of them", (ratio(worst), least), show).noting(which),
+    ])
 }
 
 /// Those that these rows bear on.
 pub fn run_time_goals(rows: &[Row]) -> Vec<Goal> {
-    let find = |name: &str, size| rows.iter().find(|row| row.case.name == name && row.size == size);
-    let (runtime, compilers) = ("the runtime", "the faster compiler at `-O3`");
     let mut goals = Vec::new();
-    for (name, contender, against, rivals, goal) in [
-        ("SUM real(8)", KERNEL, runtime, RUNTIME..RUNTIME + 1, 25.0),
-        ("SUM real(8)", NARROW, runtime, RUNTIME..RUNTIME + 1, 20.0),
-        ("MAXVAL real(8)", KERNEL, runtime, RUNTIME..RUNTIME + 1, 25.0),
-        ("SUM real(8)", KERNEL, compilers, STRICT_COMPILERS, 8.0),
-        ("DOT_PRODUCT real(8)", KERNEL, compilers, STRICT_COMPILERS, 8.0),
-    ] {
-        let only = if contender == NARROW { ", 128-bit only" } else { "" };
-        let measure = format!("{name}, 2,048 elements{only}, against {against}");
-        let speed = find(name, 1).map(|row| row.best(rivals) / row.times[contender]);
-        goals.extend(speed.map(|speed| Goal::at_least(&measure, (speed, goal), times)));
+    for (group, goal) in [(Group::Expressions, 1.1), (Group::Reductions, 1.4)] {
+        let rows: Vec<_> = rows.iter().filter(|row| row.group == group).collect();
+        let measure = format!("{}, against the fastest rival in each case", group.name());
+        if let Some([mean, worst]) =
+            mean_and_worst(&measure, &rows, |row| row.speed(KERNEL), [goal, 0.7], times)
+        {
+            let narrow = times(geometric_mean(&rows, |row| row.speed(NARROW)));
+            goals.extend([mean.noting(format!("128-bit only: {narrow}")), worst]);
+        }
     }
-    if let Some(worst) = rows.iter().min_by(|a, b| a.speed(KERNEL).total_cmp(&b.speed(KERNEL))) {
-        let mean = |contender| geometric_mean(rows.iter().map(|row| row.speed(contender)));
-        let measure =
-            format!("Geometric mean of {} cases, against the fastest rival in each", rows.len());
-        let narrow = format!("128-bit only: {}", times(mean(NARROW)));
-        goals.push(Goal::at_least(&measure, (mean(KERNEL), 1.0), times).noting(narrow));
-        let below = rows.iter().filter(|row| row.speed(KERNEL) < 0.6).count();
-        let which = format!(
-            "{}, {} elements; {below} below the goal",
-            worst.case.name, SIZES[worst.size].0
-        );
-        goals.push(
-            Goal::at_least("The worst case", (worst.speed(KERNEL), 0.6), times).noting(which),
-        );
-    }
-    for row in ["SUM real(8)", "MAXVAL real(8)"].into_iter().filter_map(|name| find(name, 2)) {
-        let measure =
-            format!("{}, 8 million elements, against a plain read of them", row.case.name);
-        let share = 100.0 * row.read / row.times[KERNEL];
-        goals.push(Goal::at_least(&measure, (share, 90.0), |share| format!("{share:.0}%")));
-    }
+    let rows: Vec<_> = rows.iter().filter(|row| row.plain.is_some()).collect();
+    let measure = "8 million contiguous elements, against a plain copy or read of the same bytes";
+    goals.extend(
+        mean_and_worst(measure, &rows, plain_share, [0.9; 2], percent).into_iter().flatten(),
+    );
     goals
 }
 
@@ -103,36 +114,49 @@ fn hardware() -> String {
     )
 }
 
-pub fn markdown(goals: &[Goal], rows: &[Row]) -> Outcome<String> {
-    let mut text = format!("Measured on {}.\n\n", hardware());
+pub fn markdown(goals: &[Goal], rows: &[Row], python: Option<&Python>) -> Outcome<String> {
+    let [numba, numexpr] = [(NUMBA, "Numba"), (NUMEXPR, "numexpr")].map(|(package, name)| {
+        match python.and_then(|python| python.versions.get(package)) {
+            Some(version) => format!("with {name} {version}"),
+            None => format!("without {name} (not installed, or skipped)"),
+        }
+    });
+    let mut text = format!("Measured on {},\n{numba} and {numexpr}.\n\n", hardware());
     writeln!(text, "| Measure | Goal | Measured | Met |\n|---|---|---|---|")?;
     for Goal { measure, goal, measured, met } in goals {
-        writeln!(
-            text,
-            "| {measure} | {goal} | {measured} | {} |",
-            if *met { "yes" } else { "**no**" }
-        )?;
+        let met = if *met { "yes" } else { "**no**" };
+        writeln!(text, "| {measure} | {goal} | {measured} | {met} |")?;
     }
-    for (size, (elements, _)) in SIZES.iter().enumerate() {
-        if rows.iter().any(|row| row.size == size) {
-            writeln!(
-                text,
-                "\n### {elements} elements\n\n| Case | {} | Speed |",
-                NAMES.join(" | ")
-            )?;
-            writeln!(text, "|---|{}", "--:|".repeat(NAMES.len() + 1))?;
-        }
-        for row in rows.iter().filter(|row| row.size == size) {
-            let cells =
-                row.times.map(|time| if time.is_finite() { show(time) } else { "–".into() });
-            writeln!(
-                text,
-                "| {} | {} | {} |",
-                row.case.name,
-                cells.join(" | "),
-                times(row.speed(KERNEL))
-            )?;
+    for (group, size) in Group::ALL.into_iter().flat_map(|group| SIZES.map(|size| (group, size))) {
+        let rows: Vec<_> =
+            rows.iter().filter(|row| row.group == group && row.size == size).collect();
+        if !rows.is_empty() {
+            let (title, table) =
+                (format!("{}, {} elements", group.name(), size.name), table(&rows));
+            writeln!(text, "\n<details><summary>{title}</summary>\n\n{table}\n</details>")?;
         }
     }
     Ok(text)
+}
+
+/// Leaves out the columns that would be empty.
+fn table(rows: &[&Row]) -> String {
+    let mut lines = vec!["| Case |".to_owned(), "|---|".to_owned()];
+    lines.extend(rows.iter().map(|row| format!("| {} |", row.case.name)));
+    let mut column = |name: &str, value: &dyn Fn(&Row) -> f64, show: fn(f64) -> String| {
+        if rows.iter().any(|row| value(row).is_finite()) {
+            lines[0] += &format!(" {name} |");
+            lines[1] += "--:|";
+            for (line, value) in lines[2..].iter_mut().zip(rows.iter().map(|row| value(row))) {
+                *line +=
+                    &format!(" {} |", if value.is_finite() { show(value) } else { "–".into() });
+            }
+        }
+    };
+    for (contender, name) in NAMES.iter().enumerate() {
+        column(name, &|row| row.times[contender], show);
+    }
+    column("Speed", &|row| row.speed(KERNEL), times);
+    column("Of plain", &plain_share, percent);
+    lines.join("\n") + "\n"
 }
