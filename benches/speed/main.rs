@@ -11,6 +11,7 @@ mod chart;
 mod clock;
 mod compile;
 mod contenders;
+mod guards;
 mod python;
 mod report;
 mod scaling;
@@ -39,6 +40,9 @@ fn main() -> Outcome {
     let write = has("--write");
     if write && !filters.is_empty() {
         return Err("--write runs everything, so it takes no filter".into());
+    }
+    if filters == ["guards"] {
+        return guards::print();
     }
     let (sizes, names) = select(&filters)?;
     let arena = arrays::Arena::new()?;

@@ -2,11 +2,11 @@
 
 use std::{borrow::Cow, cell::Cell, collections::HashMap, fmt};
 
-use cranelift_codegen::ir::{FuncRef, GlobalValue, Type, Value};
+use cranelift_codegen::ir::{Block, FuncRef, GlobalValue, Type, Value};
 use cranelift_frontend::{FuncInstBuilder, FunctionBuilder};
 use cranelift_module::{DataId, FuncId, Module};
 
-use super::{Codegen, closure::Draft, spill::SpillSlot};
+use super::{Codegen, closure::Draft, heap::Claim, spill::SpillSlot};
 use crate::target::Target;
 
 /// Emits Fortran operations into your function, at your builder's position.
@@ -33,6 +33,8 @@ pub struct Emitter<'a, 'f> {
     /// In such a closure, the values before this one are the outer function's.
     pub(super) first_value: u32,
     pub(super) spill_slot: Option<SpillSlot>,
+    /// Of each temporary, with the blocks that release it.
+    pub(super) claims: HashMap<Value, (Claim, Vec<Block>)>,
 }
 
 impl<'a, 'f> Emitter<'a, 'f> {
@@ -56,6 +58,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
             draft: None,
             first_value: 0,
             spill_slot: None,
+            claims: HashMap::new(),
         }
     }
 

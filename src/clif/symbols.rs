@@ -137,16 +137,23 @@ pub(crate) fn import(f: &mut Emitter, name: &str, signature: &Signature) -> Resu
 /// The address of a function that the host may offer to JIT code: null at run time if it does
 /// not, and `None` in an object file: one that is position-independent, or for AArch64 Windows.
 pub(crate) fn hook(f: &mut Emitter, name: &str, signature: &Signature) -> Result<Option<Value>> {
+    hook_function(f, name, signature)?.map(|id| function_address(f, id)).transpose()
+}
+
+pub(super) fn hook_function(
+    f: &mut Emitter,
+    name: &str,
+    signature: &Signature,
+) -> Result<Option<FuncId>> {
     if is_position_independent(f) || f.target().abi() == Abi::Arm64Windows {
         return Ok(None);
     }
     // The user may have declared the name already. That is no error, since the hook is optional.
-    let id = match f.module.get_name(name) {
-        Some(FuncOrDataId::Func(id)) => id,
-        Some(FuncOrDataId::Data(_)) => return Ok(None),
-        None => f.module.declare_function(name, Linkage::Preemptible, signature)?,
-    };
-    function_address(f, id).map(Some)
+    Ok(match f.module.get_name(name) {
+        Some(FuncOrDataId::Func(id)) => Some(id),
+        Some(FuncOrDataId::Data(_)) => None,
+        None => Some(f.module.declare_function(name, Linkage::Preemptible, signature)?),
+    })
 }
 
 /// Cranelift ignores `is_pic` on s390x, and writes the absolute address of all that is not

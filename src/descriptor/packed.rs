@@ -19,7 +19,7 @@ use super::view::{Extents, require_view};
 use super::{Descriptor, Element, View, element::constant_size, embox, inquiry::contiguity};
 use crate::call::failure::report;
 use crate::clif::control::{branch, continue_in, counted_loop, either, jump, when};
-use crate::clif::heap::{allocate_temporary, free_temporary};
+use crate::clif::heap::{Claim, allocate_object, free_settled, settle};
 use crate::clif::index::{add, compare, materialize, min, multiply, or, select, subtract, truth};
 use crate::clif::memory::{copy_bytes, read, resolve, write};
 use crate::clif::symbols::{call_function, require_machine};
@@ -104,10 +104,12 @@ impl Emitter<'_, '_> {
         let (original, unit) = (descriptor_slot(self, view.rank()), unit(view.element_size()));
         let contiguous = contiguity(self, view);
         let null = |f: &mut Emitter| Ok(vec![materialize(f, 0.into())]);
+        let claim = Claim::new(self);
         let buffer = branch(self, contiguous, &[self.pointer], null, |f| {
             write_descriptor(f, view, Attribute::Other, original);
-            Ok(vec![pack_into(f, original, unit, intent, view.ty())?])
+            Ok(vec![pack_into(f, claim, original, unit, intent, view.ty())?])
         })?[0];
+        claim.attach(self, buffer);
         let base = resolve(self, view.base);
         let data = select(self, contiguous, base, buffer);
         let data = materialize(self, data);
@@ -133,6 +135,7 @@ impl Emitter<'_, '_> {
         // Each arm gives the descriptor, the data and the buffer.
         let unchanged = |data| move |_: &mut Emitter| Ok(vec![source.address, data, null]);
         let absent = compare(self, IntCC::Equal, source.address, 0);
+        let claim = Claim::new(self);
         let chosen = branch(self, absent, &[word; 3], unchanged(null), |f| {
             let base = read_field(f, source.address, Field::Base);
             let unallocated = compare(f, IntCC::Equal, base, 0);
@@ -140,10 +143,11 @@ impl Emitter<'_, '_> {
             let ready = or(f, unallocated, contiguous);
             branch(f, ready, &[word; 3], unchanged(base), |f| {
                 f.copy_descriptor(&source, original)?;
-                let buffer = pack_into(f, original, unit, intent, source.element.ty)?;
+                let buffer = pack_into(f, claim, original, unit, intent, source.element.ty)?;
                 Ok(vec![describe_buffer(f, &source, buffer)?, buffer, buffer])
             })
         })?;
+        claim.attach(self, chosen[2]);
         Ok(Packed {
             contiguous: Descriptor { address: chosen[0], ..source },
             data: chosen[1],
@@ -160,12 +164,13 @@ impl Emitter<'_, '_> {
         ensure!(ours(buffer) && ours(original), Builder, "the copy was made in another function");
         require_machine(self, self.target())?;
         let copied = compare(self, IntCC::NotEqual, buffer, 0);
+        let claim = settle(self, buffer);
         when(self, copied, |f| {
             if intent != Intent::In {
                 let mover = mover(f, Direction::Out, unit)?;
                 call_function(f, mover, &[original, buffer]);
             }
-            free_temporary(f, buffer)
+            free_settled(f, claim, buffer)
         })
     }
 }
@@ -184,6 +189,7 @@ fn packed_at(f: &mut Emitter, view: &View, data: Value) -> View {
 /// A new buffer for the array, which has elements and is not contiguous.
 fn pack_into(
     f: &mut Emitter,
+    claim: Claim,
     original: Value,
     unit: Option<Type>,
     intent: Intent,
@@ -200,11 +206,12 @@ fn pack_into(
             let (failed, product) = (or(f, negative, overflows), multiply(f, bytes, d.extent));
             [select(f, failed, -1, product)]
         })?;
-        Ok(vec![allocate_temporary(f, bytes)?])
+        Ok(vec![allocate_object(f, bytes)?])
     })?;
     let buffer = call_function(f, allocator, &[original])[0];
     let failed = compare(f, IntCC::Equal, buffer, 0);
     report(f, failed, "there is no memory for a contiguous copy of an array", &[])?;
+    claim.own(f, buffer)?;
     // On entry, a callee finalises and deallocates the components of an INTENT(OUT) argument.
     if intent != Intent::Out || Element::from(ty).has_addendum() {
         let mover = mover(f, Direction::In, unit)?;

@@ -11,9 +11,9 @@ use super::view::require_view;
 use super::{Contents, Dimension, Extents, View, element, inquiry::element_count};
 use crate::abi::{CType, Prototype};
 use crate::call::failure::report;
-use crate::clif::heap::{adopt, allocate_temporary, free_temporary};
+use crate::clif::heap::{adopt, allocate_temporary, free_temporary, notify};
 use crate::clif::index::{compare, materialize, multiply, select, widen};
-use crate::clif::{Emitter, Index, memory::resolve, symbols::require_machine};
+use crate::clif::{Emitter, Index, memory::resolve, symbols};
 use crate::error::Result;
 use crate::layout::{Attribute, Field};
 use crate::types::ElementType;
@@ -43,6 +43,16 @@ impl Temporary {
         Self { view, components }
     }
 
+    /// One whose elements have their values, so that a guard can free their components too.
+    pub(crate) fn complete(f: &mut Emitter, view: View, components: Components) -> Result<Self> {
+        if components != Components::Shared && may_be_described(f, &view) {
+            notify(f, "fortlift_own_components", None, |f| {
+                Ok([f.store(&view, Attribute::Other)?.address, component_destroyer(f)?])
+            })?;
+        }
+        Ok(Self::new(view, components))
+    }
+
     /// One that owns nothing but its block.
     pub(crate) fn shallow(view: View) -> Self {
         Self::new(view, Components::Shared)
@@ -58,13 +68,14 @@ impl Deref for Temporary {
 }
 
 impl Emitter<'_, '_> {
-    /// Releases a result's memory. Where control flow forks, free a clone on each path.
+    /// Releases a result's memory. Where control flow forks, free a clone on each path. If every
+    /// path frees it, so does a guard when the call fails.
     ///
     /// If it has a derived type with type information, and the settings have a runtime, this also
     /// frees the allocatable components that it owns, and finalizes an allocatable function result.
     pub fn free(&mut self, temporary: Temporary) -> Result<()> {
         require_view(self, &temporary)?;
-        require_machine(self, self.target())?;
+        symbols::require_machine(self, self.target())?;
         destroy(self, &temporary, temporary.components)?;
         let data = resolve(self, temporary.base);
         free_temporary(self, data)
@@ -82,6 +93,13 @@ pub(crate) fn destroy(f: &mut Emitter, view: &View, components: Components) -> R
     let plan = f.codegen.plan(&Prototype::new([CType::Pointer]))?;
     let descriptor = f.store(view, Attribute::Other)?;
     f.call(entry, &plan, &[descriptor.address.into()]).map(drop)
+}
+
+/// The address of the entry that frees a descriptor's components, and finalizes nothing.
+pub(crate) fn component_destroyer(f: &mut Emitter) -> Result<Value> {
+    let signature = symbols::signature(f, &[f.pointer], &[]);
+    let entry = symbols::import(f, "_FortranADestroyWithoutFinalization", &signature)?;
+    symbols::function_address(f, entry)
 }
 
 /// Whether there is a runtime, and it may find type information in this view's descriptor.
@@ -134,14 +152,23 @@ pub(crate) fn contiguous_view(
 }
 
 /// Takes over the data that the runtime or a callee has allocated for a result's descriptor.
-pub(crate) fn adopt_result(f: &mut Emitter, descriptor: Value) -> Value {
+pub(crate) fn adopt_result(f: &mut Emitter, descriptor: Value) -> Result<Value> {
     let base = read_field(f, descriptor, Field::Base);
     adopt(f, base)
 }
 
 /// A temporary block, or a report.
 pub(crate) fn allocate_bytes(f: &mut Emitter, bytes: Index, purpose: &str) -> Result<Value> {
-    let memory = allocate_temporary(f, bytes)?;
+    allocate_temporary(f, bytes).and_then(|memory| require_memory(f, memory, bytes, purpose))
+}
+
+/// Reports an allocation of that size that gave null.
+pub(crate) fn require_memory(
+    f: &mut Emitter,
+    memory: Value,
+    bytes: Index,
+    purpose: &str,
+) -> Result<Value> {
     let failed = compare(f, IntCC::Equal, memory, 0);
     let message = format!("there is no memory for {purpose}: could not allocate {{}} bytes");
     report(f, failed, &message, &[bytes]).map(|()| memory)

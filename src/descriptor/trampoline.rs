@@ -21,7 +21,7 @@ use crate::clif::control::{continue_in, counted_loop, exit_if, jump, when};
 use crate::clif::index::{all_are, compare, integer, materialize, not, truth};
 use crate::clif::memory::{copy_bytes, resolve, write};
 use crate::clif::symbols::{call_function, call_libc, data_address, function_address, own_data};
-use crate::clif::{Address, Emitter, Flag, OWN, define::helper, symbols};
+use crate::clif::{Address, Emitter, Flag, OWN, define::helper, heap::notify, symbols};
 use crate::error::{Result, ensure, error};
 
 // A slot's other fields.
@@ -36,9 +36,10 @@ const LOCK: i32 = 0;
 const FREE: i32 = 8;
 
 /// The symbol that heads the list of a module's mappings, for a JIT to unmap when it is dropped.
-/// An item is three words in its own mapping: the next item, the start and the length.
+/// An item is four words in its own mapping: the next item, the start, the length, and the
+/// `.eh_frame` section that was given to the host, or null.
 pub(crate) const MAPPINGS: &str = "fortlift.trampoline.mappings";
-const MAPPING_BYTES: i64 = 24;
+const MAPPING_BYTES: i64 = 32;
 
 /// A multiple of every page size that Linux has on these machines.
 const PAGE: usize = 1 << 16;
@@ -84,6 +85,7 @@ pub(super) fn release_trampolines(f: &mut Emitter, scope: Value) -> Result<()> {
     let release = helper(f, "fortlift.trampoline.release", &signature, |f, parameters| {
         until(f, parameters[0], |f, slot| {
             let (next, pool) = (stub::word(f, slot, NEXT), stub::word(f, slot, POOL));
+            notify(f, "fortlift_disown", None, |_| Ok([slot]))?;
             give_back(f, pool, slot, slot)?;
             Ok((compare(f, IntCC::Equal, next, 0), next))
         })
@@ -137,6 +139,14 @@ fn acquire(f: &mut Emitter, pool: DataId, stub: &Stub, parameters: &[Value]) -> 
         set_word(f, slot, field, value);
     }
     set_word(f, scope, 0, slot);
+    notify(f, "fortlift_own", None, |f| {
+        let signature = symbols::signature(f, &[f.pointer], &[]);
+        let abandon = helper(f, "fortlift.trampoline.abandon", &signature, |f, slot| {
+            let pool = stub::word(f, slot[0], POOL);
+            give_back(f, pool, slot[0], slot[0]).map(|()| Vec::new())
+        })?;
+        Ok([slot, function_address(f, abandon)?])
+    })?;
     Ok(stub::word(f, slot, STUB))
 }
 
@@ -147,7 +157,8 @@ fn grow(f: &mut Emitter, pool: Value, stub: &Stub) -> Result<()> {
     let count = (PAGE / stub.stride).max(1) as i64;
     let code_bytes = stub.stride.next_multiple_of(PAGE) as i64;
     let null = materialize(f, 0.into());
-    let length = materialize(f, (code_bytes + count * SLOT_BYTES + MAPPING_BYTES).into());
+    let data_bytes = count * SLOT_BYTES + MAPPING_BYTES + stub.frames.len() as i64;
+    let length = materialize(f, (code_bytes + data_bytes).into());
     let [writable, private, no_file, executable] =
         [PROT_READ_WRITE, MAP_PRIVATE_ANONYMOUS, -1, PROT_READ_EXECUTE]
             .map(|number| integer(f, number.into(), types::I32));
@@ -184,6 +195,17 @@ fn grow(f: &mut Emitter, pool: Value, stub: &Stub) -> Result<()> {
     let next = f.ins().atomic_rmw(word, OWN, AtomicRmwOp::Xchg, list, item);
     for (field, value) in [(0, next), (8, pages), (16, length)] {
         set_word(f, item, field, value);
+    }
+    if !stub.frames.is_empty() {
+        notify(f, "fortlift_register_frames", None, |f| {
+            let (frames, model) = (offset(f, item, MAPPING_BYTES), f.text(&stub.frames)?);
+            copy_bytes(f, frames, model, stub.frames.len().into())?;
+            let size = materialize(f, code_bytes.into());
+            set_word(f, frames, stub.range, pages);
+            set_word(f, frames, stub.range + 8, size);
+            set_word(f, item, 24, frames);
+            Ok([frames])
+        })?;
     }
     let last = offset(f, past[1], -SLOT_BYTES);
     give_back(f, pool, first, last)

@@ -2,10 +2,11 @@
 
 use cranelift_jit::JITBuilder;
 
-use super::guard;
+use super::guard::{self, owned};
 
 /// Lets generated code reach this library's own functions: those that turn a failed check into
-/// the error of a [`guard`](super::guard()), and the widest vector loops that the processor has.
+/// the error of a [`guard`](super::guard()) and tell it what to free, and the widest vector loops
+/// that the processor has.
 ///
 /// Code works without them. [`Jit`](super::Jit) and `FlangRuntime::install` call this for you.
 pub fn install(builder: &mut JITBuilder) {
@@ -17,8 +18,45 @@ pub(super) fn find(symbol: &str) -> Option<*const u8> {
     match symbol {
         "fortlift_report" => Some(guard::report as *const u8),
         "fortlift_locate" => Some(guard::locate as *const u8),
+        "fortlift_own" => Some(owned::own as *const u8),
+        "fortlift_own_components" => Some(owned::own_components as *const u8),
+        "fortlift_disown" => Some(owned::disown as *const u8),
+        "fortlift_allocate" => Some(owned::allocate as *const u8),
+        "fortlift_free" => Some(owned::free as *const u8),
+        "fortlift_hold" => Some(owned::hold as *const u8),
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        "fortlift_register_frames" => Some(register_frames as *const u8),
         #[cfg(all(feature = "wide", target_arch = "x86_64"))]
         _ if symbol.starts_with("fortlift_wide_") => super::wide::find(symbol),
         _ => None,
+    }
+}
+
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+unsafe extern "C" {
+    fn __register_frame(section: *const u8);
+    fn __deregister_frame(section: *const u8);
+}
+
+/// `fortlift_register_frames`: lets the unwinder pass through a mapping of trampolines.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[unsafe(link_section = "fortlift_entries")]
+unsafe extern "C" fn register_frames(section: *const u8) {
+    guard::probe_stack();
+    // SAFETY: generated code passes a section that stays until `forget_frames`.
+    unsafe { __register_frame(section) }
+}
+
+/// # Safety
+///
+/// The section must be null, or one that `fortlift_register_frames` was given.
+#[cfg(target_os = "linux")]
+pub(super) unsafe fn forget_frames(section: *const u8) {
+    if !section.is_null() {
+        #[cfg(target_env = "gnu")]
+        // SAFETY: the caller's promise.
+        unsafe {
+            __deregister_frame(section)
+        }
     }
 }

@@ -13,7 +13,7 @@ mod foreign;
 #[cfg(feature = "jit")]
 mod gfortran;
 #[cfg(feature = "jit")]
-mod guard;
+pub(crate) mod guard;
 #[cfg(feature = "jit")]
 mod hooks;
 #[cfg(feature = "jit")]

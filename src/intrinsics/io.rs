@@ -8,7 +8,7 @@ use super::invoke::{Argument, Invocation, invocation, invoke, invoke_for_value, 
 use super::{operand, operand::DataObject};
 use crate::call::CValue;
 use crate::clif::control::{branch, continue_in, jump, when};
-use crate::clif::heap::{adopt, free_temporary};
+use crate::clif::heap::free_object;
 use crate::clif::index::{compare, materialize, subtract};
 use crate::clif::memory::{read, write};
 use crate::clif::symbols::{require_machine, source_file};
@@ -334,8 +334,7 @@ fn free_message(f: &mut Emitter, cookie: Value) -> Result<()> {
             let field = Address::from(state).plus(MESSAGE_OFFSET);
             let (message, null) = (read(f, f.pointer, field), materialize(f, 0.into()));
             write(f, null, field);
-            let message = adopt(f, message);
-            free_temporary(f, message)
+            free_object(f, message)
         })
     })
 }

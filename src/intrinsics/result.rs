@@ -55,7 +55,7 @@ pub(super) fn temporary_result(f: &mut Emitter, plan: Plan) -> Result<Temporary>
     if call.result_role() == Some(&Role::ResultDescriptor) {
         let descriptor = descriptor_slot(f, outcome.shape.len());
         invoke(f, call, descriptor.into())?;
-        return Ok(allocated_result(f, descriptor, &outcome));
+        return allocated_result(f, descriptor, &outcome);
     }
     let contents = contents_of(f, &outcome);
     let result = new_temporary(f, contents, &[])?;
@@ -94,7 +94,7 @@ fn contents_of(f: &mut Emitter, outcome: &Outcome) -> Contents {
 
 /// The result that the runtime allocated. What was known before the call stays a constant, for
 /// the checks and kernels that consume it.
-fn allocated_result(f: &mut Emitter, descriptor: Value, outcome: &Outcome) -> Temporary {
+fn allocated_result(f: &mut Emitter, descriptor: Value, outcome: &Outcome) -> Result<Temporary> {
     let mut contents = contents_of(f, outcome);
     if outcome.like.is_none() && outcome.ty.category() == Category::Character {
         contents.bytes = read_field(f, descriptor, Field::ElementLength).into();
@@ -106,8 +106,9 @@ fn allocated_result(f: &mut Emitter, descriptor: Value, outcome: &Outcome) -> Te
             None => read_field(f, descriptor, Field::Extent(position)).into(),
         });
     }
-    let base = adopt_result(f, descriptor);
-    Temporary::new(contiguous_view(f, base, contents, &shape), outcome.components)
+    let base = adopt_result(f, descriptor)?;
+    let view = contiguous_view(f, base, contents, &shape);
+    Temporary::complete(f, view, outcome.components)
 }
 
 pub(super) fn statement(f: &mut Emitter, plan: Plan) -> Result<()> {

@@ -256,14 +256,16 @@ fn take_value(
 fn take_result(f: &mut Emitter, entity: &Dummy, result: Effective) -> Result<Returned> {
     Ok(match result {
         Effective::View(view) if is_on_the_stack(entity) => Returned::View(view),
-        Effective::View(view) => Returned::Temporary(Temporary::new(view, Components::Finalized)),
+        Effective::View(view) => {
+            Returned::Temporary(Temporary::complete(f, view, Components::Finalized)?)
+        }
         Effective::Descriptor(it) if it.attribute == Attribute::Pointer => Returned::Pointer(it),
         Effective::Descriptor(allocatable) => {
             // It is now the value of an expression, whose lower bounds are 1.
-            let base = adopt_result(f, allocatable.address).into();
+            let base = adopt_result(f, allocatable.address)?.into();
             let view = View { base, extents: Extents::NotNegative, ..f.load(&allocatable)? };
             let view = f.rebound(&view, vec![1; view.rank()])?;
-            Returned::Temporary(Temporary::new(view, Components::Finalized))
+            Returned::Temporary(Temporary::complete(f, view, Components::Finalized)?)
         }
         Effective::Absent | Effective::Scalar(_) | Effective::Procedure(..) => Returned::Nothing,
     })

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::constants::MAX_SIZE;
-use super::{Delivery, Unit, registers};
+use super::{Delivery, Unit, holdings::Holdings, registers};
 use crate::compiler::fir::{Module, Opcode, Operation, ValueId};
 use crate::error::{Result, ensure};
 
@@ -30,6 +30,7 @@ pub struct Facts {
     pub large_bytes: u64,
     /// The variables that live in registers.
     pub in_registers: HashSet<ValueId>,
+    pub holdings: Holdings,
 }
 
 /// Whether it allocates a variable whose size is known only at run time.
@@ -62,6 +63,7 @@ impl Facts {
                     .map_err(|error| fir.place(operation, error))?;
             }
         }
+        facts.holdings = Holdings::new(unit, function);
         facts.is_optimised = optimise && branches_and_calls <= MAX_BRANCHES_AND_CALLS;
         if facts.is_optimised {
             facts.in_registers = registers::variables(fir, function);

@@ -3,6 +3,7 @@
 mod constants;
 mod definitions;
 mod function;
+mod holdings;
 mod layout;
 pub mod names;
 mod registers;
@@ -12,6 +13,7 @@ mod unit;
 pub use constants::{global_data, string_bytes};
 pub use definitions::{Definition, Definitions, Strength};
 pub use function::{Facts, is_automatic};
+pub use holdings::Held;
 pub use layout::Representation;
 pub use signatures::{Delivery, Plans, Rules, Signature};
 pub use unit::Unit;

@@ -5,9 +5,9 @@ use std::mem::ManuallyDrop;
 
 use memmap2::{MmapMut, MmapOptions};
 
+use crate::host::guard::owned::AUTOMATIC;
+
 thread_local! {
-    /// The first free address and the end, which compiled code reads and writes.
-    static LIMITS: Cell<[usize; 2]> = const { Cell::new([0; 2]) };
     static MEMORY: OnceCell<Memory> = const { OnceCell::new() };
 }
 
@@ -18,19 +18,20 @@ impl Drop for Memory {
     /// handlers, which may still use the automatic objects of the procedure that stopped.
     fn drop(&mut self) {
         let map = ManuallyDrop::new(self.0.take());
-        if map.as_ref().is_some_and(|map| map.as_ptr().addr() == LIMITS.get()[0]) {
-            LIMITS.set([0; 2]);
+        if map.as_ref().is_some_and(|map| map.as_ptr().addr() == AUTOMATIC.get()[0]) {
+            AUTOMATIC.set([0; 3]);
             drop(ManuallyDrop::into_inner(map));
         }
     }
 }
 
 /// What [`AUTOMATIC_STACK`](crate::compiler::lower::AUTOMATIC_STACK) names.
-pub extern "C" fn limits() -> *mut [usize; 2] {
-    if LIMITS.get()[1] == 0 {
+#[cfg_attr(target_os = "linux", unsafe(link_section = "fortlift_entries"))]
+pub extern "C" fn limits() -> *mut [usize; 3] {
+    if AUTOMATIC.get()[1] == 0 {
         reserve();
     }
-    LIMITS.with(Cell::as_ptr)
+    AUTOMATIC.with(Cell::as_ptr)
 }
 
 /// If there is no memory at all, the first automatic object reports it.
@@ -40,7 +41,7 @@ fn reserve() {
     let map = |size| MmapOptions::new().len(size).no_reserve_swap().map_anon().ok();
     let Some(mut memory) = sizes.filter(|size| *size > 0).find_map(map) else { return };
     let range = memory.as_mut_ptr_range();
-    LIMITS.set([range.start, range.end].map(|end| end.expose_provenance()));
+    AUTOMATIC.set([range.start, range.end, range.start].map(|end| end.expose_provenance()));
     // An exit handler runs after the thread's variables are dropped, and keeps its memory.
     let mut memory = ManuallyDrop::new(Some(memory));
     let _ = MEMORY.try_with(|kept| kept.set(Memory(memory.take())));

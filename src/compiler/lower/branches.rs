@@ -58,6 +58,7 @@ fn leave(cx: &mut Context, operation: &Operation) -> Result<()> {
         .result()
         .map(|ty| argument(cx, operation.first()?, ty))
         .transpose()?;
+    super::holdings::end(cx);
     if let Some(address) = cx.frame.result_address
         && !cx.facts.result.contains(&operation.first()?)
     {

@@ -33,9 +33,18 @@ pub(super) struct Frame {
     pub size: u64,
     pub automatics: Option<Automatics>,
     pub host: Option<HostScope>,
+    pub record: Option<Record>,
     pub globals: HashMap<DataId, GlobalValue>,
     /// The results of calls that were computed where `fir.save_result` wants them.
     pub saved_in_place: HashSet<ValueId>,
+}
+
+/// Where the function lists the memory that it holds.
+#[derive(Clone, Copy)]
+pub(super) struct Record {
+    pub storage: Storage,
+    /// The address of the word that heads the guard's list of such records.
+    pub list: Value,
 }
 
 /// The function's part of the thread's stack of automatic objects.

@@ -5,6 +5,7 @@ use cranelift_module::DataId;
 use super::aggregates::store_at;
 use super::context::{Context, Storage};
 use super::frame::begin_automatics;
+use super::holdings;
 use super::operands::storage_address;
 use super::regions::{body, inline};
 use super::transfer::received;
@@ -30,6 +31,7 @@ pub fn function(cx: &mut Context, function: &Operation, signature: &Signature) -
     }
     cx.frame.signature = Some(signature.clone());
     begin_automatics(cx, function)?;
+    holdings::begin(cx)?;
     cx.frame.host = cx.facts.is_host.then(|| cx.f.enter_host()).transpose()?;
     body(cx, region)
 }

@@ -16,10 +16,10 @@ use crate::abi::CType;
 use crate::call::failure::report;
 use crate::clif::index::{compare, materialize, max, multiply, or, select};
 use crate::clif::memory::{advance, read, write};
-use crate::clif::{Address, DATA, Flag, integer_type};
+use crate::clif::{Address, DATA, Flag, heap::allocate_object, integer_type};
 use crate::compiler::analysis::{Representation, is_automatic};
 use crate::compiler::fir::{Operation, Type, ValueId};
-use crate::descriptor::{embox::overflows, temporary::allocate_bytes};
+use crate::descriptor::{embox::overflows, temporary::require_memory};
 use crate::error::{Result, ensure, error};
 
 const MALLOC_ALIGNMENT: i64 = 16;
@@ -51,7 +51,8 @@ pub fn allocmem(cx: &mut Context, operation: &Operation) -> Result<Value> {
     cx.locate(operation);
     let alignment = operation.integer_or("alignment", 1)?;
     if alignment <= MALLOC_ALIGNMENT {
-        return allocate_bytes(cx.f, bytes, PURPOSE);
+        let memory = allocate_object(cx.f, bytes)?;
+        return require_memory(cx.f, memory, bytes, PURPOSE);
     }
     ensure!(alignment.count_ones() == 1, InvalidFir, "its alignment is not a power of two");
     let [alignment_value, bytes] = [alignment.into(), bytes].map(|it| materialize(cx.f, it));

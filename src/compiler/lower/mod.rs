@@ -16,6 +16,7 @@ mod external;
 mod fast_paths;
 mod frame;
 mod function;
+mod holdings;
 mod inquiry;
 mod integers;
 mod kinds;

@@ -5,6 +5,7 @@ use cranelift_codegen::ir::InstBuilder;
 use super::branches::terminator;
 use super::context::Context;
 use super::dispatch::lower;
+use super::holdings;
 use super::operands::condition;
 use super::transfer::{define_from_parts, label_for, parts};
 use crate::clif::control::continue_in;
@@ -77,9 +78,10 @@ pub fn body(cx: &mut Context, region: &Region) -> Result<()> {
 
 fn operations(cx: &mut Context, operations: &[OperationId]) -> Result<()> {
     let fir = cx.fir();
-    operations
-        .iter()
-        .try_for_each(|id| lower(cx, &fir[*id]).map_err(|error| fir.place(&fir[*id], error)))
+    operations.iter().map(|id| &fir[*id]).try_for_each(|operation| {
+        let lowered = lower(cx, operation).and_then(|()| holdings::update(cx, operation));
+        lowered.map_err(|error| fir.place(operation, error))
+    })
 }
 
 /// A region of one block, whose arguments are defined. Gives the values that it yields.

@@ -1,22 +1,23 @@
 //! gfortran's defined I/O.
 //!
 //! A unit counts the procedures that are running on it, where we cannot reach. So such a procedure
-//! has a guard of its own. If it fails, it first returns to the runtime, and the call fails after.
+//! has a guard of its own. If it fails or panics, it first returns to the runtime, and the call fails
+//! or unwinds after.
 
 use std::{cell::Cell, ffi::c_void, ptr};
 
 use super::libgfortran::Runtime;
 use super::thunk::{Thunk, Unused};
-use crate::host::guard::{self, Failure};
+use crate::host::guard::{self, Interruption};
 
 /// A formatted one has these eight arguments, and an unformatted one fewer.
 type Procedure =
-    unsafe extern "C" fn(Unused, Unused, Unused, Unused, Unused, Unused, Unused, Unused);
-type Transfer = unsafe extern "C" fn(parameters: *mut c_void, item: *mut c_void, Option<Procedure>);
+    unsafe extern "C-unwind" fn(Unused, Unused, Unused, Unused, Unused, Unused, Unused, Unused);
+type Transfer = unsafe extern "C-unwind" fn(parameters: *mut c_void, item: *mut c_void, Option<Procedure>);
 
 struct Call {
     procedure: Procedure,
-    failure: Option<Box<Failure>>,
+    failure: Option<Interruption>,
 }
 
 thread_local!(static CALL: Cell<*mut Call> = const { Cell::new(ptr::null_mut()) });
@@ -27,7 +28,7 @@ pub fn stand_in(name: &[u8], target: &dyn Fn() -> Option<usize>) -> Option<Thunk
 }
 
 #[unsafe(link_section = "fortlift_entries")]
-unsafe extern "C" fn transfer(
+unsafe extern "C-unwind" fn transfer(
     parameters: *mut c_void,
     item: *mut c_void,
     procedure: Option<Procedure>,
@@ -50,7 +51,7 @@ unsafe extern "C" fn transfer(
 }
 
 #[unsafe(link_section = "fortlift_entries")]
-unsafe extern "C" fn guarded(
+unsafe extern "C-unwind" fn guarded(
     a: Unused,
     b: Unused,
     c: Unused,
@@ -65,6 +66,6 @@ unsafe extern "C" fn guarded(
     // SAFETY: `transfer` is under way, and the closure owns nothing.
     unsafe {
         let procedure = (*call).procedure;
-        (*call).failure = guard::run(&mut || procedure(a, b, c, d, e, f, g, h));
+        (*call).failure = guard::attempt(&mut || procedure(a, b, c, d, e, f, g, h), false).err();
     }
 }

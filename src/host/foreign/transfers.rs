@@ -40,8 +40,8 @@ const IS_INTERNAL: u32 = 1 << 14;
 const HAS_NAMELIST: u32 = 1 << 15;
 const IS_ASYNCHRONOUS: u32 = 1 << 18;
 
-type Entry = unsafe extern "C" fn(*mut Common);
-type StandIn = unsafe extern "C" fn(*mut Common, Unused, Unused, Unused, &'static Original);
+type Entry = unsafe extern "C-unwind" fn(*mut Common);
+type StandIn = unsafe extern "C-unwind" fn(*mut Common, Unused, Unused, Unused, &'static Original);
 
 struct Original {
     entry: Entry,
@@ -145,7 +145,7 @@ unsafe fn call(entry: Entry, parameters: *mut Common, may_lend: bool, after: imp
 }
 
 #[unsafe(link_section = "fortlift_entries")]
-unsafe extern "C" fn begin<const WRITES: bool>(
+unsafe extern "C-unwind" fn begin<const WRITES: bool>(
     parameters: *mut Common,
     _: Unused,
     _: Unused,
@@ -171,7 +171,7 @@ unsafe extern "C" fn begin<const WRITES: bool>(
 }
 
 #[unsafe(link_section = "fortlift_entries")]
-unsafe extern "C" fn end(
+unsafe extern "C-unwind" fn end(
     parameters: *mut Common,
     _: Unused,
     _: Unused,
@@ -199,7 +199,7 @@ unsafe extern "C" fn abandon<const WRITES: bool>(parameters: *mut c_void, done: 
 }
 
 #[unsafe(link_section = "fortlift_entries")]
-unsafe extern "C" fn open(
+unsafe extern "C-unwind" fn open(
     parameters: *mut Common,
     _: Unused,
     _: Unused,
@@ -218,7 +218,7 @@ unsafe extern "C" fn open(
 }
 
 #[unsafe(link_section = "fortlift_entries")]
-unsafe extern "C" fn close(
+unsafe extern "C-unwind" fn close(
     parameters: *mut Common,
     _: Unused,
     _: Unused,
@@ -235,7 +235,7 @@ unsafe extern "C" fn close(
 }
 
 #[unsafe(link_section = "fortlift_entries")]
-unsafe extern "C" fn whole(
+unsafe extern "C-unwind" fn whole(
     parameters: *mut Common,
     _: Unused,
     _: Unused,

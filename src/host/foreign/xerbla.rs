@@ -13,7 +13,7 @@ use super::thunk::{Records, Thunk, Unused};
 use crate::host::guard::{self, Cause, FailureKind};
 use crate::host::jit::generated_at;
 
-type Xerbla = unsafe extern "C" fn(name: *const u8, position: *const c_int, length: usize);
+type Xerbla = unsafe extern "C-unwind" fn(name: *const u8, position: *const c_int, length: usize);
 
 static OF_LIBRARY: AtomicUsize = AtomicUsize::new(0);
 
@@ -67,7 +67,7 @@ pub fn stand_in(name: &[u8], target: &dyn Fn() -> Option<usize>) -> Option<Thunk
 }
 
 #[unsafe(link_section = "fortlift_entries")]
-unsafe extern "C" fn xerbla<const IS_REPLACEABLE: bool>(
+unsafe extern "C-unwind" fn xerbla<const IS_REPLACEABLE: bool>(
     name: *const u8,
     position: *const c_int,
     length: usize,
@@ -91,14 +91,14 @@ unsafe extern "C" fn xerbla<const IS_REPLACEABLE: bool>(
 }
 
 #[unsafe(link_section = "fortlift_entries")]
-unsafe extern "C" fn cblas_xerbla(
+unsafe extern "C-unwind" fn cblas_xerbla(
     position: c_int,
     name: *const c_char,
     format: *const c_char,
     value: c_int,
     original: &Original,
 ) {
-    type Cblas = unsafe extern "C" fn(c_int, *const c_char, *const c_char, ...);
+    type Cblas = unsafe extern "C-unwind" fn(c_int, *const c_char, *const c_char, ...);
     // SAFETY: the library's own call, whose formats take one integer at most.
     unsafe {
         refuse(original, CStr::from_ptr(name).to_bytes(), position);

@@ -3,6 +3,7 @@
 use std::{cell::Cell, ffi::c_int, ptr};
 
 use super::jump::{self, Site, probe_stack};
+use super::owned::{self, AUTOMATIC, Owned, Remains};
 use super::{Failure, FailureKind, units};
 
 /// One guarded call that is under way.
@@ -18,6 +19,8 @@ pub(super) struct Frame {
     /// Boxed, like the next, to keep entering a guard cheap.
     pub(super) failure: Option<Box<Failure>>,
     pub(super) notes: Option<Box<Notes>>,
+    pub(super) owned: Owned,
+    pub(super) remains: Option<Box<Remains>>,
 }
 
 /// What a call has told its guard on the way.
@@ -83,11 +86,16 @@ pub(super) unsafe fn enter(mut body: &mut dyn FnMut(), is_the_hosts: bool) -> Op
     let epoch = epoch() + 1;
     EPOCH.set(epoch);
     let mut frame = Frame { outer: INNERMOST.get(), epoch, is_the_hosts, ..Frame::default() };
-    let address = &raw mut frame;
+    let (address, automatics) = (&raw mut frame, AUTOMATIC.get()[0]);
     INNERMOST.set(address);
     // SAFETY: the frame and the closure outlive the call.
     unsafe { jump::enter(&raw mut (*address).landing, call, (&raw mut body).cast()) };
     INNERMOST.set(frame.outer);
+    if let Some(remains) = frame.remains {
+        owned::release_automatics(automatics);
+        // SAFETY: the frames that held it are gone, and their code is the caller's to keep.
+        unsafe { remains.free() };
+    }
     if let Some(inner) = frame.notes {
         with_notes(|outer| outer.units.absorb(inner.units));
     }

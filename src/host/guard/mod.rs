@@ -9,6 +9,8 @@ mod flushing;
 mod frame;
 mod jump;
 pub(super) mod locks;
+pub(crate) mod owned;
+mod panics;
 pub(super) mod statements;
 #[cfg(feature = "runtime")]
 pub(super) mod turns;
@@ -25,6 +27,7 @@ cfg_select! {
 }
 
 use std::{
+    any::Any,
     ffi::{CStr, c_char, c_int},
     mem,
     panic::{self, AssertUnwindSafe},
@@ -44,8 +47,11 @@ pub(super) use jump::probe_stack;
 /// or `FlangRuntime::install` called on its builder, and in libraries that
 /// [`Library::open`](super::Library::open) or `FlangRuntime::load_library` loaded. Guards nest, and
 /// the innermost takes the failure. I/O statements left half done are ended, the runtime's locks
-/// are released, and the units that the call wrote to are flushed. Memory that the abandoned code
-/// had allocated is not freed.
+/// are released, and the units that the call wrote to are flushed. The temporaries, local
+/// allocatables, automatic objects and trampolines of generated code are freed.
+///
+/// A panic in an `extern "C-unwind"` callback unwinds to the caller of the guard, and the same is
+/// cleaned up.
 ///
 /// The first guard installs signal handlers, unless [`leave_signals_alone`] was called.
 ///
@@ -57,21 +63,51 @@ pub(super) use jump::probe_stack;
 /// A failure discards every frame between it and the guard without running destructors. So `call`,
 /// and any Rust function that Fortran calls back, must own nothing that needs dropping while it
 /// is in Fortran code. What `call` captures is dropped as usual. A callback that does own
-/// something puts a guard of its own around its calls.
+/// something puts a guard of its own around its calls. So does one that catches panics, inside its
+/// `catch_unwind`, since the guard must hear of each Fortran frame that is unwound.
 ///
 /// A guard does not make unsound code sound: a wild write may do damage before one is caught.
 pub unsafe fn guard<T>(mut call: impl FnMut() -> T) -> Result<T, Failure> {
     signals::prepare();
-    let mut outcome = None;
+    // SAFETY: the caller's promise.
+    unsafe { attempt(&mut call, true) }.map_err(|interruption| match interruption {
+        Interruption::Failure(failure) => *failure,
+        Interruption::Panic(payload) => panic::resume_unwind(payload),
+    })
+}
+
+/// Why a call did not return.
+pub(super) enum Interruption {
+    Failure(Box<Failure>),
+    Panic(Box<dyn Any + Send>),
+}
+
+/// A guard for a call that may panic.
+///
+/// # Safety
+///
+/// As for [`guard`].
+#[inline]
+pub(super) unsafe fn attempt<T>(
+    call: &mut impl FnMut() -> T,
+    is_the_hosts: bool,
+) -> Result<T, Interruption> {
+    let (mut value, mut payload) = (None, None);
     // A panic cannot unwind through the assembly, so it is carried around it.
-    let mut body = || outcome = Some(panic::catch_unwind(AssertUnwindSafe(&mut call)));
+    let mut body = || {
+        let watched = || panics::watching(&mut || value = Some(call()));
+        payload = panic::catch_unwind(AssertUnwindSafe(watched)).err();
+        if payload.is_some() && is_guarded() {
+            // SAFETY: this closure owns nothing. Leaving restores the floating-point modes.
+            unsafe { jump::leave(&raw const (*INNERMOST.get()).landing) }
+        }
+    };
     // SAFETY: the caller's promise; `body` owns nothing while `call` runs.
-    let failure = unsafe { enter(&mut body, true) };
-    match (outcome, failure) {
-        (Some(Ok(value)), _) => Ok(value),
-        (Some(Err(payload)), _) => panic::resume_unwind(payload),
-        (None, Some(failure)) => Err(*failure),
-        (None, None) => unreachable!("a call that did not return left a failure"),
+    match (unsafe { enter(&mut body, is_the_hosts) }, value, payload) {
+        (_, Some(value), _) => Ok(value),
+        (_, _, Some(payload)) => Err(Interruption::Panic(payload)),
+        (Some(failure), ..) => Err(Interruption::Failure(failure)),
+        (None, None, None) => unreachable!("a call that did not return left a failure"),
     }
 }
 
@@ -104,12 +140,16 @@ pub(super) unsafe fn fail(cause: Cause<'_>) {
     }
 }
 
-/// Abandons the innermost guarded call, for the failure of a [`run`] inside it.
+/// Abandons the innermost guarded call, for what interrupted an [`attempt`] inside it.
 ///
 /// # Safety
 ///
 /// There must be one, and the rest is as for [`fail`].
-pub(super) unsafe fn resume(failure: Box<Failure>) -> ! {
+pub(super) unsafe fn resume(interruption: Interruption) -> ! {
+    let failure = match interruption {
+        Interruption::Failure(failure) => failure,
+        Interruption::Panic(payload) => panic::resume_unwind(payload),
+    };
     // SAFETY: the caller's promise.
     unsafe {
         (*INNERMOST.get()).failure = Some(failure);
@@ -130,6 +170,20 @@ unsafe extern "C" fn recover() -> ! {
         if let Some(incident) = (*frame).incident {
             (*frame).failure = Some(Box::new(describe(incident)));
         }
+        tidy();
+        jump::leave(&raw const (*frame).landing)
+    }
+}
+
+/// Ends what the innermost guarded call has begun, and takes the memory that it holds.
+///
+/// # Safety
+///
+/// There must be one, whose frames are intact and will not go on.
+unsafe fn tidy() {
+    let frame = INNERMOST.get();
+    // SAFETY: the caller's promise.
+    unsafe {
         let epoch = (*frame).epoch;
         // Statements come first, since they release most locks in the runtime's own way.
         statements::abandon_since(epoch);
@@ -139,7 +193,14 @@ unsafe extern "C" fn recover() -> ! {
             used.flush();
             (*frame).failure.iter_mut().for_each(|failure| failure.opened = used.opened());
         }
-        jump::leave(&raw const (*frame).landing)
+        let fault = (*frame).incident.filter(|incident| incident.cause.kind.is_signal());
+        let is_whole = |destroy| {
+            !fault.is_some_and(|fault| signals::interrupts(fault.site.counter, destroy as usize))
+        };
+        let is_overrun =
+            fault.and_then(|fault| fault.cause.address).is_some_and(signals::is_overrun);
+        let remains = (!is_overrun).then(|| (*frame).owned.take(is_whole));
+        (*frame).remains = Some(Box::new(remains.unwrap_or_default()));
     }
 }
 

@@ -136,7 +136,8 @@ macro_rules! arities {
             pub unsafe fn call(&self, $($value: $ty),*) -> R {
                 // SAFETY: the type was checked against the function's; the rest is the caller's.
                 unsafe {
-                    let function: unsafe extern "C" fn($($ty),*) -> R = mem::transmute(self.address);
+                    let function: unsafe extern "C-unwind" fn($($ty),*) -> R =
+                        mem::transmute(self.address);
                     function($($value),*)
                 }
             }

@@ -56,7 +56,8 @@ unsafe fn unmap_trampolines(list: usize) {
     // SAFETY: the caller's promise; an item is read before its mapping goes.
     unsafe {
         let mut item = pointer::<usize>(list).as_ref().copied().unwrap_or(0);
-        while let Some(&[next, start, length]) = pointer::<[usize; 3]>(item).as_ref() {
+        while let Some(&[next, start, length, frames]) = pointer::<[usize; 4]>(item).as_ref() {
+            crate::host::hooks::forget_frames(pointer(frames));
             munmap(pointer(start), length);
             item = next;
         }

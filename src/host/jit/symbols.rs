@@ -36,6 +36,12 @@ impl Symbols {
         if is_allocator(name) {
             return given.or_else(|| in_system().map(foreign::with_stack_probe));
         }
+        // These two would pass over an allocator that was given.
+        if ["fortlift_allocate", "fortlift_free"].contains(&name)
+            && self.given.contains_key("malloc")
+        {
+            return None;
+        }
         let in_libraries = || self.libraries.iter().rev().find_map(|library| library.symbol(name));
         (given.or_else(|| hooks::find(name)))
             // A gfortran library has these too, for descriptors of its own layout.

@@ -186,7 +186,7 @@ pub(super) fn check_kind(f: &mut Emitter, intrinsic: Computes, call: &RuntimeCal
         wide.emit_plain(f)?;
         let count = f.element_count_of(&Descriptor::assumed_rank(result, ElementType::INTEGER8))?;
         let (base, contents) =
-            (adopt_result(f, result), element::contents(f, &ElementType::INTEGER8.into()));
+            (adopt_result(f, result)?, element::contents(f, &ElementType::INTEGER8.into()));
         let (numbers, zero) =
             (contiguous_view(f, base, contents, &[count]), f.ins().iconst(types::I64, 0));
         let most = fold_integers(f, &numbers, zero, |f, most, number| f.ins().smax(most, number))?;

@@ -248,7 +248,7 @@ impl Correction {
         let arguments = [result, array, operation, dim, mask, identity].map(Actual::from);
         let call = prepare_in_order(f, entry, arguments)?;
         emit_entry(f, call)?;
-        Ok(if self.has_dim { adopt_result(f, result) } else { result })
+        if self.has_dim { adopt_result(f, result) } else { Ok(result) }
     }
 
     /// `(result, x, y)`, all by address. It has to be right only where the result is suspect.

@@ -229,4 +229,67 @@ contains
     case (9); write (30, *) stops()
     end select
   end
+
+  ! The second and third ways find the device full.
+  subroutine write_and_stop(unit, way) bind(c)
+    integer(c_int), value :: unit, way
+    character(20) :: name
+    write (name, '(A,I0)') 'file', unit
+    if (way > 0) name = '/dev/full'
+    open (unit, file=name, action='write')
+    write (unit, '(A)') 'complete'
+    if (way == 1) flush (unit)
+    if (way == 2) call flush(unit)
+    stop
+  end
+end
+
+! An object that calls the host back when it is written.
+module calling
+  use iso_c_binding
+  implicit none
+  type caller
+    type(c_funptr) :: callback
+  end type
+  interface write(formatted)
+    module procedure write_caller
+  end interface
+contains
+  integer function called(self)
+    class(caller), intent(in) :: self
+    procedure(), pointer :: it
+    call c_f_procpointer(self%callback, it)
+    call it()
+    called = 1
+  end
+
+  subroutine write_caller(self, unit, kind, sizes, status, message)
+    class(caller), intent(in) :: self
+    integer, intent(in) :: unit, sizes(:)
+    character(*), intent(in) :: kind
+    integer, intent(out) :: status
+    character(*), intent(inout) :: message
+    write (unit, *, iostat=status) 1, called(self)
+  end
+
+  ! Calls back in the middle of a statement.
+  subroutine interrupted(unit, way, callback) bind(c)
+    use ieee_exceptions
+    integer(c_int), value :: unit, way
+    type(c_funptr), value :: callback
+    type(caller) :: object
+    character(40) :: text
+    integer :: number
+    object%callback = callback
+    rewind (unit)
+    select case (way)
+    case (0); number = called(object)
+    case (1); write (unit, *) 1, called(object)
+    case (2); write (text, '(2I4)') 1, called(object)
+    case (3); write (unit, *) object
+    case (4); write (unit, '(I2,DT)') 1, object
+    case (5); call ieee_set_halting_mode(ieee_divide_by_zero, .true.); number = called(object)
+    case (6); write (unit, *) 1, 2; rewind (unit); read (unit, *) number, text(called(object):)
+    end select
+  end
 end

@@ -1,18 +1,22 @@
 //! The host survives what Fortran does: in gfortran's runtime, in LAPACK, at signals and in I/O.
 
 mod gfortran;
+mod memory;
+mod panics;
 mod signals;
 mod units;
 mod xerbla;
 
-use std::{env, ffi::c_int, fs, path::Path, process::Output};
+use std::{env, ffi::c_int, fs, panic, path::Path, process::Output};
 
-use fortlift::host::{Failure, FlangRuntime, Library, guard};
+use fortlift::host::{Failure, FailureKind, FlangRuntime, Library, guard};
 
 use crate::support::*;
 
 pub fn register(suite: &mut Suite) {
     gfortran::register(suite);
+    memory::register(suite);
+    panics::register(suite);
     signals::register(suite);
     units::register(suite);
     xerbla::register(suite);
@@ -27,6 +31,8 @@ fn alone(name: &str, variables: &[(&str, &str)]) -> Outcome<Option<Output>> {
         return Ok(None);
     };
     let directory = tempfile::tempdir()?;
+    // A block that is freed is then overwritten, checked, and counted as free.
+    child.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165");
     Ok(Some(child.current_dir(&directory).envs(variables.iter().copied()).output()?))
 }
 
@@ -60,6 +66,20 @@ fn add_for_each(suite: &mut Suite, module: &'static str, name: &str, test: fn(&C
     add_alone(suite, module, &format!("{name}_gfortran"), &[GFORTRAN], move || {
         test(&Cases::of_gfortran()?)
     });
+}
+
+/// A callback that panics, and prints nothing.
+extern "C-unwind" fn refuse() {
+    panic::resume_unwind(Box::new("refused"));
+}
+
+/// `None` if a guarded call returns, and otherwise its kind of failure, or `None` for [`refuse`].
+fn outcome<T>(call: impl FnOnce() -> Result<T, Failure>) -> Option<Option<FailureKind>> {
+    match panic::catch_unwind(panic::AssertUnwindSafe(call)) {
+        Ok(returned) => returned.err().map(|failure| Some(failure.kind())),
+        Err(payload) if payload.downcast_ref() == Some(&"refused") => Some(None),
+        Err(payload) => panic::resume_unwind(payload),
+    }
 }
 
 /// cases.f90, built in the current directory.

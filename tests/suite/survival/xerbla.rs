@@ -21,13 +21,15 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, [LAPACK]: unguarded_lapack_speaks_for_itself);
 }
 
-fn open(name: &str) -> Outcome<Library> {
+pub fn open(name: &str) -> Outcome<Library> {
     // SAFETY: LAPACK's initialisers are harmless.
     Ok(unsafe { Library::open(name) }?)
 }
 
 /// Factors a 2 by 2 matrix, with that leading dimension, and returns `INFO`.
-fn factor(mut jit: Jit) -> Outcome<impl Fn(i32) -> Result<i32, fortlift::host::Failure> + Sync> {
+pub fn factor(
+    mut jit: Jit,
+) -> Outcome<impl Fn(i32) -> Result<i32, fortlift::host::Failure> + Sync> {
     let integer = |name| Dummy::new(name, ElementType::INTEGER4);
     let dpotrf = Interface::external(Compiler::Gfortran, "dpotrf")
         .dummy(Dummy::new("uplo", ElementType::CHARACTER1).intent(Intent::In))

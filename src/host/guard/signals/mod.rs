@@ -5,6 +5,7 @@
 
 mod blame;
 mod context;
+mod damage;
 mod explain;
 mod stack;
 
@@ -19,6 +20,7 @@ use super::frame::{Cause, Frame, INNERMOST, Incident};
 use super::jump::Site;
 use super::{FailureKind, recover};
 
+pub use damage::{interrupts, is_overrun};
 pub use explain::explain;
 
 const SIGNALS: [c_int; 4] = [SIGSEGV, SIGBUS, SIGFPE, SIGILL];

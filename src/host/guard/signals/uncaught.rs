@@ -6,6 +6,14 @@ pub fn prepare() {}
 
 pub fn decline() {}
 
+pub fn is_overrun(_: usize) -> bool {
+    false
+}
+
+pub fn interrupts(_: usize, _: usize) -> bool {
+    false
+}
+
 pub fn explain(failure: Failure, _: Option<usize>, _: Site) -> Failure {
     failure
 }
