@@ -9,7 +9,7 @@ use cranelift_codegen::ir::{Block, Function, JumpTableData, Signature, Type, Val
 
 use cranelift_module::FuncId;
 
-use super::define::{build, define_local, emit_body};
+use super::define::{CLOSURES, build, define_local, emit_body};
 use super::extract::{Counts, captured, extract};
 use super::{Emitter, symbols::require_machine};
 use crate::error::Result;
@@ -108,5 +108,5 @@ pub(crate) fn define_closure(
     }
     f.draft = Some(draft);
     let (function, id) = (extracted?, f.module.declare_anonymous_function(signature)?);
-    define_local(f, id, function)
+    define_local(f, CLOSURES, id, function)
 }

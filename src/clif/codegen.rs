@@ -33,7 +33,7 @@ pub struct Codegen {
     pub(crate) allows_dead_faults: bool,
     pub(crate) route: Route,
     pub(crate) wide_vectors: bool,
-    /// Set by a JIT, which keeps the lines of its code.
+    /// Set by a JIT or an object file, which keeps the lines of its code.
     pub(crate) positions: Option<std::sync::Arc<super::positions::Positions>>,
 }
 

@@ -28,7 +28,12 @@ pub(crate) struct Compiled {
     pub traps: Vec<MachTrap>,
     /// The offset at which each source location begins, in order.
     pub locations: Vec<(u32, SourceLoc)>,
+    /// Only the function that it was made for refers to it.
+    pub is_closure: bool,
 }
+
+/// The namespace of a closure's own name, which is how a module can tell it from the user's.
+pub(super) const CLOSURES: u32 = u32::from_be_bytes(*b"fort");
 
 /// How to find a function's caller.
 #[cfg_attr(not(any(feature = "jit", feature = "object")), allow(dead_code))]
@@ -124,6 +129,7 @@ pub(crate) fn compile(
         unwind,
         traps: buffer.traps().into(),
         locations,
+        is_closure: context.func.name == UserFuncName::user(CLOSURES, id.as_u32()),
     })
 }
 
@@ -142,7 +148,7 @@ pub(crate) fn helper(
     let mut function = Function::with_name_signature(UserFuncName::default(), signature.clone());
     build(f.codegen, f.module, &mut function, |mut f| emit_body(&mut f, body))?;
     let id = f.module.declare_function(name, Linkage::Local, signature)?;
-    define_local(f, id, function)
+    define_local(f, 0, id, function)
 }
 
 /// Gives `body` the function's parameters, and returns its results.
@@ -163,8 +169,13 @@ pub(super) fn emit_body(
 }
 
 /// The module may be the user's, so it does the compiling.
-pub(super) fn define_local(f: &mut Emitter, id: FuncId, mut function: Function) -> Result<FuncId> {
-    function.name = UserFuncName::user(0, id.as_u32());
+pub(super) fn define_local(
+    f: &mut Emitter,
+    namespace: u32,
+    id: FuncId,
+    mut function: Function,
+) -> Result<FuncId> {
+    function.name = UserFuncName::user(namespace, id.as_u32());
     f.module.define_function(id, &mut Context::for_function(function))?;
     Ok(id)
 }

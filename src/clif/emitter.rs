@@ -6,7 +6,7 @@ use cranelift_codegen::ir::{Block, FuncRef, GlobalValue, Type, Value};
 use cranelift_frontend::{FuncInstBuilder, FunctionBuilder};
 use cranelift_module::{DataId, FuncId, Module};
 
-use super::{Codegen, closure::Draft, heap::Claim, spill::SpillSlot};
+use super::{Codegen, closure::Draft, heap::Claim, positions::Page, spill::SpillSlot};
 use crate::target::Target;
 
 /// Emits Fortran operations into your function, at your builder's position.
@@ -23,6 +23,8 @@ pub struct Emitter<'a, 'f> {
     pub(crate) pointer: Type,
     pub(crate) file: Cow<'static, str>,
     pub(crate) line: u32,
+    /// The page of `file` that the last position was on.
+    page: Option<Page>,
     /// Cranelift would import a symbol again at each use.
     pub(super) functions: HashMap<FuncId, FuncRef>,
     pub(super) data: HashMap<DataId, GlobalValue>,
@@ -52,6 +54,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
             pointer,
             file: "<unknown>".into(),
             line: 0,
+            page: None,
             functions,
             data,
             checked_data_count: Cell::new(0),
@@ -63,14 +66,16 @@ impl<'a, 'f> Emitter<'a, 'f> {
     }
 
     /// Sets the source position that run-time reports name from here on. Under the settings of a
-    /// `Jit` it also sets the builder's source location, for `Jit::locate`.
+    /// `Jit` or an `Object` it also sets the builder's source location, for backtraces and debuggers.
     pub fn at(&mut self, file: &str, line: u32) -> &mut Self {
         if self.file != file {
-            self.file = file.to_owned().into();
+            (self.file, self.page) = (file.to_owned().into(), None);
         }
         self.line = line;
         if let Some(positions) = &self.codegen.positions {
-            self.builder.set_srcloc(positions.encode(file, line));
+            let known = self.page.filter(|page| page.holds(line));
+            let page = self.page.insert(known.unwrap_or_else(|| positions.page(file, line)));
+            self.builder.set_srcloc(page.location(line));
         }
         self
     }

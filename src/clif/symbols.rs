@@ -25,6 +25,9 @@ impl From<ModuleError> for Error {
     }
 }
 
+/// What the name of a text starts with.
+pub(crate) const TEXT_PREFIX: &str = "fortlift.text.";
+
 impl Emitter<'_, '_> {
     /// The address of these bytes, followed by a zero byte, in the module's read-only data.
     pub fn text(&mut self, bytes: impl AsRef<[u8]>) -> Result<Value> {
@@ -35,7 +38,7 @@ impl Emitter<'_, '_> {
             (seed, bytes).hash(&mut hasher);
             hasher.finish()
         });
-        let name = format!("fortlift.text.{high:016x}{low:016x}");
+        let name = format!("{TEXT_PREFIX}{high:016x}{low:016x}");
         let id = own_data(self, &name, false, |_, data| {
             data.define([bytes, &[0]].concat().into());
             // Enough for characters of kind 4, and for s390x's relative addresses.

@@ -3,7 +3,7 @@
 //! Cranelift trusts a definition: given a bad one it panics, or writes outside the object.
 #![expect(clippy::result_large_err, reason = "the errors are Cranelift's")]
 
-use std::{borrow::Cow, collections::HashSet};
+use std::{borrow::Cow, collections::HashSet, sync::Arc};
 
 use cranelift_codegen::{
     Context, binemit::Reloc, control::ControlPlane, ir::Signature, isa::TargetIsa,
@@ -15,6 +15,7 @@ use cranelift_module::{
 use target_lexicon::{Architecture, BinaryFormat, Triple};
 
 use crate::clif::define::{Compiled, Definer, compile, unsupported};
+use crate::clif::positions::{Lines, Positions};
 
 /// More than any address space, and few enough that sums of sizes cannot overflow.
 const MAX_DATA_BYTES: u64 = 1 << 48;
@@ -24,11 +25,27 @@ pub(super) trait Backend {
     const MAX_ALIGNMENT: u64;
     const HAS_THREAD_LOCALS: bool;
 
-    fn module(&self) -> &dyn Module;
-    fn module_mut(&mut self) -> &mut dyn Module;
+    fn isa(&self) -> &dyn TargetIsa;
+    fn declarations(&self) -> &ModuleDeclarations;
+    fn get_name(&self, name: &str) -> Option<Id>;
+    /// The name and linkage of something, if it is declared.
+    fn declaration(&self, id: Id) -> Option<(Cow<'_, str>, Linkage)>;
     /// Whether all of its code is within reach of a relative call.
     fn has_near_code(&self) -> bool;
-    fn add_function(&mut self, id: FuncId, compiled: Compiled) -> ModuleResult<()>;
+    fn declare_function(
+        &mut self,
+        name: Option<&str>,
+        linkage: Linkage,
+        signature: &Signature,
+    ) -> ModuleResult<FuncId>;
+    fn declare_data(
+        &mut self,
+        name: Option<&str>,
+        linkage: Linkage,
+        writable: bool,
+        tls: bool,
+    ) -> ModuleResult<DataId>;
+    fn add_function(&mut self, id: FuncId, compiled: Compiled, lines: Lines) -> ModuleResult<()>;
     fn add_data(
         &mut self,
         id: DataId,
@@ -40,18 +57,7 @@ pub(super) trait Backend {
 pub(super) struct Checked<B> {
     pub backend: B,
     pub defined: HashSet<Id>,
-}
-
-/// The name and linkage of something, if it is declared.
-pub(super) fn declaration(all: &ModuleDeclarations, id: Id) -> Option<(Cow<'_, str>, Linkage)> {
-    match id {
-        Id::Func(id) => ((id.as_u32() as usize) < all.get_functions().size_hint().0)
-            .then(|| all.get_function_decl(id))
-            .map(|function| (function.linkage_name(id), function.linkage)),
-        Id::Data(id) => ((id.as_u32() as usize) < all.get_data_objects().size_hint().0)
-            .then(|| all.get_data_decl(id))
-            .map(|data| (data.linkage_name(id), data.linkage)),
-    }
+    pub positions: Arc<Positions>,
 }
 
 /// The function or data of the module that a relocation refers to, if it refers to one.
@@ -67,7 +73,8 @@ pub(super) fn target(relocation: &ModuleReloc) -> Option<Id> {
 impl<B: Backend> Definer for Checked<B> {
     fn define_compiled(&mut self, id: FuncId, compiled: Compiled) -> ModuleResult<()> {
         self.check(Id::Func(id), compiled.alignment, compiled.code.len(), &compiled.relocations)?;
-        self.backend.add_function(id, compiled)?;
+        let lines = self.positions.decode(&compiled.locations);
+        self.backend.add_function(id, compiled, lines)?;
         self.defined.insert(Id::Func(id));
         Ok(())
     }
@@ -75,11 +82,15 @@ impl<B: Backend> Definer for Checked<B> {
 
 impl<B: Backend> Module for Checked<B> {
     fn isa(&self) -> &dyn TargetIsa {
-        self.backend.module().isa()
+        self.backend.isa()
     }
 
     fn declarations(&self) -> &ModuleDeclarations {
-        self.backend.module().declarations()
+        self.backend.declarations()
+    }
+
+    fn get_name(&self, name: &str) -> Option<Id> {
+        self.backend.get_name(name)
     }
 
     fn declare_function(
@@ -88,11 +99,11 @@ impl<B: Backend> Module for Checked<B> {
         linkage: Linkage,
         signature: &Signature,
     ) -> ModuleResult<FuncId> {
-        self.backend.module_mut().declare_function(name, linkage, signature)
+        self.backend.declare_function(Some(name), linkage, signature)
     }
 
     fn declare_anonymous_function(&mut self, signature: &Signature) -> ModuleResult<FuncId> {
-        self.backend.module_mut().declare_anonymous_function(signature)
+        self.backend.declare_function(None, Linkage::Local, signature)
     }
 
     fn declare_data(
@@ -102,11 +113,11 @@ impl<B: Backend> Module for Checked<B> {
         writable: bool,
         tls: bool,
     ) -> ModuleResult<DataId> {
-        self.for_data(tls)?.declare_data(name, linkage, writable, tls)
+        self.for_data(tls)?.declare_data(Some(name), linkage, writable, tls)
     }
 
     fn declare_anonymous_data(&mut self, writable: bool, tls: bool) -> ModuleResult<DataId> {
-        self.for_data(tls)?.declare_anonymous_data(writable, tls)
+        self.for_data(tls)?.declare_data(None, Linkage::Local, writable, tls)
     }
 
     fn define_function_with_control_plane(
@@ -116,9 +127,8 @@ impl<B: Backend> Module for Checked<B> {
         _: &mut ControlPlane,
     ) -> ModuleResult<()> {
         let has_near_code = self.backend.has_near_code();
-        let is_own = |callee| {
-            declaration(self.declarations(), Id::Func(callee)).is_some_and(|it| it.1.is_final())
-        };
+        let is_own =
+            |callee| self.backend.declaration(Id::Func(callee)).is_some_and(|it| it.1.is_final());
         let compiled = compile(self.isa(), id, context, |callee| has_near_code && is_own(callee))?;
         self.define_compiled(id, compiled)
     }
@@ -162,10 +172,14 @@ impl<B: Backend> Module for Checked<B> {
 }
 
 impl<B: Backend> Checked<B> {
-    fn for_data(&mut self, is_thread_local: bool) -> ModuleResult<&mut dyn Module> {
+    pub fn new(backend: B) -> Self {
+        Self { backend, defined: HashSet::new(), positions: Arc::default() }
+    }
+
+    fn for_data(&mut self, is_thread_local: bool) -> ModuleResult<&mut B> {
         match is_thread_local && !B::HAS_THREAD_LOCALS {
             true => Err(unsupported("thread-local data in a JIT")),
-            false => Ok(self.backend.module_mut()),
+            false => Ok(&mut self.backend),
         }
     }
 
@@ -177,9 +191,10 @@ impl<B: Backend> Checked<B> {
         size: usize,
         relocations: &[ModuleReloc],
     ) -> ModuleResult<()> {
-        let all = self.declarations();
-        let (name, linkage) =
-            declaration(all, id).ok_or_else(|| ModuleError::Undeclared(format!("{id:?}")))?;
+        let (name, linkage) = self
+            .backend
+            .declaration(id)
+            .ok_or_else(|| ModuleError::Undeclared(format!("{id:?}")))?;
         if !linkage.is_definable() {
             return Err(ModuleError::InvalidImportDefinition(name.into()));
         } else if self.defined.contains(&id) {
@@ -198,7 +213,7 @@ impl<B: Backend> Checked<B> {
                     to == id || self.defined.contains(&to)
                 }
                 (ModuleRelocTarget::User { .. }, to) => {
-                    to.is_some_and(|to| declaration(all, to).is_some())
+                    to.is_some_and(|to| self.backend.declaration(to).is_some())
                 }
                 _ => true,
             };

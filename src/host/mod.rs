@@ -3,6 +3,8 @@
 
 mod arrays;
 #[cfg(any(feature = "jit", feature = "object"))]
+mod debug_lines;
+#[cfg(any(feature = "jit", feature = "object"))]
 mod define;
 #[cfg(any(feature = "jit", feature = "object"))]
 mod definitions;
@@ -29,6 +31,8 @@ mod origin;
 #[cfg(feature = "runtime")]
 mod runtime;
 #[cfg(any(feature = "jit", feature = "object"))]
+mod spelling;
+#[cfg(any(feature = "jit", feature = "object"))]
 mod unwind;
 #[cfg(all(feature = "wide", target_arch = "x86_64"))]
 mod wide;
@@ -40,7 +44,7 @@ pub use object::Object;
 pub use runtime::FlangRuntime;
 #[cfg(feature = "jit")]
 pub use {
-    guard::{Failure, FailureKind, guard, leave_signals_alone},
+    guard::{Failure, FailureKind, StackFrame, guard, leave_signals_alone},
     hooks::install,
     jit::{CCompatible, Callable, FunctionType, Jit, Location},
     library::Library,

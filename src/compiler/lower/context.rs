@@ -190,7 +190,7 @@ impl<'c, 'e, 'f, 'u> Context<'c, 'e, 'f, 'u> {
         )
     }
 
-    /// Gives the library's run-time reports the operation's Fortran line.
+    /// Gives the code that follows, and its run-time reports, the operation's Fortran line.
     pub(super) fn locate(&mut self, operation: &Operation) {
         match self.fir().source_line(operation) {
             Some(position) => self.f.at(&position.file, position.line),

@@ -14,6 +14,7 @@ use crate::compiler::fir::Operation;
 use crate::error::{Result, ensure, error};
 
 pub fn function(cx: &mut Context, function: &Operation, signature: &Signature) -> Result<()> {
+    cx.locate(function);
     let (region, mut arguments) = (function.region(0)?, cx.f.enter(&signature.plan)?);
     let parameters =
         &cx.fir()[*region.first().ok_or_else(|| error!(InvalidFir, "it has no body"))?].arguments;

@@ -48,7 +48,6 @@ pub fn allocmem(cx: &mut Context, operation: &Operation) -> Result<Value> {
     const PURPOSE: &str = "an array or a string";
     // An allocated array of no elements still has an address.
     let bytes = allocation_size(cx, operation).map(|bytes| max(cx.f, bytes, 1))?;
-    cx.locate(operation);
     let alignment = operation.integer_or("alignment", 1)?;
     if alignment <= MALLOC_ALIGNMENT {
         let memory = allocate_object(cx.f, bytes)?;

@@ -66,6 +66,7 @@ pub fn body(cx: &mut Context, region: &Region) -> Result<()> {
             .split_last()
             .ok_or_else(|| error!(InvalidFir, "it has an empty block"))?;
         operations(cx, rest)?;
+        cx.locate(&fir[*last]);
         let targets = fir[*last].successors.iter().map(|next| labels[*next].as_ref());
         (targets
             .collect::<Option<Vec<_>>>()
@@ -79,6 +80,7 @@ pub fn body(cx: &mut Context, region: &Region) -> Result<()> {
 fn operations(cx: &mut Context, operations: &[OperationId]) -> Result<()> {
     let fir = cx.fir();
     operations.iter().map(|id| &fir[*id]).try_for_each(|operation| {
+        cx.locate(operation);
         let lowered = lower(cx, operation).and_then(|()| holdings::update(cx, operation));
         lowered.map_err(|error| fir.place(operation, error))
     })

@@ -36,7 +36,6 @@ pub fn call_named(cx: &mut Context, operation: &Operation, name: &str) -> Result
         );
         let declared = operation.operands.iter().map(|operand| declared(cx, *operand));
         let declared = declared.collect::<Result<Vec<_>>>()?;
-        cx.locate(operation);
         RuntimeCall { entry: &entry, plan, arguments: arguments.into(), declared: &declared }
             .emit(cx.f)
     })

@@ -12,7 +12,7 @@ use libc::{Elf64_Phdr, Elf64_Sym};
 #[derive(Clone, Copy)]
 pub struct Object {
     /// What the loader has added to the file's addresses.
-    bias: usize,
+    pub bias: usize,
     name: &'static CStr,
     headers: &'static [Elf64_Phdr],
 }
@@ -56,6 +56,24 @@ impl Object {
         // SAFETY: the types match.
         unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
         search.1
+    }
+
+    /// How many objects the loader has unloaded. Until that changes, an address stays one object's.
+    pub fn unloaded_count() -> u64 {
+        unsafe extern "C" fn visit(about: *mut libc::dl_phdr_info, _: usize, count: *mut c_void) -> c_int {
+            // SAFETY: the loader describes an object, and `count` is the one below.
+            unsafe { *count.cast() = (*about).dlpi_subs };
+            1
+        }
+        let mut count = 0_u64;
+        // SAFETY: the types match.
+        unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut count).cast()) };
+        count
+    }
+
+    /// The program's is empty.
+    pub fn path(&self) -> &std::ffi::OsStr {
+        std::os::unix::ffi::OsStrExt::from_bytes(self.name.to_bytes())
     }
 
     fn segments(&self, kind: u32) -> impl Iterator<Item = (Range<usize>, u32)> {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::backtrace::{StackFrame, Trace};
 use super::units::Opened;
 use crate::error::{Error, Result, error};
 
@@ -14,6 +15,7 @@ pub struct Failure {
     pub(super) file: Option<String>,
     pub(super) line: Option<u32>,
     pub(super) opened: Vec<Opened>,
+    pub(super) trace: Trace,
 }
 
 /// The cause of a [`Failure`].
@@ -78,6 +80,14 @@ impl Failure {
     /// The line in that file, from 1.
     pub fn line(&self) -> Option<u32> {
         self.line
+    }
+
+    /// The calls that were under way inside the guard: the innermost first, and at most 64. It is
+    /// empty on systems other than Linux.
+    ///
+    /// A failure only notes addresses. Each call of this reads the libraries' files for their names.
+    pub fn backtrace(&self) -> Vec<StackFrame> {
+        super::signals::stack_frames(&self.trace)
     }
 
     /// The numbers of the units that the call opened and that are still open.

@@ -102,6 +102,15 @@ pub(super) unsafe fn enter(mut body: &mut dyn FnMut(), is_the_hosts: bool) -> Op
     frame.failure
 }
 
+/// Where the innermost guard that the host made is on the stack, or 0.
+pub(super) fn hosts_stack_pointer() -> usize {
+    // SAFETY: a listed frame is live.
+    let mut frames = std::iter::successors(unsafe { INNERMOST.get().as_ref() }, |it| unsafe {
+        it.outer.as_ref()
+    });
+    frames.find(|frame| frame.is_the_hosts).map_or(0, |frame| frame.landing.stack_pointer())
+}
+
 /// How many guards this thread has entered.
 #[inline]
 pub(super) fn epoch() -> u64 {

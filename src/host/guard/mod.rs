@@ -4,6 +4,7 @@
 //! Then [`recover`] runs on a stack of its own, while the abandoned frames are still intact.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
+mod backtrace;
 mod failure;
 mod flushing;
 mod frame;
@@ -33,6 +34,7 @@ use std::{
     panic::{self, AssertUnwindSafe},
 };
 
+pub use backtrace::StackFrame;
 pub use failure::{Failure, FailureKind};
 pub(super) use frame::{Cause, Notes, forget_guards, is_guarded, run, with_notes};
 use frame::{INNERMOST, Incident, enter};
@@ -210,8 +212,9 @@ fn describe(Incident { cause, site }: Incident) -> Failure {
         None => with_notes(|notes| mem::take(&mut notes.position)).unwrap_or_default(),
     };
     let message = String::from_utf8_lossy(cause.message).into_owned();
-    let failure =
-        Failure { kind: cause.kind, message, code: cause.code, file, line, opened: Vec::new() };
+    let trace = signals::trace(site, cause.address, frame::hosts_stack_pointer());
+    let (kind, code, opened) = (cause.kind, cause.code, Vec::new());
+    let failure = Failure { kind, message, code, file, line, opened, trace };
     if cause.kind.is_signal() { signals::explain(failure, cause.address, site) } else { failure }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{fmt, marker::PhantomData, mem, ptr::NonNull};
 
-use super::memory::Memory;
+use super::group::Hold;
 use crate::abi::{CType, Prototype};
 use crate::error::{Result, error};
 use crate::host::{Failure, guard};
@@ -70,26 +70,26 @@ mod sealed {
 
 /// A function compiled by a [`Jit`](super::Jit), of the type `F`.
 ///
-/// It keeps the JIT's code alive. Threads can share it.
+/// It keeps its code alive, even if the function is freed or redefined. Threads can share it.
 pub struct Callable<F> {
     address: NonNull<u8>,
-    memory: Memory,
+    hold: Hold,
     ty: PhantomData<F>,
 }
 
-// SAFETY: the address is of code, which is immutable and which `memory` keeps mapped.
+// SAFETY: the address is of code, which is immutable and which `hold` keeps mapped.
 unsafe impl<F> Send for Callable<F> {}
 // SAFETY: as above.
 unsafe impl<F> Sync for Callable<F> {}
 
 impl<F> Callable<F> {
-    pub(super) fn new(address: *const u8, memory: Memory) -> Result<Self> {
+    pub(super) fn new(address: *const u8, hold: Hold) -> Result<Self> {
         let address = NonNull::new(address.cast_mut())
             .ok_or_else(|| error!(UnresolvedSymbol, "the function's address is null"))?;
-        Ok(Self { address, memory, ty: PhantomData })
+        Ok(Self { address, hold, ty: PhantomData })
     }
 
-    /// The function's address, valid while this callable or its JIT lives.
+    /// The function's address, valid at least while this callable lives.
     pub fn address(&self) -> *const u8 {
         self.address.as_ptr()
     }
@@ -97,7 +97,7 @@ impl<F> Callable<F> {
 
 impl<F> Clone for Callable<F> {
     fn clone(&self) -> Self {
-        Self { memory: self.memory.clone(), ..*self }
+        Self { hold: self.hold.clone(), ..*self }
     }
 }
 

@@ -1,16 +1,12 @@
-//! What is at each address of a JIT's code, for us and for the system's unwinder.
+//! What is at each address of the generated code in this process.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, PoisonError, RwLock};
 
-use cranelift_codegen::gimli::{NativeEndian, write::Address, write::EndianVec};
-use cranelift_codegen::{MachTrap, gimli::DW_EH_PE_absptr, ir::TrapCode};
-use cranelift_jit::JITModule;
-use cranelift_module::{FuncId, Module};
+use cranelift_codegen::{MachTrap, ir::TrapCode};
 
-use crate::clif::define::Compiled;
-use crate::clif::positions::{Position, Positions};
-use crate::error::Result;
-use crate::host::unwind::eh_frame;
+use crate::clif::positions::Lines;
 
 /// What is at an address in a [`Jit`](super::Jit)'s code.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,90 +20,64 @@ pub struct Location {
     pub trap: Option<TrapCode>,
 }
 
-/// The linked functions, by their first address.
-#[derive(Default)]
-pub(super) struct CodeMap(BTreeMap<usize, Linked>);
-
-/// Traps and lines are in the order of their offsets.
-struct Linked {
-    name: Arc<str>,
-    length: usize,
-    traps: Vec<MachTrap>,
-    lines: Vec<(u32, Option<Position>)>,
-    /// Functions that are linked together share one, since libgcc searches a list of them.
-    _frames: Arc<Registered>,
+/// A linked function. Traps and lines are in the order of their offsets.
+pub(in crate::host) struct Code {
+    pub(super) name: Arc<str>,
+    pub(super) start: usize,
+    pub(super) length: usize,
+    pub(super) traps: Vec<MachTrap>,
+    pub(super) lines: Lines,
+    /// The `.eh_frame` section of its link.
+    pub frames: Arc<[u8]>,
+    /// The number of that link, which no other in the process has.
+    pub link: u64,
+    /// The address of its JIT's `XERBLA`, or 0. Each JIT has one of these, so it also tells the JIT.
+    pub(super) xerbla: Arc<AtomicUsize>,
 }
 
-impl CodeMap {
-    /// Records functions that the module has just finalized.
-    pub fn add(
-        &mut self,
-        module: &JITModule,
-        positions: &Positions,
-        functions: Vec<(FuncId, Compiled)>,
-    ) -> Result<()> {
-        let start = |id| module.get_finalized_function(id).addr();
-        let frames = (functions.iter()).filter_map(|(id, it)| {
-            Some((Address::Constant(start(*id) as u64), it.unwind.as_ref()?))
-        });
-        let table = eh_frame(
-            module.isa(),
-            DW_EH_PE_absptr,
-            frames,
-            EndianVec::new(NativeEndian::default()),
-        )?;
-        let frames = Arc::new(Registered::new(table.into_vec()));
-        for (id, Compiled { code, traps, locations, .. }) in functions {
-            let name = module.declarations().get_function_decl(id).linkage_name(id).into();
-            let lines = locations.iter().map(|&(at, it)| (at, positions.decode(it))).collect();
-            let linked = Linked { name, length: code.len(), traps, lines, _frames: frames.clone() };
-            self.0.insert(start(id), linked);
-        }
-        Ok(())
-    }
-
-    /// Allocates nothing.
-    pub fn locate(&self, address: usize) -> Option<Location> {
-        let (start, Linked { name, length, traps, lines, .. }) =
-            self.0.range(..=address).next_back()?;
-        let offset = (address - start < *length).then_some((address - start) as u32)?;
+impl Code {
+    pub fn locate(&self, address: usize) -> Location {
+        let Self { name, start, traps, lines, .. } = self;
+        let offset = (address - start) as u32;
         let line = lines[..lines.partition_point(|(at, _)| *at <= offset)].last();
-        let trap = traps.iter().find(|trap| trap.offset == offset).map(|trap| trap.code);
-        Some(Location { function: name.clone(), position: line.and_then(|it| it.1.clone()), trap })
-    }
-
-    /// Forgets the last function first, which is the order of libgcc's list.
-    pub fn clear(&mut self) {
-        while self.0.pop_last().is_some() {}
+        let trap = traps.binary_search_by_key(&offset, |trap| trap.offset).map(|at| traps[at].code);
+        let position = line.and_then(|line| line.1.clone());
+        Location { function: name.clone(), position, trap: trap.ok() }
     }
 }
 
-/// An `.eh_frame` section that libgcc's unwinder knows for as long as this lives.
-#[cfg_attr(not(all(target_os = "linux", target_env = "gnu")), allow(dead_code))]
-struct Registered(Vec<u8>);
+static LINKED: RwLock<BTreeMap<usize, Code>> = RwLock::new(BTreeMap::new());
 
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-unsafe extern "C" {
-    fn __register_frame(section: *const u8);
-    fn __deregister_frame(section: *const u8);
-}
+/// Keeps functions on the map, by their first addresses.
+pub(super) struct Listing(Vec<usize>);
 
-impl Registered {
-    fn new(mut section: Vec<u8>) -> Self {
-        section.extend([0; 4]);
-        #[cfg(all(target_os = "linux", target_env = "gnu"))]
-        // SAFETY: the section ends in a length of zero, and stays where it is until `drop`.
-        unsafe {
-            __register_frame(section.as_ptr())
-        };
-        Self(section)
+impl Listing {
+    pub fn new(functions: Vec<Code>) -> Self {
+        let starts = functions.iter().map(|code| code.start).collect();
+        let mut linked = LINKED.write().unwrap_or_else(PoisonError::into_inner);
+        linked.extend(functions.into_iter().map(|code| (code.start, code)));
+        Self(starts)
     }
 }
 
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-impl Drop for Registered {
+impl Drop for Listing {
     fn drop(&mut self) {
-        // SAFETY: `new` registered it.
-        unsafe { __deregister_frame(self.0.as_ptr()) }
+        let mut linked = LINKED.write().unwrap_or_else(PoisonError::into_inner);
+        self.0.iter().for_each(|start| drop(linked.remove(start)));
     }
+}
+
+/// Looks at the function that holds an address, if that is generated code.
+pub(in crate::host) fn with_code_at<T>(address: usize, look: impl FnOnce(&Code) -> T) -> Option<T> {
+    let linked = LINKED.read().unwrap_or_else(PoisonError::into_inner);
+    let (start, code) = linked.range(..=address).next_back()?;
+    (address - start < code.length).then(|| look(code))
+}
+
+/// What is at an address, and the `XERBLA` of the JIT that it is in, if that has one.
+pub(in crate::host) fn generated_at(address: usize) -> Option<(Location, Option<usize>)> {
+    with_code_at(address, |code| {
+        let xerbla = code.xerbla.load(Ordering::Acquire);
+        (code.locate(address), (xerbla != 0).then_some(xerbla))
+    })
 }

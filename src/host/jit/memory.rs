@@ -1,126 +1,183 @@
-//! Code memory that is freed when its last user is dropped.
+//! Pages for code and constants, and room for variables.
+//!
+//! A page is never writable and executable at once, and other threads may be running what is linked.
+//! So each link has whole pages. They lie side by side and stay executable when they are free, which
+//! lets the kernel keep thousands of them as one mapping.
 
-use std::{
-    io,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::{collections::BTreeMap, io, ops::Range, ptr, slice};
 
-use cranelift_jit::{
-    ArenaMemoryProvider, BranchProtection, JITMemoryKind, JITMemoryProvider, SystemMemoryProvider,
-};
-use cranelift_module::ModuleResult;
+use memmap2::{MmapOptions, MmapRaw};
+use region::Protection;
 
-use super::{code_map::CodeMap, live::Listing};
+/// How much the process's arena grows by.
+const CHUNK: usize = 1 << 20;
+/// A larger block has a mapping of its own, and free pages beyond this go back to the system.
+const SMALL: usize = CHUNK / 4;
 
-/// A module holds one clone, and each callable another.
-#[derive(Clone)]
-pub(super) struct Memory(Arc<Mutex<Pages>>);
+#[derive(Clone, Default)]
+pub(super) struct Arena(Arc<Mutex<Pages>>);
 
-pub(super) struct Pages {
-    pub code_map: CodeMap,
-    /// The address that LAPACK and BLAS report to, in the calls that this code makes.
-    pub xerbla: Option<usize>,
-    _listing: Listing,
-    system: SystemMemoryProvider,
-    /// Where code goes instead, if it must be close together.
-    near: Option<ArenaMemoryProvider>,
-    has_code: bool,
-    /// The address of the list of trampoline mappings, or 0.
-    trampolines: usize,
+#[derive(Default)]
+struct Pages {
+    mappings: Vec<MmapRaw>,
+    is_fixed: bool,
+    /// Writable, and never used.
+    fresh: Range<usize>,
+    /// The addresses of free blocks, by their length.
+    free: BTreeMap<usize, Vec<usize>>,
+    /// About how many of their bytes are still in memory.
+    idle: usize,
 }
 
-impl Drop for Pages {
+/// Whole pages, which are writable until they are sealed.
+pub(super) struct Block {
+    pub start: usize,
+    length: usize,
+    arena: Arena,
+}
+
+fn addresses(mapping: &MmapRaw) -> Range<usize> {
+    let start = mapping.as_mut_ptr().expose_provenance();
+    start..start + mapping.len()
+}
+
+fn map(bytes: usize) -> io::Result<MmapRaw> {
+    MmapOptions::new().len(bytes).map_anon().map(MmapRaw::from)
+}
+
+impl Arena {
+    /// One that never grows, so that all of its blocks are close together.
+    pub fn reserve(bytes: usize) -> io::Result<Self> {
+        let bytes = bytes.next_multiple_of(region::page::size());
+        Ok(Self::within(MmapOptions::new().len(bytes).no_reserve_swap().map_anon()?.into()))
+    }
+
+    fn within(mapping: MmapRaw) -> Self {
+        let (fresh, mappings) = (addresses(&mapping), vec![mapping]);
+        Self(Arc::new(Mutex::new(Pages { mappings, fresh, is_fixed: true, ..Pages::default() })))
+    }
+
+    fn pages(&self) -> MutexGuard<'_, Pages> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Block {
+    /// With no arena, it comes from that of the process, so a new JIT need map nothing.
+    pub fn new(bytes: usize, arena: Option<&Arena>) -> io::Result<Self> {
+        static SHARED: LazyLock<Arena> = LazyLock::new(Arena::default);
+        let length = bytes.next_multiple_of(region::page::size());
+        let arena = match arena {
+            Some(arena) => arena.clone(),
+            None if length > SMALL => Arena::within(map(length)?),
+            None => SHARED.clone(),
+        };
+        let mut pages = arena.pages();
+        if let Some(start) = pages.free.get_mut(&length).and_then(Vec::pop) {
+            pages.idle = pages.idle.saturating_sub(length);
+            drop(pages);
+            let block = Self { start, length, arena };
+            return block.protect(Protection::READ_WRITE).map(|()| block);
+        }
+        if pages.fresh.len() < length {
+            if pages.is_fixed {
+                return Err(io::Error::other("the addresses reserved for near code are used up"));
+            }
+            let mapping = map(CHUNK)?;
+            pages.fresh = addresses(&mapping);
+            pages.mappings.push(mapping);
+        }
+        let start = pages.fresh.start;
+        pages.fresh.start += length;
+        drop(pages);
+        Ok(Self { start, length, arena })
+    }
+
+    fn pointer(&self) -> *mut u8 {
+        ptr::with_exposed_provenance_mut(self.start)
+    }
+
+    fn protect(&self, protection: Protection) -> io::Result<()> {
+        // SAFETY: the pages are this block's, and nothing runs or reads them yet.
+        unsafe { region::protect(self.pointer(), self.length, protection) }
+            .map_err(io::Error::other)
+    }
+
+    pub fn seal(&self) -> io::Result<()> {
+        // SAFETY: the pages are mapped.
+        unsafe { icache::clear_cache(self.pointer().cast(), self.length) }
+            .map_err(io::Error::other)?;
+        self.protect(Protection::READ_EXECUTE)?;
+        icache::pipeline_flush_mt().map_err(io::Error::other)
+    }
+}
+
+impl Drop for Block {
     fn drop(&mut self) {
-        self.code_map.clear();
-        // SAFETY: the module and all callables are gone, and raw addresses are documented as valid
-        // only until then.
-        unsafe {
+        let mut pages = self.arena.pages();
+        // A profiler's map cannot say that an address has changed hands.
+        let is_reused = pages.is_fixed || !super::profiler::is_wanted();
+        // Elsewhere, Linux brings the caches into step only when a page first becomes executable.
+        if is_reused && cfg!(target_arch = "x86_64") && pages.idle + self.length <= SMALL {
+            pages.idle += self.length;
+        } else {
             #[cfg(target_os = "linux")]
-            unmap_trampolines(self.trampolines);
-            self.system.free_memory();
-            self.near.iter_mut().for_each(|near| near.free_memory());
+            // SAFETY: nothing uses the pages. If the advice is refused, they only stay in memory.
+            unsafe {
+                libc::madvise(self.pointer().cast(), self.length, libc::MADV_DONTNEED)
+            };
+        }
+        if is_reused {
+            pages.free.entry(self.length).or_default().push(self.start);
         }
     }
 }
 
 /// # Safety
 ///
-/// `list` must be 0 or the address of [`MAPPINGS`](crate::descriptor::MAPPINGS) in a module whose
-/// code will not run again.
+/// They must be in an unsealed block or among the variables, and nothing else may be using them.
+pub(super) unsafe fn bytes<'a>(start: usize, length: usize) -> &'a mut [u8] {
+    // SAFETY: the caller's promise.
+    unsafe { slice::from_raw_parts_mut(ptr::with_exposed_provenance_mut(start), length) }
+}
+
+/// A JIT's writable data, which is freed all at once.
+#[derive(Default)]
+pub(super) struct Variables {
+    mappings: Vec<MmapRaw>,
+    fresh: Range<usize>,
+    /// The address of the variable that is [`MAPPINGS`](crate::descriptor::MAPPINGS), or 0.
+    pub trampolines: usize,
+}
+
+impl Variables {
+    /// The address of so many zeros.
+    pub fn allocate(&mut self, bytes: usize, alignment: usize) -> io::Result<usize> {
+        if self.fresh.start.next_multiple_of(alignment) + bytes > self.fresh.end {
+            let mapping = map(bytes.max(SMALL))?;
+            self.fresh = addresses(&mapping);
+            self.mappings.push(mapping);
+        }
+        let start = self.fresh.start.next_multiple_of(alignment);
+        self.fresh.start = start + bytes;
+        Ok(start)
+    }
+}
+
 #[cfg(target_os = "linux")]
-unsafe fn unmap_trampolines(list: usize) {
-    unsafe extern "C" {
-        fn munmap(start: *mut std::ffi::c_void, length: usize) -> std::ffi::c_int;
-    }
-    use std::ptr::with_exposed_provenance_mut as pointer;
-    // SAFETY: the caller's promise; an item is read before its mapping goes.
-    unsafe {
-        let mut item = pointer::<usize>(list).as_ref().copied().unwrap_or(0);
-        while let Some(&[next, start, length, frames]) = pointer::<[usize; 4]>(item).as_ref() {
-            crate::host::hooks::forget_frames(pointer(frames));
-            munmap(pointer(start), length);
-            item = next;
+impl Drop for Variables {
+    fn drop(&mut self) {
+        use ptr::with_exposed_provenance_mut as pointer;
+        // SAFETY: the JIT and its callables are gone, so the code that made the list will not run
+        // again. An item is read before its mapping goes.
+        unsafe {
+            let mut item = pointer::<usize>(self.trampolines).as_ref().copied().unwrap_or(0);
+            while let Some(&[next, start, length, frames]) = pointer::<[usize; 4]>(item).as_ref() {
+                crate::host::hooks::forget_frames(ptr::with_exposed_provenance_mut(frames));
+                libc::munmap(ptr::with_exposed_provenance_mut(start), length);
+                item = next;
+            }
         }
-    }
-}
-
-impl Memory {
-    pub fn new() -> Self {
-        Self(Arc::new_cyclic(|pages| {
-            Mutex::new(Pages {
-                code_map: CodeMap::default(),
-                xerbla: None,
-                _listing: Listing::new(pages),
-                system: SystemMemoryProvider::new(),
-                near: None,
-                has_code: false,
-                trampolines: 0,
-            })
-        }))
-    }
-
-    pub fn has_near_code(&self) -> bool {
-        self.pages().near.is_some()
-    }
-
-    /// False if it is too late.
-    pub fn place_code_in(&self, arena: ArenaMemoryProvider) -> bool {
-        let mut pages = self.pages();
-        let is_first = !pages.has_code && pages.near.is_none();
-        if is_first {
-            pages.near = Some(arena);
-        }
-        is_first
-    }
-
-    /// Frees the mappings on this list along with the code.
-    pub fn adopt_trampolines(&self, list: *const u8) {
-        self.pages().trampolines = list.expose_provenance();
-    }
-
-    pub fn pages(&self) -> MutexGuard<'_, Pages> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl JITMemoryProvider for Memory {
-    fn allocate(&mut self, size: usize, align: u64, kind: JITMemoryKind) -> io::Result<*mut u8> {
-        let (pages, is_code) = (&mut *self.pages(), matches!(kind, JITMemoryKind::Executable));
-        pages.has_code |= is_code;
-        match &mut pages.near {
-            Some(near) if is_code => near.allocate(size, align, kind),
-            _ => pages.system.allocate(size, align, kind),
-        }
-    }
-
-    /// Dropping frees it.
-    unsafe fn free_memory(&mut self) {}
-
-    fn finalize(&mut self, protection: BranchProtection) -> ModuleResult<()> {
-        let mut pages = self.pages();
-        if let Some(near) = &mut pages.near {
-            near.finalize(protection)?;
-        }
-        pages.system.finalize(protection)
     }
 }

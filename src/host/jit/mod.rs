@@ -2,29 +2,44 @@
 
 mod callable;
 mod code_map;
-mod live;
+mod group;
+mod link;
 mod memory;
 mod module;
 mod near;
+mod profiler;
 mod relocations;
+mod slots;
 mod symbols;
+cfg_select! {
+    all(target_os = "linux", target_endian = "little",
+        any(target_arch = "x86_64", target_arch = "aarch64")) => {
+        mod debugger;
+    }
+    _ => {
+        #[path = "no_debugger.rs"]
+        mod debugger;
+    }
+}
 
-use std::{collections::HashMap, fmt};
+use std::sync::{Arc, atomic::Ordering};
+use std::{collections::HashMap, fmt, ptr};
 
 use cranelift_module::{DataId, FuncId, FuncOrDataId, Module};
 
-use super::{Library, define};
+use super::{Library, define, definitions::Checked};
 use crate::abi::{CType, CallPlan, Prototype};
 use crate::error::{Result, ensure, error};
 use crate::{CValue, Codegen, Emitter};
 pub use callable::{CCompatible, Callable, FunctionType};
 pub use code_map::Location;
-pub(super) use live::generated_at;
-use module::LazyModule;
+pub(super) use code_map::{generated_at, with_code_at};
+use {group::Hold, link::link, module::Lazy, slots::Slot, slots::State};
 
 /// Compiles functions for this process. Use it unless you have a `JITModule` already.
 ///
-/// Its code is freed once it and every [`Callable`] from it are dropped.
+/// Its code is freed once it and every [`Callable`] from it are dropped. One function goes
+/// sooner by [`free`](Self::free) or [`redefine`](Self::redefine).
 ///
 /// ```
 /// use fortlift::abi::{CType, Prototype};
@@ -46,7 +61,7 @@ use module::LazyModule;
 /// # Ok::<(), fortlift::Error>(())
 /// ```
 pub struct Jit {
-    module: LazyModule,
+    module: Checked<Lazy>,
     codegen: Codegen,
     prototypes: HashMap<FuncId, Prototype>,
 }
@@ -68,16 +83,16 @@ impl Jit {
             ArgumentValue,
             "a JIT needs is_pic and use_colocated_libcalls off"
         );
-        let (mut codegen, module) = (Codegen::new(&*isa)?, LazyModule::new(isa));
-        codegen.positions = Some(module.backend.positions.clone());
+        let (mut codegen, module) = (Codegen::new(&*isa)?, Checked::new(Lazy::new(isa)));
+        codegen.positions = Some(module.positions.clone());
         Ok(Self { module, codegen, prototypes: HashMap::new() })
     }
 
     /// Lets code call Flang's runtime. A JIT has one: after another release, defining is an error.
     #[cfg(feature = "runtime")]
     #[must_use]
-    pub fn with_runtime(self, runtime: &super::FlangRuntime) -> Self {
-        self.module.symbols().runtime.get_or_insert_with(|| runtime.clone());
+    pub fn with_runtime(mut self, runtime: &super::FlangRuntime) -> Self {
+        self.module.backend.symbols.runtime.get_or_insert_with(|| runtime.clone());
         self.configure(|codegen| codegen.with_runtime(runtime))
     }
 
@@ -85,15 +100,15 @@ impl Jit {
     ///
     /// If another release of Flang built it than this JIT's runtime, defining and linking are errors.
     #[must_use]
-    pub fn with_library(self, library: &Library) -> Self {
-        self.module.symbols().libraries.push(library.clone());
+    pub fn with_library(mut self, library: &Library) -> Self {
+        self.module.backend.symbols.libraries.push(library.clone());
         self
     }
 
     /// Lets code refer to an address, such as that of an `extern "C" fn`, by name.
     #[must_use]
-    pub fn with_symbol(self, name: impl Into<String>, address: *const u8) -> Self {
-        self.module.symbols().given.insert(name.into(), address.expose_provenance());
+    pub fn with_symbol(mut self, name: impl Into<String>, address: *const u8) -> Self {
+        self.module.backend.symbols.given.insert(name.into(), address.expose_provenance());
         self
     }
 
@@ -112,9 +127,80 @@ impl Jit {
         body: impl FnOnce(&mut Emitter, &[CValue]) -> Result<Option<CValue>>,
     ) -> Result<FuncId> {
         self.require_one_release()?;
-        let id = define::function(&mut self.module, &self.codegen, name, plan, body)?;
-        self.prototypes.insert(id, plan.prototype().clone());
-        Ok(id)
+        // The texts and positions that the body names need last no longer than its code.
+        let pages = self.module.positions.page_count();
+        self.module.backend.slots.is_defining = true;
+        let id = define::function(&mut self.module, &self.codegen, name, plan, body);
+        self.module.backend.slots.is_defining = false;
+        self.module.positions.truncate(pages);
+        id.inspect(|id| drop(self.prototypes.insert(*id, plan.prototype().clone())))
+    }
+
+    /// [`define`](Self::define) for a name that may have a function already, of any prototype.
+    /// That one is then [freed](Self::free). After an error it stays as it was.
+    ///
+    /// The name means the new function in its own body and in those defined later. Functions that
+    /// were defined earlier go on calling the old one.
+    pub fn redefine(
+        &mut self,
+        name: &str,
+        prototype: &Prototype,
+        body: impl FnOnce(&mut Emitter, &[CValue]) -> Result<Option<CValue>>,
+    ) -> Result<FuncId> {
+        let slots = &mut self.module.backend.slots;
+        let old = match slots.names.get(name) {
+            Some(&id @ FuncOrDataId::Func(old)) if self.module.defined.contains(&id) => old,
+            _ => return self.define(name, prototype, body),
+        };
+        slots.is_recycling = true;
+        slots.names.remove(name);
+        let outcome = self.define(name, prototype, body);
+        if outcome.is_ok() {
+            self.free(old)?;
+        } else if let Some(unfinished) =
+            self.module.backend.slots.names.insert(name.into(), FuncOrDataId::Func(old))
+        {
+            self.release(unfinished);
+        }
+        outcome
+    }
+
+    /// Gives up a function. Its name is free at once, and a later function may get its `FuncId`.
+    ///
+    /// Its code stays for as long as a [`Callable`] of it lives, or a function that refers to it or
+    /// was linked along with it. A bare [`address`](Self::address) does not keep it.
+    pub fn free(&mut self, id: FuncId) -> Result<()> {
+        let Slot { name, state, .. } = self.slot(FuncOrDataId::Func(id))?;
+        ensure!(!matches!(state, State::Declared), ArgumentValue, "`{name}` is not defined here");
+        self.prototypes.remove(&id);
+        self.release(FuncOrDataId::Func(id));
+        Ok(())
+    }
+
+    fn release(&mut self, id: FuncOrDataId) {
+        for gone in self.module.backend.slots.release(id) {
+            self.module.defined.remove(&gone);
+        }
+    }
+
+    fn slot(&self, id: FuncOrDataId) -> Result<&Slot> {
+        let slot = self.module.backend.slots.all.get(&id).filter(|slot| slot.is_kept.get());
+        slot.ok_or_else(|| error!(ArgumentValue, "{id:?} is not from this module, or was freed"))
+    }
+
+    /// Gives LAPACK and BLAS the `XERBLA` that was defined or given here, if there is one. No
+    /// relocation leads to it, since only the libraries call it, so it is never freed on its own.
+    fn offer_xerbla(&mut self) -> Result<()> {
+        let own = self.module.get_name("xerbla_").filter(|id| self.module.defined.contains(id));
+        let jit = &mut self.module.backend;
+        let address = match own {
+            Some(id) => link(jit, id)?,
+            None => jit.symbols.given.get("xerbla_").copied().unwrap_or(0),
+        };
+        if jit.xerbla.swap(address, Ordering::Release) != address {
+            jit.lock_estate().groups.extend(own.and_then(|id| jit.slots.all[&id].group().cloned()));
+        }
+        Ok(())
     }
 
     /// Code for one release would call the other's entries with the wrong arguments.
@@ -122,7 +208,7 @@ impl Jit {
         let Some(named) = self.codegen.runtime().map(|runtime| runtime.version()) else {
             return Ok(());
         };
-        let symbols = self.module.symbols();
+        let symbols = &self.module.backend.symbols;
         let loaded = cfg_select! {
             feature = "runtime" => { symbols.runtime.as_ref().map_or(named, |one| one.version()) }
             _ => { named }
@@ -139,7 +225,7 @@ impl Jit {
     ///
     /// Of a function defined through [`module`](Self::module), only the signature can be checked.
     pub fn function<F: FunctionType>(&mut self, id: FuncId) -> Result<Callable<F>> {
-        let (name, _) = self.module.declaration(FuncOrDataId::Func(id))?;
+        let name = &self.slot(FuncOrDataId::Func(id))?.name;
         let wanted = F::prototype()?;
         if let Some(actual) = self.prototypes.get(&id) {
             ensure!(
@@ -155,30 +241,38 @@ impl Jit {
             ArgumentType,
             "`{name}` has the signature {actual}, but Rust calls {wanted} as {planned}"
         );
-        Callable::new(self.address(id)?, self.module.backend.memory.clone())
+        let address = self.address(id)?;
+        let _group = self.slot(FuncOrDataId::Func(id))?.group().cloned();
+        Callable::new(address, Hold { _group, _estate: self.module.backend.estate.clone() })
     }
 
-    /// Links a function, with all that it refers to, and gives its address, which
-    /// is valid while this JIT or one of its callables lives.
+    /// Links a function, with all that it refers to, and gives its address, which is valid while
+    /// this JIT or one of its callables lives, unless the function is [freed](Self::free).
     ///
     /// A missing symbol is an [`UnresolvedSymbol`](crate::ErrorKind::UnresolvedSymbol) that changes
     /// nothing: other functions still link, and so does this one once the symbol is there.
     pub fn address(&mut self, id: FuncId) -> Result<*const u8> {
         self.require_one_release()?;
-        self.module.offer_xerbla()?;
-        self.module.link(FuncOrDataId::Func(id))
+        self.offer_xerbla()?;
+        self.linked(FuncOrDataId::Func(id))
+    }
+
+    fn linked(&mut self, id: FuncOrDataId) -> Result<*const u8> {
+        self.slot(id)?;
+        link(&mut self.module.backend, id).map(ptr::with_exposed_provenance)
     }
 
     /// What is at an address in the code that has been linked. For a return address, ask for the
     /// byte before it.
     pub fn locate(&self, address: *const u8) -> Option<Location> {
-        self.module.backend.memory.pages().code_map.locate(address.addr())
+        let is_own = |code: &code_map::Code| Arc::ptr_eq(&code.xerbla, &self.module.backend.xerbla);
+        with_code_at(address.addr(), |code| is_own(code).then(|| code.locate(address.addr())))?
     }
 
     /// [`address`](Self::address) for a data object.
     pub fn data_address(&mut self, id: DataId) -> Result<*const u8> {
         self.require_one_release()?;
-        self.module.link(FuncOrDataId::Data(id))
+        self.linked(FuncOrDataId::Data(id))
     }
 }
 

@@ -1,8 +1,6 @@
 //! Code that is close enough together for direct calls.
 
-use cranelift_jit::ArenaMemoryProvider;
-
-use super::Jit;
+use super::{Jit, memory::Arena};
 use crate::error::{Result, ensure, error};
 
 impl Jit {
@@ -10,12 +8,14 @@ impl Jit {
     ///
     /// A function that you define through [`module`](Self::module) then calls the module's other
     /// functions directly, which is faster than through their addresses.
-    pub fn with_near_code(self, bytes: usize) -> Result<Self> {
+    pub fn with_near_code(mut self, bytes: usize) -> Result<Self> {
         ensure!((1..=1 << 30).contains(&bytes), Limit, "near code takes from 1 byte to 1 GiB");
-        let arena = ArenaMemoryProvider::new_with_size(bytes)
-            .map_err(|cause| error!(Module, "cannot reserve {bytes} bytes for code: {cause}"))?;
-        let is_first = self.module.backend.memory.place_code_in(arena);
+        let backend = &mut self.module.backend;
+        let is_first = backend.near.is_none() && !backend.has_code;
         ensure!(is_first, Module, "this JIT has already placed its code");
+        let arena = Arena::reserve(bytes)
+            .map_err(|cause| error!(Module, "cannot reserve {bytes} bytes for code: {cause}"))?;
+        backend.near = Some(arena);
         Ok(self)
     }
 }

@@ -47,10 +47,10 @@ impl Object {
         );
         let module =
             ObjectModule::new(ObjectBuilder::new(isa, "fortlift", default_libcall_names())?);
-        Ok(Self {
-            module: Checked::<module::ObjectFile>::new(module),
-            codegen: Codegen::for_target(target.clone()),
-        })
+        let module = Checked::new(module::ObjectFile::new(module));
+        let mut codegen = Codegen::for_target(target.clone());
+        codegen.positions = Some(module.positions.clone());
+        Ok(Self { module, codegen })
     }
 
     define::common_methods!();

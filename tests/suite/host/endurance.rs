@@ -18,7 +18,7 @@ pub fn register(suite: &mut Suite) {
 }
 
 /// Bytes in use from `malloc`, and pages of address space.
-fn footprint() -> Outcome<[usize; 2]> {
+pub(super) fn footprint() -> Outcome<[usize; 2]> {
     let pages =
         fs::read_to_string("/proc/self/statm")?.split(' ').next().ok_or("statm")?.parse()?;
     // SAFETY: it only reads the allocator's counters.

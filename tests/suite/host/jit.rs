@@ -259,6 +259,11 @@ fn code_and_data_may_be_far_apart() -> Outcome {
     f.leave(&plan, Some(result.into()))?;
     builder.finalize(jit.module().target_config());
     jit.module().define_function(far, &mut context)?;
+    // Code goes where there is room, so the nearby pages are used up first.
+    for number in 0..256 {
+        let filler = add(&mut jit, &format!("filler{number}"), 0)?;
+        jit.address(filler)?;
+    }
     assert!(jit.address(far)?.addr().abs_diff(first.addr()) > 2 << 30);
     assert_eq!(run(&mut jit, far, 0)?, 120);
     Ok(())

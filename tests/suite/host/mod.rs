@@ -1,6 +1,7 @@
 //! The runtime's loader, the JIT, guarded calls, Rust's arrays and object files.
 
 mod arrays;
+mod backtraces;
 mod doctor;
 mod endurance;
 mod guards;
@@ -8,6 +9,7 @@ mod jit;
 mod libraries;
 mod loader;
 mod objects;
+mod redefining;
 mod releases;
 mod safety;
 mod unwinding;
@@ -22,6 +24,7 @@ use crate::support::{Outcome, Suite};
 
 pub fn register(suite: &mut Suite) {
     arrays::register(suite);
+    backtraces::register(suite);
     doctor::register(suite);
     endurance::register(suite);
     guards::register(suite);
@@ -29,6 +32,7 @@ pub fn register(suite: &mut Suite) {
     libraries::register(suite);
     loader::register(suite);
     objects::register(suite);
+    redefining::register(suite);
     releases::register(suite);
     safety::register(suite);
     unwinding::register(suite);

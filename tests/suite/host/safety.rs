@@ -175,7 +175,8 @@ fn a_relocation_out_of_reach_is_an_error() -> Outcome {
         (Reloc::Abs4, 1 << 32),
         (Reloc::Abs8, i64::MIN),
         (Reloc::X86PCRel4, 1 << 40),
-        (Reloc::X86GOTPCRel4, 0),
+        (Reloc::X86GOTPCRel4, 1 << 40),
+        (Reloc::ElfX86_64TlsGd, 0),
     ] {
         let mut jit = Jit::new()?;
         let signature = jit.module().make_signature();

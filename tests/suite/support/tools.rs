@@ -26,6 +26,8 @@ pub const FLANG: Tool = tool("flang-22", "flang-22");
 pub const FLANG_19: Tool = tool("flang-new-19", "flang-19");
 pub const GFORTRAN: Tool = tool("gfortran", "gfortran");
 pub const VALGRIND: Tool = tool("valgrind", "valgrind");
+pub const GDB: Tool = tool("gdb", "gdb");
+pub const PERF: Tool = tool("perf", "linux-perf");
 pub const PYTHON: Tool = tool("python3", "python3");
 pub const RUNTIME: Tool = tool(
     "/usr/lib/llvm-22/lib/clang/22/lib/x86_64-pc-linux-gnu/libflang_rt.runtime.a",

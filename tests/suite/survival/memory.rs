@@ -110,8 +110,11 @@ fn compiled_code_leaves_nothing(optimise: bool) -> Outcome {
     small_thread().spawn(check)?.join().map_err(|_| "it panicked")?
 }
 
+/// Without those of files, which come in as code first runs.
 pub fn resident_pages() -> Outcome<usize> {
-    Ok(fs::read_to_string("/proc/self/statm")?.split(' ').nth(1).ok_or("statm")?.parse()?)
+    let counts = fs::read_to_string("/proc/self/statm")?;
+    let count = |at| Outcome::Ok(counts.split(' ').nth(at).ok_or("statm")?.parse::<usize>()?);
+    Ok(count(1)? - count(2)?)
 }
 
 type Emitted = Callable<fn(*const f64, i64, *mut *mut f64)>;

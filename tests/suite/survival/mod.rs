@@ -1,7 +1,7 @@
 //! The host survives what Fortran does: in gfortran's runtime, in LAPACK, at signals and in I/O.
 
 mod gfortran;
-mod memory;
+pub mod memory;
 mod panics;
 mod signals;
 mod units;

@@ -1,10 +1,8 @@
 //! What can be said of a fault once the handler has returned.
 
-use std::{ffi::CStr, mem, ptr};
-
 use cranelift_codegen::ir::TrapCode;
 
-use super::Site;
+use super::{Site, names::exported};
 use crate::host::guard::{Failure, FailureKind};
 use crate::host::jit::generated_at;
 
@@ -26,7 +24,7 @@ pub fn explain(mut failure: Failure, address: Option<usize>, site: Site) -> Fail
         failure.message += &format!(" {address:#x}");
     }
     let position = generated.as_ref().and_then(|location| location.position.as_ref());
-    (failure.file, failure.line) = position.map(|(file, line)| (file.to_string(), *line)).unzip();
+    (failure.file, failure.line) = position.filter(|it| it.1 != 0).map(|(file, line)| (file.to_string(), *line)).unzip();
     if let Some(place) = generated.map(|it| it.function.to_string()).or_else(|| place(site)) {
         failure.message += &format!(" in {place}");
     }
@@ -35,13 +33,7 @@ pub fn explain(mut failure: Failure, address: Option<usize>, site: Site) -> Fail
 
 /// The procedure and the library, as far as the loader knows them.
 fn place(site: Site) -> Option<String> {
-    // SAFETY: `dladdr` takes any address, and leaves null the names that it does not find.
-    let [symbol, file] = unsafe {
-        let mut found: libc::Dl_info = mem::zeroed();
-        libc::dladdr(ptr::without_provenance(site.counter), &mut found);
-        [found.dli_sname, found.dli_fname]
-            .map(|name| (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy()))
-    };
+    let (symbol, file) = exported(site.counter);
     let file = file?;
     let file = file.rsplit('/').next()?;
     Some(symbol.map_or_else(|| file.into(), |symbol| format!("{symbol} ({file})")))

@@ -7,7 +7,9 @@ mod blame;
 mod context;
 mod damage;
 mod explain;
+mod names;
 mod stack;
+mod walk;
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -21,7 +23,7 @@ use super::jump::Site;
 use super::{FailureKind, recover};
 
 pub use damage::{interrupts, is_overrun};
-pub use explain::explain;
+pub use {explain::explain, names::stack_frames, walk::trace};
 
 const SIGNALS: [c_int; 4] = [SIGSEGV, SIGBUS, SIGFPE, SIGILL];
 

@@ -1,6 +1,6 @@
 //! On this system guards do not catch signals.
 
-use super::{Failure, jump::Site};
+use super::{Failure, StackFrame, backtrace::Trace, jump::Site};
 
 pub fn prepare() {}
 
@@ -16,6 +16,14 @@ pub fn interrupts(_: usize, _: usize) -> bool {
 
 pub fn explain(failure: Failure, _: Option<usize>, _: Site) -> Failure {
     failure
+}
+
+pub fn trace(_: Site, _: Option<usize>, _: usize) -> Trace {
+    Trace::default()
+}
+
+pub fn stack_frames(_: &Trace) -> Vec<StackFrame> {
+    Vec::new()
 }
 
 /// # Safety
