@@ -35,8 +35,8 @@ fn modules_use_only_those_above_them() -> Outcome {
     for (level, layer) in layers.iter().enumerate() {
         let directory = Path::new(ROOT).join("src").join(layer);
         let path = if directory.is_dir() { directory } else { directory.with_extension("rs") };
-        // The three in the first row may use each other.
-        let below = layers[(level + 1).max(3)..].iter().map(|name| format!("crate::{name}::"));
+        // The four in the first row may use each other.
+        let below = layers[(level + 1).max(4)..].iter().map(|name| format!("crate::{name}::"));
         let banned: Vec<_> =
             below.chain((level < first_with_cranelift).then(|| "cranelift_".into())).collect();
         for file in files(path)? {

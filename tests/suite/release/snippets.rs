@@ -162,3 +162,11 @@ fn being_called(jit: &mut Jit, cube: Interface) -> Outcome {
     })?;
     Ok(())
 }
+
+#[rustfmt::skip]
+fn compiling() -> Outcome {
+    let built = fortlift::compiler::Build::new().file("twice.f90").optimise(true).compile()?;
+    // SAFETY: `twice` is a BIND(C) function of this type, and `built` outlives the call.
+    let six = unsafe { built.output.function::<fn(i32) -> i32>("twice")?.try_call(3) };
+    Ok(())
+}
