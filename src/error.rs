@@ -47,7 +47,7 @@ pub enum ErrorKind {
     NoBackend,
     /// The type or kind does not exist, at all or on this target.
     UnsupportedType,
-    /// The request is well formed but cannot be expressed, such as a variadic call.
+    /// The request is well formed but cannot be expressed, such as a struct with no fields.
     Unsupported,
     /// A stated limit was exceeded, or a size does not fit the target's address space.
     Limit,

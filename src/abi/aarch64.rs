@@ -1,7 +1,10 @@
 //! AArch64: the AAPCS64's "Parameter passing rules", and where Apple and Windows depart from them.
+//! The rules have the numbers of release 2025Q4.
+
+use std::iter::repeat;
 
 use super::flang::Arm64Count;
-use super::planner::{Bank, Item, Leaf, Planner, Stack};
+use super::planner::{Bank, Item, Members, Planner, Stack};
 use super::{Content, Extension, Machine};
 use crate::error::{Result, ensure};
 use crate::target::Abi;
@@ -28,6 +31,7 @@ pub(super) fn classify(
     arguments: &[Item],
 ) -> Result<()> {
     let apple = plan.target.abi() == Abi::Arm64Apple;
+    let windows = plan.target.abi() == Abi::Arm64Windows;
     let mut next =
         Next { plan, general: Bank(GENERAL), simd: Bank(SIMD), stack: Stack::default(), apple };
     if let Some(item) = result {
@@ -36,8 +40,9 @@ pub(super) fn classify(
     let (mut count, mut copied) = (Arm64Count::default(), false);
     count.add(false, next.plan.slot_count());
     for item in arguments {
-        let members = next.members(item)?;
-        let registers = members.as_ref().map_or(item.layout.size.div_ceil(8) as usize, Vec::len);
+        // Windows' "Addendum: Variadic functions": no argument takes a SIMD register.
+        let members = next.members(item)?.filter(|_| !(windows && next.plan.is_variadic));
+        let registers = members.map_or(item.layout.size.div_ceil(8), |it| it.count) as usize;
         let derived_type = item.is_struct() && next.plan.is_flang();
         let large = members.is_none() && item.layout.size > 16;
         if derived_type && (large || !count.allows(members.is_some(), registers)) {
@@ -45,15 +50,19 @@ pub(super) fn classify(
             copied = true;
             continue;
         }
+        if apple && item.is_variadic {
+            next.variadic_for_apple(item, large)?;
+            continue;
+        }
         count.add(members.is_some(), registers);
         match members {
             // Flang hands LLVM the members as arguments of their own.
             Some(members) if derived_type => {
-                for Leaf { offset, size, .. } in members {
+                for (offset, size) in members.offsets().zip(repeat(members.size)) {
                     next.pass(item.piece(offset, size), Machine::Float(size), Extension::None);
                 }
             }
-            Some(members) => next.floating(item, members.len())?,
+            Some(members) => next.floating(item, members.count)?,
             // B.4: a large composite is replaced by a pointer to a copy.
             None if large => {
                 next.pass(Content::Address(item.of), Machine::Integer(8), Extension::None);
@@ -71,15 +80,15 @@ pub(super) fn classify(
 impl Next<'_, '_> {
     /// The members of a real number or a homogeneous floating-point aggregate. For Flang, no struct
     /// that holds a complex number is one.
-    fn members(&self, item: &Item) -> Result<Option<Vec<Leaf>>> {
+    fn members(&self, item: &Item) -> Result<Option<Members>> {
         let complex = item.is_struct() && item.ty.holds(&|ty| matches!(ty, CType::Complex(_)));
-        Ok(self.plan.homogeneous(item, 4)?.filter(|_| !(complex && self.plan.is_flang())))
+        Ok(self.plan.homogeneous(item.ty, 4)?.filter(|_| !(complex && self.plan.is_flang())))
     }
 
     fn result(&mut self, item: &Item) -> Result<()> {
         if let Some(members) = self.members(item)? {
             let mut bank = Bank(SIMD);
-            for Leaf { offset, size, .. } in members {
+            for (offset, size) in members.offsets().zip(repeat(members.size)) {
                 let content = item.piece(offset, size);
                 self.plan.give_back(content, Machine::Float(size), Extension::None, &mut bank);
             }
@@ -95,15 +104,21 @@ impl Next<'_, '_> {
     }
 
     /// C.1 to C.6: a real number, or a homogeneous floating-point aggregate.
-    fn floating(&mut self, item: &Item, members: usize) -> Result<()> {
-        let fits = members <= self.simd.left();
+    fn floating(&mut self, item: &Item, members: u32) -> Result<()> {
+        let fits = members as usize <= self.simd.left();
         if !fits {
             self.close(Machine::Float(8));
         }
-        let member = item.layout.size / members as u32;
-        // On the stack the members lie as in memory, but Cranelift gives each a word, except for Apple.
-        let step = if fits || self.apple || members == 1 { member } else { member.max(8) };
-        let aligned = self.plan.target.abi() == Abi::Aapcs64 && self.alignment(item)? == 16;
+        let member = item.layout.size / members;
+        let aligned = self.plan.target.abi() == Abi::Aapcs64 && self.alignment(item)? >= 16;
+        // On the stack the members lie as in memory. But Cranelift gives each a word, except for
+        // Apple, and would align one of 16 bytes even if it is packed.
+        let step = match member {
+            _ if fits || self.apple => member,
+            16 if !aligned => 8,
+            _ if members == 1 => member,
+            _ => member.max(8),
+        };
         if !fits && aligned && step < 16 && self.stack.is_at_odd_word() {
             self.pass(Content::Padding, Machine::Float(8), Extension::None);
         }
@@ -120,7 +135,10 @@ impl Next<'_, '_> {
         if aligned && !self.apple && !self.general.left().is_multiple_of(2) {
             self.pass(Content::Padding, Machine::Integer(8), Extension::None);
         }
-        if item.words().count() > self.general.left() {
+        // For a variadic function, Windows takes the registers as the start of the stack.
+        let straddles = self.plan.is_variadic && self.plan.target.abi() == Abi::Arm64Windows;
+        let needed = if straddles { 1 } else { item.words().count() };
+        if needed > self.general.left() {
             self.close(Machine::Integer(8));
             if aligned && self.stack.is_at_odd_word() {
                 self.pass(Content::Padding, Machine::Integer(8), Extension::None);
@@ -134,6 +152,30 @@ impl Next<'_, '_> {
                 if self.general.left() > 0 { self.extension(item) } else { Extension::None };
             self.pass(content, machine, extension);
         }
+        Ok(())
+    }
+
+    /// Apple's variadic arguments are on the stack, in whole words.
+    fn variadic_for_apple(&mut self, item: &Item, large: bool) -> Result<()> {
+        ensure!(
+            large || item.layout.align <= 16,
+            UnsupportedType,
+            "{} cannot be a variadic argument on {}: `va_arg` aligns it more than the stack is",
+            item.ty,
+            self.plan.target
+        );
+        self.close(Machine::Integer(8));
+        let mut pass = |content, stack: &mut Stack| {
+            self.plan.pass(content, Machine::Integer(8), Extension::None, stack.take(8, 8));
+        };
+        if large {
+            pass(Content::Address(item.of), &mut self.stack);
+            return Ok(());
+        }
+        if item.layout.align == 16 && self.stack.is_at_odd_word() {
+            pass(Content::Padding, &mut self.stack);
+        }
+        item.words().for_each(|(content, _)| pass(content, &mut self.stack));
         Ok(())
     }
 
@@ -157,8 +199,9 @@ impl Next<'_, '_> {
     fn alignment(&self, item: &Item) -> Result<u32> {
         let target = self.plan.target;
         match item.ty {
-            CType::Struct(fields) if target.abi() == Abi::Aapcs64 => (fields.fields().iter())
-                .try_fold(1, |align, (ty, _)| Ok(target.layout(ty)?.align.max(align))),
+            CType::Struct(fields) if target.abi() == Abi::Aapcs64 => {
+                target.natural_alignment(fields)
+            }
             _ => Ok(item.layout.align),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use super::{CType, CallPlan, Content, Convention, Extension, Location, Machine, Operand, Slot};
+use super::{CallPlan, Content, Convention, Extension, Location, Machine, Operand, Slot};
 
 /// One row for each slot, in the order of the signature.
 impl Display for CallPlan {
@@ -10,7 +10,9 @@ impl Display for CallPlan {
         let heading = ["", "place", "as", "carries", "of"].map(String::from);
         let mut rows = vec![(heading, None)];
         let mut previous = None;
-        for (direction, slots) in [("in", self.arguments()), ("out", self.results())] {
+        let parts =
+            [("in", self.arguments()), ("also", self.extra_arguments()), ("out", self.results())];
+        for (direction, slots) in parts {
             for slot in slots {
                 // A type may be long, so it ends the line, and only the first of a value's.
                 let operand = slot.operand();
@@ -26,19 +28,22 @@ impl Display for CallPlan {
         write!(f, "{}, {} convention", self.target(), self.convention())?;
         for (cells, ty) in rows {
             let padded = cells.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
-            let line: String = padded.chain(ty.map(CType::to_string)).collect();
+            let line: String = padded.chain(ty).collect();
             write!(f, "\n{}", line.trim_end())?;
         }
-        Ok(())
+        (self.stack_alignment().iter())
+            .try_for_each(|bytes| write!(f, "\nthe stack is aligned to {bytes} bytes"))
     }
 }
 
 impl CallPlan {
-    fn type_of(&self, operand: Operand) -> Option<&CType> {
-        match operand {
-            Operand::Argument(position) => self.prototype().parameters().get(position),
-            Operand::Result => self.prototype().result(),
-        }
+    fn type_of(&self, operand: Operand) -> Option<String> {
+        let prototype = self.prototype();
+        let (ty, promoted) = match operand {
+            Operand::Argument(at) => (prototype.parameters().get(at)?, prototype.promotion(at)),
+            Operand::Result => (prototype.result()?, None),
+        };
+        Some(promoted.map_or_else(|| ty.to_string(), |to| format!("{ty}, promoted to {to}")))
     }
 }
 
@@ -54,6 +59,7 @@ impl Slot {
             Content::Address(Operand::Result) => "address".into(),
             Content::Address(_) => "address of a copy".into(),
             Content::Padding => "padding".into(),
+            Content::VectorCount(count) => format!("the number {count}"),
         };
         let of = self.operand().map(|of| of.to_string()).unwrap_or_default();
         let machine = format!("{}{extension}", self.machine);

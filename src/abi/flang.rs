@@ -9,9 +9,10 @@ use crate::types::{CType, Float, Prototype};
 pub(super) fn require_emitted(target: &Target, prototype: &Prototype) -> Result<()> {
     let abi = target.abi();
     ensure!(abi != Abi::S390x, UnsupportedTarget, "Flang emits no code for {target}");
+    ensure!(!prototype.is_variadic(), Unsupported, "Flang has no variadic procedures");
     for ty in prototype.parameters().iter().chain(prototype.result()) {
         let emitted = match ty {
-            CType::Struct(_) if ty.holds(&is_aligned) => false,
+            CType::Struct(_) if ty.holds(&is_foreign) => false,
             CType::Struct(_) => match abi {
                 Abi::X64Windows | Abi::Riscv64 | Abi::I386 => false,
                 // Here Flang drops both the alignment and the padding at the end.
@@ -32,8 +33,10 @@ pub(super) fn require_emitted(target: &Target, prototype: &Prototype) -> Result<
     Ok(())
 }
 
-fn is_aligned(ty: &CType) -> bool {
-    matches!(ty, CType::Struct(fields) if fields.declared_alignment() > 1)
+/// No derived type is like this.
+fn is_foreign(ty: &CType) -> bool {
+    ty.has_declared_alignment()
+        || matches!(ty, CType::Struct(fields) if fields.is_union() || fields.packing().is_some())
 }
 
 /// A function that fills in a character result also returns the buffer's address and length.

@@ -1,13 +1,16 @@
 //! i386 System V: the psABI's section 2.2.3, "Parameter Passing and Returning Values".
 
+use super::Machine;
 use super::planner::{Bank, Item, Planner, Stack};
-use super::{Content, Extension, Machine};
 use crate::error::Result;
+use crate::target::Target;
 use crate::types::{CType, Float};
 
-/// Only `f128`, and what holds one, keeps an alignment of 16 on the stack.
-fn holds_f128(ty: &CType) -> bool {
-    ty.holds(&|ty| matches!(ty, CType::Float(Float::F128) | CType::Complex(Float::F128)))
+/// Only `f128`, and what holds one without packing it, keeps its alignment on the stack.
+fn keeps_alignment(target: &Target, ty: &CType) -> bool {
+    let inner = |(field, _): &(CType, u32)| keeps_alignment(target, field);
+    target.layout(ty).is_ok_and(|layout| layout.align >= 16)
+        && !matches!(ty, CType::Struct(fields) if !fields.fields().iter().any(inner))
 }
 
 pub(super) fn classify(
@@ -20,9 +23,8 @@ pub(super) fn classify(
         classify_result(plan, item, &mut stack);
     }
     for item in arguments {
-        if holds_f128(item.ty) && !stack.0.is_multiple_of(16) {
-            let size = 16 - stack.0 % 16;
-            plan.pass(Content::Padding, Machine::Block(size), Extension::None, stack.take(size, 4));
+        if keeps_alignment(plan.target, item.ty) {
+            plan.align_stack(&mut stack, item.layout.align);
         }
         let (size, words) = (item.layout.size, item.layout.size.next_multiple_of(4));
         let machine = match item.ty {

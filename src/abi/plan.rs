@@ -1,10 +1,10 @@
 //! What a classifier produces: the machine-level form of a call.
 
-use super::planner::Planner;
+use super::planner::{Planner, require_within_limits};
 use super::{aarch64, flang, i386, ppc64le, riscv64, s390x, x64_system_v, x64_windows};
 use crate::error::{Result, ensure};
 use crate::target::{Abi, Target};
-use crate::types::Prototype;
+use crate::types::{CType, Prototype};
 
 /// Whose rules a call follows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -23,8 +23,16 @@ pub struct CallPlan {
     target: Target,
     convention: Convention,
     prototype: Prototype,
-    arguments: Vec<Slot>,
-    results: Vec<Slot>,
+    places: Places,
+}
+
+/// What a classifier fills in.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Places {
+    pub arguments: Vec<Slot>,
+    pub extras: Vec<Slot>,
+    pub results: Vec<Slot>,
+    pub stack_alignment: Option<u32>,
 }
 
 /// One machine-level argument or result.
@@ -55,6 +63,7 @@ pub enum Operand {
 #[non_exhaustive]
 pub enum Content {
     /// Some bytes of a value. If they do not fill the slot, they are its least significant.
+    /// Of a variadic argument, they are bytes of the value that C promotes it to.
     Piece {
         /// The value.
         of: Operand,
@@ -67,6 +76,8 @@ pub enum Content {
     Address(Operand),
     /// Nothing: it uses up a register or stack space that the ABI skips.
     Padding,
+    /// This number: how many vector registers a variadic call uses.
+    VectorCount(u8),
 }
 
 /// The type of a [`Slot`].
@@ -109,14 +120,16 @@ pub enum Location {
 impl CallPlan {
     /// Classifies a prototype.
     ///
-    /// It refuses a variadic one, a type that the target or the convention lacks, and more than
-    /// 4,096 arguments or 64 MiB of values.
+    /// It refuses a type that the target or the convention lacks, and more than 4,096 arguments or
+    /// 64 MiB of values.
     pub fn new(target: &Target, convention: Convention, prototype: &Prototype) -> Result<Self> {
+        let mut types = prototype.parameters().iter().chain(prototype.result());
         ensure!(
-            !prototype.is_variadic(),
+            !(prototype.is_variadic() && types.any(|ty| *ty == CType::Character)),
             Unsupported,
-            "Cranelift cannot make a variadic call; call a wrapper with fixed parameters"
+            "a variadic call has no place for the hidden length of a character; pass a `ptr`"
         );
+        require_within_limits(target, prototype)?;
         if convention == Convention::Flang {
             flang::require_emitted(target, prototype)?;
         }
@@ -129,14 +142,8 @@ impl CallPlan {
             Abi::I386 => i386::classify,
             Abi::Ppc64le => ppc64le::classify,
         };
-        let (arguments, results) = Planner::run(target, convention, prototype, classify)?;
-        Ok(Self {
-            target: target.clone(),
-            convention,
-            prototype: prototype.clone(),
-            arguments,
-            results,
-        })
+        let places = Planner::run(target, convention, prototype, classify)?;
+        Ok(Self { target: target.clone(), convention, prototype: prototype.clone(), places })
     }
 
     /// The target.
@@ -156,12 +163,25 @@ impl CallPlan {
 
     /// The machine-level arguments, in the order of the signature.
     pub fn arguments(&self) -> &[Slot] {
-        &self.arguments
+        &self.places.arguments
+    }
+
+    /// What a variadic call on x86-64 must also put in registers, and no signature can say.
+    /// [`Emitter::call`](crate::Emitter::call) sees to it.
+    pub fn extra_arguments(&self) -> &[Slot] {
+        &self.places.extras
+    }
+
+    /// The alignment that the arguments on the stack need, if that is more than the usual 16
+    /// bytes. No signature can say this either, and [`Emitter::call`](crate::Emitter::call) sees
+    /// to it.
+    pub fn stack_alignment(&self) -> Option<u32> {
+        self.places.stack_alignment
     }
 
     /// The machine-level results.
     pub fn results(&self) -> &[Slot] {
-        &self.results
+        &self.places.results
     }
 }
 
@@ -169,7 +189,7 @@ impl Slot {
     pub(crate) fn operand(&self) -> Option<Operand> {
         match self.content {
             Content::Piece { of, .. } | Content::Address(of) => Some(of),
-            Content::Padding => None,
+            Content::Padding | Content::VectorCount(_) => None,
         }
     }
 }

@@ -1,18 +1,23 @@
-//! What all classifiers share: hidden character lengths, and the scalars inside a value.
+//! What all classifiers share: hidden character lengths, promotions, and homogeneous aggregates.
 
+use super::plan::Places;
 use super::{Content, Convention, Extension, Location, Machine, Operand, Slot, flang};
-use crate::error::{Error, Result, ensure};
+use crate::error::{Result, ensure};
 use crate::target::Target;
 use crate::types::{CType, Float, Layout, Prototype};
 
 /// Half of what Cranelift allows for stack arguments. Below it, no offset overflows.
 const MAX_BYTES: u32 = 64 << 20;
+/// Bounds the walks over types. A size does not, since the fields of a union overlap.
+const MAX_FIELDS: u32 = 1 << 20;
 
 /// A value as a classifier sees it: a character pair has become a pointer and a length.
 pub(super) struct Item<'p> {
     pub ty: &'p CType,
     pub layout: Layout,
     pub of: Operand,
+    /// Whether it stands for `...`. Its type is then the promoted one.
+    pub is_variadic: bool,
     offset: u32,
 }
 
@@ -50,14 +55,21 @@ impl Item<'_> {
     }
 }
 
-/// A scalar inside a value. Each part of a complex number is one.
+/// The members of a value that is nothing but numbers of one floating format.
 #[derive(Clone, Copy)]
-pub(super) struct Leaf {
-    pub offset: u32,
+pub(super) struct Members {
+    /// Never `LongDouble`.
+    pub format: Float,
+    /// The bytes of each.
     pub size: u32,
-    /// The format, never `LongDouble`; `None` for an integer or a pointer.
-    pub float: Option<Float>,
-    pub pointer: bool,
+    /// Those that overlap in a union count once.
+    pub count: u32,
+}
+
+impl Members {
+    pub fn offsets(self) -> impl Iterator<Item = u32> {
+        (0..self.count).map(move |position| position * self.size)
+    }
 }
 
 /// The registers of one class that are still free, in the order of their use.
@@ -92,9 +104,31 @@ impl Stack {
 
 pub(super) struct Planner<'t> {
     pub target: &'t Target,
+    /// Whether the function takes `...`.
+    pub is_variadic: bool,
     convention: Convention,
-    arguments: Vec<Slot>,
-    results: Vec<Slot>,
+    places: Places,
+}
+
+pub(super) fn require_within_limits(target: &Target, prototype: &Prototype) -> Result<()> {
+    ensure!(
+        prototype.parameters().len() <= Prototype::MAX_PARAMETERS,
+        Limit,
+        "a call has {} arguments at most",
+        Prototype::MAX_PARAMETERS
+    );
+    let (mut bytes, mut fields) = (0, 0);
+    for ty in prototype.parameters().iter().chain(prototype.result()) {
+        (bytes, fields) = (bytes + target.layout(ty)?.size, fields + ty.weight());
+        ensure!(
+            bytes <= MAX_BYTES,
+            Limit,
+            "a call passes {} MiB by value at most; pass a pointer",
+            MAX_BYTES >> 20
+        );
+        ensure!(fields <= MAX_FIELDS, Limit, "a call passes {MAX_FIELDS} fields at most");
+    }
+    Ok(())
 }
 
 /// A classifier: the result first, since it may take a register, then each argument.
@@ -106,26 +140,10 @@ impl<'t> Planner<'t> {
         convention: Convention,
         prototype: &Prototype,
         classify: Classifier,
-    ) -> Result<(Vec<Slot>, Vec<Slot>)> {
-        let parameters = prototype.parameters();
-        ensure!(
-            parameters.len() <= Prototype::MAX_PARAMETERS,
-            Limit,
-            "a call has {} arguments at most",
-            Prototype::MAX_PARAMETERS
-        );
-        // Stops at the limit, which so bounds the walks over types too.
-        parameters.iter().chain(prototype.result()).try_fold(0, |bytes, ty| {
-            let bytes = bytes + target.layout(ty)?.size;
-            ensure!(
-                bytes <= MAX_BYTES,
-                Limit,
-                "a call passes {} MiB by value at most; pass a pointer",
-                MAX_BYTES >> 20
-            );
-            Ok::<_, Error>(bytes)
-        })?;
-        let item = |ty, of, offset| target.layout(ty).map(|layout| Item { ty, layout, of, offset });
+    ) -> Result<Places> {
+        let item = |ty, of, offset| {
+            target.layout(ty).map(|layout| Item { ty, layout, of, is_variadic: false, offset })
+        };
         let address = |of| item(&CType::Pointer, of, 0);
         let length = |of| item(&CType::Isize, of, target.pointer_bytes());
 
@@ -137,18 +155,21 @@ impl<'t> Planner<'t> {
             Some(ty) => result = Some(item(ty, Operand::Result, 0)?),
             None => {}
         }
-        for (position, ty) in parameters.iter().enumerate() {
-            let of = Operand::Argument(position);
+        for (position, ty) in prototype.parameters().iter().enumerate() {
+            let (of, ty) =
+                (Operand::Argument(position), prototype.promotion(position).unwrap_or(ty));
             if *ty == CType::Character {
                 items.push(address(of)?);
                 lengths.push(length(of)?);
             } else {
-                items.push(item(ty, of, 0)?);
+                let is_variadic = position >= prototype.named_count();
+                items.push(Item { is_variadic, ..item(ty, of, 0)? });
             }
         }
         items.append(&mut lengths);
 
-        let mut plan = Self { target, convention, arguments: Vec::new(), results: Vec::new() };
+        let places = Places { arguments: Vec::with_capacity(items.len() + 1), ..Places::default() };
+        let mut plan = Self { target, is_variadic: prototype.is_variadic(), convention, places };
         classify(&mut plan, result.as_ref(), &items)?;
         if plan.is_flang() && prototype.result() == Some(&CType::Character) {
             let mut registers = flang::character_result_registers(target);
@@ -157,7 +178,7 @@ impl<'t> Planner<'t> {
                 plan.give_back(item.whole(), machine, Extension::None, &mut registers);
             }
         }
-        Ok((plan.arguments, plan.results))
+        Ok(plan.places)
     }
 
     pub fn is_flang(&self) -> bool {
@@ -166,7 +187,7 @@ impl<'t> Planner<'t> {
 
     /// The number of argument slots so far.
     pub fn slot_count(&self) -> usize {
-        self.arguments.len()
+        self.places.arguments.len()
     }
 
     pub fn pass(
@@ -176,7 +197,23 @@ impl<'t> Planner<'t> {
         extension: Extension,
         location: Location,
     ) {
-        self.arguments.push(Slot { content, machine, extension, location });
+        self.places.arguments.push(Slot { content, machine, extension, location });
+    }
+
+    /// Passes what a signature cannot hold.
+    pub fn pass_extra(&mut self, content: Content, machine: Machine, location: Location) {
+        self.places.extras.push(Slot { content, machine, extension: Extension::None, location });
+    }
+
+    /// Skips to a multiple of `align` on the stack, where values are blocks.
+    pub fn align_stack(&mut self, stack: &mut Stack, align: u32) {
+        let size = stack.0.next_multiple_of(align) - stack.0;
+        if size > 0 {
+            self.pass(Content::Padding, Machine::Block(size), Extension::None, stack.take(size, 1));
+        }
+        if align > 16 {
+            self.places.stack_alignment = self.places.stack_alignment.max(Some(align));
+        }
     }
 
     /// Passes the address of the place for the result in the bank's first register or, if it has
@@ -196,57 +233,44 @@ impl<'t> Planner<'t> {
         bank: &mut Bank,
     ) {
         let slot = |location| Slot { content, machine, extension, location };
-        self.results.extend(bank.take().map(slot));
+        self.places.results.extend(bank.take().map(slot));
     }
 
     /// Cranelift uses the stack only once registers have run out, so this order lets a value lie
     /// on the stack while later ones take registers.
     pub fn move_stack_slots_last(&mut self) {
-        self.arguments.sort_by_key(|slot| matches!(slot.location, Location::Stack(_)));
+        self.places.arguments.sort_by_key(|slot| matches!(slot.location, Location::Stack(_)));
     }
 
-    /// The members of a value that is nothing but `most` or fewer numbers of one floating format.
-    pub fn homogeneous(&self, item: &Item, most: u32) -> Result<Option<Vec<Leaf>>> {
-        if item.layout.size > 16 * most {
-            return Ok(None);
-        }
-        let leaves = self.leaves(item.ty)?;
-        let count = leaves.len() as u32;
-        let format = leaves.first().and_then(|leaf| leaf.float);
-        let alike = |leaf: &Leaf| leaf.float == format && leaf.size * count == item.layout.size;
-        Ok((format.is_some() && count <= most && leaves.iter().all(alike)).then_some(leaves))
-    }
-
-    /// The scalars in a value, in order. Only for small values: arrays are spelt out.
-    pub fn leaves(&self, ty: &CType) -> Result<Vec<Leaf>> {
-        let mut leaves = Vec::new();
-        self.collect_leaves(ty, 0, &mut leaves)?;
-        Ok(leaves)
-    }
-
-    fn collect_leaves(&self, ty: &CType, offset: u32, leaves: &mut Vec<Leaf>) -> Result<()> {
-        let size = self.target.layout(ty)?.size;
-        let (parts, float) = match ty {
-            CType::Struct(fields) => {
-                let offsets = self.target.field_offsets(fields)?;
-                for ((field, count), start) in fields.fields().iter().zip(offsets) {
-                    let step = self.target.layout(field)?.size;
-                    for position in 0..*count {
-                        self.collect_leaves(field, offset + start + position * step, leaves)?;
-                    }
-                }
-                return Ok(());
+    /// The members of a real or complex number, or of a homogeneous aggregate of `most` or fewer.
+    pub fn homogeneous(&self, ty: &CType, most: u32) -> Result<Option<Members>> {
+        let whole = self.target.layout(ty)?.size;
+        let members = match ty {
+            CType::Float(float) | CType::Complex(float) => {
+                let count = if matches!(ty, CType::Complex(_)) { 2 } else { 1 };
+                Some(Members {
+                    format: self.target.float_format(*float)?,
+                    size: whole / count,
+                    count,
+                })
             }
-            CType::Float(float) => (1, Some(self.target.float_format(*float)?)),
-            CType::Complex(float) => (2, Some(self.target.float_format(*float)?)),
-            CType::Character => (2, None),
-            _ => (1, None),
+            CType::Struct(fields) if whole <= 16 * most => {
+                let mut all: Option<Members> = None;
+                for (field, repeats) in fields.fields() {
+                    let Some(own) = self.homogeneous(field, most)? else { return Ok(None) };
+                    let all = all.get_or_insert(Members { count: 0, ..own });
+                    if all.format != own.format {
+                        return Ok(None);
+                    }
+                    let count = own.count * repeats;
+                    all.count =
+                        if fields.is_union() { all.count.max(count) } else { all.count + count };
+                }
+                all
+            }
+            _ => None,
         };
-        let size = size / parts;
-        let pointer = matches!(ty, CType::Pointer | CType::Character);
-        let leaf = |part| Leaf { offset: offset + part * size, size, float, pointer };
-        leaves.extend((0..parts).map(leaf));
-        Ok(())
+        Ok(members.filter(|it| it.count <= most && it.count * it.size == whole))
     }
 }
 

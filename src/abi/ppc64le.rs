@@ -16,9 +16,8 @@ const VECTOR: &[&str] =
 
 /// For a real number or a homogeneous aggregate of at most eight registers, the bytes in each.
 fn register_bytes(plan: &Planner, item: &Item) -> Result<Option<u32>> {
-    let member = plan.homogeneous(item, 8)?.and_then(|members| members.first().copied());
-    let bytes =
-        member.map(|leaf| if leaf.float == Some(Float::DoubleDouble) { 8 } else { leaf.size });
+    let members = plan.homogeneous(item.ty, 8)?;
+    let bytes = members.map(|it| if it.format == Float::DoubleDouble { 8 } else { it.size });
     Ok(bytes.filter(|bytes| item.layout.size <= 8 * bytes))
 }
 
@@ -40,7 +39,7 @@ pub(super) fn classify(
     }
     for item in arguments {
         let bytes = register_bytes(plan, item)?;
-        let aligned = item.is_struct() && item.layout.align == 16;
+        let aligned = item.is_struct() && item.layout.align >= 16;
         let quadword = bytes.map_or(aligned, |bytes| bytes == 16);
         if quadword && area.is_at_odd_word() {
             plan.pass(Content::Padding, Machine::Integer(8), Extension::None, home(area.0));
@@ -50,7 +49,8 @@ pub(super) fn classify(
         let size = item.layout.size / if matches!(item.ty, CType::Complex(_)) { 2 } else { 1 };
         for start in (0..item.layout.size).step_by(size as usize) {
             let mut done = 0;
-            if let Some(bytes) = bytes {
+            // A variadic argument takes no floating-point or vector register.
+            if let Some(bytes) = bytes.filter(|_| !item.is_variadic) {
                 let bank = if bytes == 16 { &mut vector } else { &mut floating };
                 while let Some(register) = (done < size).then(|| bank.take()).flatten() {
                     let content = item.piece(start + done, bytes);

@@ -1,8 +1,9 @@
 //! RISC-V LP64D: the psABI's "Integer" and "Hardware Floating-point" calling conventions.
 
-use super::planner::{Bank, Item, Leaf, Planner, Stack};
+use super::planner::{Bank, Item, Planner, Stack};
 use super::{Content, Extension, Machine};
 use crate::error::Result;
+use crate::target::Target;
 use crate::types::CType;
 
 const INTEGER: &[&str] = &["a0", "a1", "a2", "a3", "a4", "a5", "a6", "a7"];
@@ -23,24 +24,49 @@ impl Banks {
     }
 }
 
-/// The pieces of a value under the floating-point convention: one real, two reals, or a real and
-/// an integer, once the value is flattened, and only if there are registers for all of them.
+/// Adds the offset and type of each scalar in a value. `false` if there are more than two, or if
+/// the value holds a union or a pointer, or a number that is too wide for a register.
+fn flatten(
+    target: &Target,
+    ty: &CType,
+    offset: u32,
+    all: &mut Vec<(u32, Machine)>,
+) -> Result<bool> {
+    let size = target.layout(ty)?.size;
+    match ty {
+        CType::Struct(fields) if !fields.is_union() => {
+            for ((field, count), start) in fields.fields().iter().zip(target.field_offsets(fields)?)
+            {
+                let step = target.layout(field)?.size;
+                for position in 0..*count {
+                    if !flatten(target, field, offset + start + position * step, all)? {
+                        return Ok(false);
+                    }
+                }
+            }
+        }
+        CType::Struct(_) | CType::Pointer | CType::Character => return Ok(false),
+        CType::Complex(_) => {
+            all.extend([0, size / 2].map(|at| (offset + at, Machine::Float(size / 2))))
+        }
+        CType::Float(_) => all.push((offset, Machine::Float(size))),
+        _ => all.push((offset, Machine::Integer(size))),
+    }
+    Ok(all.len() <= 2 && all.iter().all(|(_, machine)| machine.size() <= 8))
+}
+
+/// The pieces of a named value under the floating-point convention: one real, two reals, or a real
+/// and an integer, once the value is flattened, and only if there are registers for all of them.
 fn flattened(plan: &Planner, item: &Item, free: &Banks) -> Result<Option<Vec<(Content, Machine)>>> {
-    // Two fields, each aligned to 16.
-    if item.layout.size > 32 {
+    let mut scalars = Vec::new();
+    if item.is_variadic || !flatten(plan.target, item.ty, 0, &mut scalars)? {
         return Ok(None);
     }
-    let leaves = plan.leaves(item.ty)?;
-    let reals = leaves.iter().filter(|leaf| leaf.float.is_some()).count();
-    let eligible = leaves.len() <= 2
-        && leaves.iter().all(|leaf| leaf.size <= 8 && !leaf.pointer)
-        && (1..=free.float.left()).contains(&reals)
-        && leaves.len() - reals <= free.integer.left();
-    let piece = |Leaf { offset, size, float, .. }| {
-        let machine = if float.is_some() { Machine::Float(size) } else { Machine::Integer(size) };
-        (item.piece(offset, size), machine)
-    };
-    Ok(eligible.then(|| leaves.into_iter().map(piece).collect()))
+    let integers = scalars.iter().filter(|(_, machine)| machine.is_integer()).count();
+    let eligible = (1..=free.float.left()).contains(&(scalars.len() - integers))
+        && integers <= free.integer.left();
+    let piece = |(offset, machine): (u32, Machine)| (item.piece(offset, machine.size()), machine);
+    Ok(eligible.then(|| scalars.into_iter().map(piece).collect()))
 }
 
 /// An integer is widened by its own sign to 32 bits, and from there by the sign of those.
@@ -77,9 +103,13 @@ pub(super) fn classify(
             }
             None if size > 16 => vec![(Content::Address(item.of), Machine::Integer(8))],
             // A pair may straddle a7 and the stack; wholly on the stack, it keeps its alignment.
+            // A variadic one keeps it in registers too.
             None => {
-                let padded =
-                    item.layout.align == 16 && banks.integer.left() == 0 && stack.is_at_odd_word();
+                let padded = item.layout.align == 16
+                    && match banks.integer.left() {
+                        0 => stack.is_at_odd_word(),
+                        left => item.is_variadic && !left.is_multiple_of(2),
+                    };
                 let padding = padded.then_some((Content::Padding, Machine::Integer(8)));
                 padding.into_iter().chain(item.words()).collect()
             }

@@ -3,8 +3,9 @@
 use std::mem::discriminant;
 
 use super::planner::{Bank, Item, Planner, Stack};
-use super::{Content, Extension, Machine};
+use super::{Content, Extension, Location, Machine};
 use crate::error::Result;
+use crate::target::Target;
 use crate::types::{CType, Float};
 
 const INTEGER: &[&str] = &["rdi", "rsi", "rdx", "rcx", "r8", "r9"];
@@ -36,6 +37,45 @@ impl Class {
     }
 }
 
+/// The classes of the two eightbytes, as far as a part of the value at `offset` decides them. The
+/// order of merging matters once fields overlap, so each aggregate is settled by itself.
+fn classes(target: &Target, ty: &CType, offset: u32) -> Result<[Class; 2]> {
+    let (layout, mut all) = (target.layout(ty)?, [Class::None; 2]);
+    let mut merge = |own: [Class; 2]| all = [0, 1].map(|word| all[word].merge(own[word]));
+    let here = |class| if offset < 8 { [class, Class::None] } else { [Class::None, class] };
+    match ty {
+        _ if !offset.is_multiple_of(layout.align) => merge([Class::Memory; 2]),
+        CType::Struct(fields) => {
+            for ((field, count), start) in fields.fields().iter().zip(target.field_offsets(fields)?)
+            {
+                let step = target.layout(field)?.size;
+                for position in 0..*count {
+                    merge(classes(target, field, offset + start + position * step)?);
+                }
+            }
+        }
+        CType::Complex(float) => {
+            for part in [0, layout.size / 2] {
+                merge(classes(target, &CType::Float(*float), offset + part)?);
+            }
+        }
+        CType::Float(float) => merge(match target.float_format(*float)? {
+            Float::F80 => [Class::X87, Class::X87Up],
+            Float::F128 => [Class::Sse, Class::SseUp],
+            _ => here(Class::Sse),
+        }),
+        _ if layout.size == 16 => merge([Class::Integer; 2]),
+        _ => merge(here(Class::Integer)),
+    }
+    // The "post merger cleanup".
+    Ok(match all {
+        [Class::X87, Class::X87Up] | [Class::Sse, Class::SseUp] => all,
+        [Class::Memory, _] | [_, Class::Memory | Class::X87Up] => [Class::Memory; 2],
+        [first, Class::SseUp] => [first, Class::Sse],
+        _ => all,
+    })
+}
+
 /// The offset and machine type of each register that a value takes; `None` if its class is MEMORY.
 fn registers(plan: &Planner, item: &Item) -> Result<Option<Vec<(u32, Machine)>>> {
     let size = item.layout.size;
@@ -47,22 +87,10 @@ fn registers(plan: &Planner, item: &Item) -> Result<Option<Vec<(u32, Machine)>>>
     if size > 16 {
         return Ok(None);
     }
-    let mut classes = [Class::None; 2];
-    for leaf in plan.leaves(item.ty)? {
-        let own: &[Class] = match leaf.float {
-            None if leaf.size == 16 => &[Class::Integer, Class::Integer],
-            None => &[Class::Integer],
-            Some(Float::F80) => &[Class::X87, Class::X87Up],
-            Some(Float::F128) => &[Class::Sse, Class::SseUp],
-            Some(_) => &[Class::Sse],
-        };
-        for (class, own) in classes[leaf.offset as usize / 8..].iter_mut().zip(own) {
-            *class = class.merge(*own);
-        }
-    }
+    let classes = classes(plan.target, item.ty, 0)?;
     let width = |offset: u32| (size - offset).min(8).next_power_of_two();
     Ok(match classes {
-        [Class::Memory, _] | [_, Class::Memory] => None,
+        [Class::Memory, _] => None,
         [Class::X87, Class::X87Up] => Some(vec![(0, Machine::X87)]),
         [Class::Sse, Class::SseUp] => Some(vec![(0, Machine::Float(16))]),
         _ => Some(
@@ -140,13 +168,15 @@ pub(super) fn classify(
             plan.pass(content, machine, item.extension_to(4), location);
         }
     }
+    if plan.is_variadic {
+        let count = Content::VectorCount((SSE.len() - banks.sse.left()) as u8);
+        plan.pass_extra(count, Machine::Integer(1), Location::Register("al"));
+    }
     Ok(())
 }
 
 fn pass_in_memory(plan: &mut Planner, item: &Item, stack: &mut Stack) {
-    if item.layout.align == 16 && stack.is_at_odd_word() {
-        plan.pass(Content::Padding, Machine::Block(8), Extension::None, stack.take(8, 8));
-    }
+    plan.align_stack(stack, item.layout.align);
     let size = item.layout.size.next_multiple_of(8);
     plan.pass(item.whole(), Machine::Block(size), Extension::None, stack.take(size, 8));
 }

@@ -52,6 +52,10 @@ pub(super) fn classify(
             // The position alone picks the register, so an argument uses up one of each class.
             let (integer, float) = (integers.take(), floats.take());
             let register = if machine.is_integer() { integer } else { float };
+            // "Varargs": a floating value is in both.
+            if let Some(twin) = integer.filter(|_| plan.is_variadic && !machine.is_integer()) {
+                plan.pass_extra(content, Machine::Integer(machine.size()), twin);
+            }
             // The ABI asks for no extension, but Flang's BIND(C) procedures rely on 32 bits.
             let extension = item.extension_to(4);
             plan.pass(content, machine, extension, register.unwrap_or_else(|| stack.take(8, 8)));

@@ -3,6 +3,7 @@
 use cranelift_codegen::ir::{InstBuilder, Value};
 
 use super::pieces::{put_together, take_apart, write_c_value};
+use super::promotion::demote;
 use super::x87::{Move, push_x87, x87_thunk};
 use super::{CValue, caller::require_machine_of, value::require_c_value};
 use crate::abi::{CallPlan, Content, Operand};
@@ -16,7 +17,8 @@ impl Emitter<'_, '_> {
     /// The arguments of the function being built, whose signature must be the plan's.
     ///
     /// If the function has no block yet, this makes its entry block and moves there. The buffer for
-    /// a character result comes as an extra first argument.
+    /// a character result comes as an extra first argument. With a variadic plan, the function
+    /// serves the calls that pass just those arguments.
     pub fn enter(&mut self, plan: &CallPlan) -> Result<Vec<CValue>> {
         require_planned(self, plan)?;
         require_imports(self)?;
@@ -34,13 +36,15 @@ impl Emitter<'_, '_> {
             jump(self, body, &[]);
             continue_in(self, body);
         }
-        let mut carriers: Vec<_> = plan.input_types().map(|ty| (ty, Vec::new())).collect();
+        let mut carriers: Vec<_> = plan.passed_types().map(|ty| (ty, Vec::new())).collect();
         for (slot, value) in plan.arguments().iter().zip(values) {
             if let Some(input) = plan.input_of(slot) {
                 carriers[input].1.push((slot, value));
             }
         }
-        carriers.iter().map(|(ty, carriers)| put_together(self, plan, ty, carriers)).collect()
+        let passed = carriers.iter().map(|(ty, carriers)| put_together(self, plan, ty, carriers));
+        let mut arguments = passed.collect::<Result<Vec<_>>>()?;
+        demote(self, plan, &mut arguments).map(|()| arguments)
     }
 
     /// Returns from a function begun with [`enter`](Self::enter). This ends the current block.

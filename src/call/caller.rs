@@ -4,12 +4,14 @@ use cranelift_codegen::ir::{Signature, Value};
 use cranelift_module::FuncId;
 
 use super::pieces::{padding, put_together, take_apart};
+use super::promotion::promote;
+use super::thunk::{call_through, thunk};
 use super::x87::{pop_x87, x87_thunk};
 use super::{CValue, value::require_c_value};
 use crate::abi::{CType, CallPlan, Content, Machine};
 use crate::clif::symbols::{call_address, call_as, function_address, import, require_machine};
 use crate::clif::validate::{require_open_block, require_type};
-use crate::clif::{Emitter, frame::require_frame_room, memory::stack};
+use crate::clif::{Emitter, frame::require_frame_room, memory::aligned_stack};
 use crate::error::{Result, ensure};
 
 /// The function to call.
@@ -18,7 +20,8 @@ use crate::error::{Result, ensure};
 pub enum Callee<'s> {
     /// The function of this name, which is imported unless the module has it.
     Symbol(&'s str),
-    /// A function of the module, declared with the plan's signature.
+    /// A function of the module, declared with the plan's signature. A variadic one may be
+    /// declared without the arguments that stand for `...`.
     Function(FuncId),
     /// The function at this address.
     Pointer(Value),
@@ -48,6 +51,15 @@ enum Resolved {
     Pointer(Value),
 }
 
+impl Resolved {
+    fn address(self, f: &mut Emitter) -> Result<Value> {
+        match self {
+            Self::Function(id) => function_address(f, id),
+            Self::Pointer(address) => Ok(address),
+        }
+    }
+}
+
 impl Emitter<'_, '_> {
     /// Calls a function by its plan, and gives its result.
     ///
@@ -62,7 +74,7 @@ impl Emitter<'_, '_> {
         require_open_block(self)?;
         require_machine_of(self, plan)?;
         require_frame_room(self, struct_bytes(plan)?)?;
-        let types: Vec<_> = plan.input_types().collect();
+        let types: Vec<_> = plan.passed_types().collect();
         ensure!(
             arguments.len() == types.len(),
             ArgumentCount,
@@ -71,29 +83,36 @@ impl Emitter<'_, '_> {
             types.len(),
             arguments.len()
         );
-        for (position, (ty, argument)) in types.iter().zip(arguments).enumerate() {
+        for (position, (ty, argument)) in plan.input_types().zip(arguments).enumerate() {
             require_c_value(self, plan.target(), ty, *argument)
                 .map_err(|error| error.within(format_args!("argument {}", position + 1)))?;
         }
         let signature = plan.signature();
-        let callee = resolve_callee(self, callee.into(), &signature)?;
+        let callee = resolve_callee(self, callee.into(), plan, &signature)?;
+        let thunk = thunk(self, plan)?;
         let pop = x87_thunk(self, plan, super::x87::Move::Pop)?;
 
+        let arguments = promote(self, plan, arguments)?;
         let (mut values, mut carriers) = (Vec::with_capacity(plan.arguments().len()), Vec::new());
         for slot in plan.arguments() {
             values.push(match (plan.input_of(slot), plan.output_type()) {
                 (Some(input), _) => take_apart(self, plan, slot, types[input], arguments[input])?,
                 (None, Some(result)) if slot.content != Content::Padding => {
-                    let place = stack(self, plan.target().layout(result)?.size, 16);
+                    let layout = plan.target().layout(result)?;
+                    let place = aligned_stack(self, layout.size, layout.align);
                     carriers.push((slot, place));
                     place
                 }
                 _ => padding(self, plan, slot),
             });
         }
-        let mut returned = match callee {
-            Resolved::Function(id) => call_as(self, id, signature, &values)?,
-            Resolved::Pointer(address) => call_address(self, address, signature, &values),
+        let mut returned = match (callee, thunk) {
+            (callee, Some(thunk)) => {
+                let address = callee.address(self)?;
+                call_through(self, thunk, address, values)?
+            }
+            (Resolved::Function(id), None) => call_as(self, id, signature, &values)?,
+            (Resolved::Pointer(address), None) => call_address(self, address, signature, &values),
         };
         if let Some(pop) = pop {
             let count = plan.results().iter().filter(|slot| slot.machine == Machine::X87).count();
@@ -122,13 +141,15 @@ pub(super) fn require_machine_of(f: &Emitter, plan: &CallPlan) -> Result<()> {
 }
 
 pub(crate) fn callee_address(f: &mut Emitter, callee: Callee, plan: &CallPlan) -> Result<Value> {
-    Ok(match resolve_callee(f, callee, &plan.signature())? {
-        Resolved::Function(id) => function_address(f, id)?,
-        Resolved::Pointer(address) => address,
-    })
+    resolve_callee(f, callee, plan, &plan.signature())?.address(f)
 }
 
-fn resolve_callee(f: &mut Emitter, callee: Callee, planned: &Signature) -> Result<Resolved> {
+fn resolve_callee(
+    f: &mut Emitter,
+    callee: Callee,
+    plan: &CallPlan,
+    planned: &Signature,
+) -> Result<Resolved> {
     match callee {
         Callee::Symbol(name) => import(f, name, planned).map(Resolved::Function),
         Callee::Pointer(address) => {
@@ -143,8 +164,11 @@ fn resolve_callee(f: &mut Emitter, callee: Callee, planned: &Signature) -> Resul
                 "{id} is not a function of this module"
             );
             let declared = &declarations.get_function_decl(id).signature;
+            let is_named_part = plan.prototype().is_variadic()
+                && planned.params.starts_with(&declared.params)
+                && (&declared.returns, declared.call_conv) == (&planned.returns, planned.call_conv);
             ensure!(
-                declared == planned,
+                declared == planned || is_named_part,
                 ArgumentType,
                 "{id} is declared as {declared}, but the plan is for {planned}"
             );
@@ -154,9 +178,9 @@ fn resolve_callee(f: &mut Emitter, callee: Callee, planned: &Signature) -> Resul
 }
 
 /// The bytes of the structs that a plan passes and returns by value: a call may need a stack slot
-/// for each.
+/// for each, and room to align it.
 pub(crate) fn struct_bytes(plan: &CallPlan) -> Result<u64> {
     let types = plan.input_types().chain(plan.output_type());
     let structs = types.filter(|ty| matches!(ty, CType::Struct(_)));
-    structs.map(|ty| Ok(u64::from(plan.target().layout(ty)?.size))).sum()
+    structs.map(|ty| plan.target().layout(ty).map(|it| u64::from(it.size + it.align))).sum()
 }

@@ -125,8 +125,8 @@ fn reporter(f: &mut Emitter) -> Result<FuncId> {
     })
 }
 
-/// A copy of a message with the values in place of its marks. `snprintf` is variadic, so
-/// Cranelift cannot call it.
+/// A copy of a message with the values in place of its marks. Not every C library has a
+/// symbol for `snprintf`.
 fn expand(f: &mut Emitter, message: Value, values: &[Value]) -> Result<Value> {
     let (word, size) = (f.pointer, f.pointer.bytes());
     let (buffer, list) = (stack(f, BUFFER, 1), stack(f, size * MAX_VALUES as u32, size));

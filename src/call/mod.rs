@@ -4,7 +4,9 @@ mod callee;
 pub(crate) mod caller;
 pub(crate) mod failure;
 pub(crate) mod pieces;
+mod promotion;
 mod signature;
+mod thunk;
 pub(crate) mod value;
 mod x87;
 

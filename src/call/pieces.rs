@@ -4,8 +4,8 @@ use cranelift_codegen::ir::{Endianness, InstBuilder, MemFlagsData, Type, Value, 
 use smallvec::{SmallVec, smallvec};
 
 use super::CValue;
-use crate::abi::{CType, CallPlan, Content, Machine, Operand, Slot};
-use crate::clif::memory::{resolve, stack, write};
+use crate::abi::{CType, CallPlan, Content, Layout, Machine, Operand, Slot};
+use crate::clif::memory::{aligned_stack, resolve, stack, write};
 use crate::clif::{Address, Emitter, index::materialize, integer_type, memory, symbols::call_libc};
 use crate::error::Result;
 
@@ -27,7 +27,8 @@ pub(super) fn take_apart(
     ty: &CType,
     value: CValue,
 ) -> Result<Value> {
-    let (whole, machine) = (plan.target().layout(ty)?.size, plan.value_type(slot));
+    let (Layout { size: whole, align }, machine) =
+        (plan.target().layout(ty)?, plan.value_type(slot));
     match (slot.content, slot.machine, value) {
         // Cranelift copies the block itself, but it reads whole eightbytes.
         (_, Machine::Block(size), CValue::Memory(address)) if size == whole => Ok(address),
@@ -46,7 +47,7 @@ pub(super) fn take_apart(
             Ok(regroup(f, &chunks, offset, size, machine))
         }
         _ => {
-            let copy = stack(f, whole.next_multiple_of(8), 16);
+            let copy = aligned_stack(f, whole.next_multiple_of(8), align);
             let is_block = matches!(slot.machine, Machine::Block(_));
             let value = if is_block { in_vectors(f, value) } else { value };
             write_c_value(f, value, whole, copy)?;
@@ -83,7 +84,7 @@ pub(super) fn put_together(
                 return Ok(read_c_value(f, &parts, value));
             }
             (Content::Piece { offset, size, .. }, _) => chunks.push(Chunk { offset, size, value }),
-            (Content::Padding, _) => {}
+            (Content::Padding | Content::VectorCount(_), _) => {}
         }
     }
     let mut part =
@@ -93,7 +94,8 @@ pub(super) fn put_together(
         [first, second] => CValue::Pair(part(0, first), part(1, second)),
         _ => {
             // A piece is stored whole, so the last may reach past the struct's end.
-            let place = stack(f, plan.target().layout(ty)?.size.next_multiple_of(8) + 8, 16);
+            let Layout { size, align } = plan.target().layout(ty)?;
+            let place = aligned_stack(f, size.next_multiple_of(8) + 8, align);
             for chunk in chunks {
                 write(f, chunk.value, Address::from(place).plus(chunk.offset));
             }
@@ -252,6 +254,12 @@ impl CallPlan {
     pub(super) fn input_types(&self) -> impl Iterator<Item = &CType> {
         let buffer = self.prototype().result().filter(|ty| **ty == CType::Character);
         buffer.into_iter().chain(self.prototype().parameters())
+    }
+
+    /// The same, with variadic arguments as C promotes them.
+    pub(super) fn passed_types(&self) -> impl Iterator<Item = &CType> {
+        let types = self.input_types().enumerate();
+        types.map(|(position, ty)| self.prototype().promotion(position).unwrap_or(ty))
     }
 
     /// The result, unless it is such a buffer.

@@ -7,6 +7,9 @@ use crate::clif::{float_type, integer_type};
 
 impl CallPlan {
     /// The signature to declare or define the function with. It needs no ISA flag.
+    ///
+    /// A plain call with it is wrong if the plan has [extra arguments](Self::extra_arguments) or a
+    /// [stack alignment](Self::stack_alignment).
     pub fn signature(&self) -> Signature {
         let convert = |slots: &[Slot]| {
             let known = slots.iter().filter(|slot| slot.machine != Machine::X87);

@@ -5,6 +5,7 @@ use cranelift_codegen::ir::{InstBuilder, MemFlagsData, StackSlotData, StackSlotK
 use super::index::{add, materialize};
 use super::{Emitter, Index, symbols::call_libc};
 use crate::error::Result;
+use crate::target::Abi;
 
 /// For the user's data, which need not be aligned.
 pub(crate) const DATA: MemFlagsData = MemFlagsData::new().with_notrap();
@@ -35,6 +36,18 @@ pub(crate) fn stack(f: &mut Emitter, size: u32, align: u32) -> Value {
     let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, size, align.trailing_zeros() as u8);
     let (slot, pointer) = (f.builder.create_sized_stack_slot(slot), f.pointer);
     f.ins().stack_addr(pointer, slot, 0)
+}
+
+/// The same for a C value. Cranelift aligns a slot only within the frame, and the frame to no more
+/// than the ABI asks.
+pub(crate) fn aligned_stack(f: &mut Emitter, size: u32, align: u32) -> Value {
+    let frame = if f.target().abi() == Abi::S390x { 8 } else { 16 };
+    if align <= frame {
+        return stack(f, size, frame);
+    }
+    let start = stack(f, size + align - frame, frame);
+    let last = f.ins().iadd_imm_u(start, i64::from(align - 1));
+    f.ins().band_imm_s(last, -i64::from(align))
 }
 
 pub(crate) fn advance(f: &mut Emitter, address: Address, bytes: Index) -> Address {

@@ -4,13 +4,13 @@ use cranelift_codegen::ir::{InstBuilder, Value, types};
 
 use super::passing::{Passing, pass};
 use super::{corrections, corrections::RuntimeCall, passing};
-use crate::abi::{CType, CallPlan, Float};
+use crate::abi::{CType, CallPlan, Float, Prototype};
 use crate::call::{CValue, pieces::read_c_value};
 use crate::clif::frame::require_frame_room;
 use crate::clif::names::require_callable;
 use crate::clif::{Emitter, symbols::require_machine, validate::require_open_block};
 use crate::descriptor::{Actual, view::check_extents};
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::table::{Entry, Parameter, Role};
 
 /// A call that has been checked, and of which nothing has been emitted.
@@ -40,6 +40,7 @@ impl Emitter<'_, '_> {
     /// | `box`, `box?` | a view, a descriptor, a `Scalar`, a logical or real constant, text |
     /// | `mut box` | a descriptor |
     /// | `result_box` | an unallocated allocatable's descriptor, with room for an addendum; or `Absent` |
+    /// | `...` | any number of constants, `Scalar`s, texts, contiguous views, descriptors, and values of type `i32`, `i64`, `f32` or `f64` |
     ///
     /// The result is the entry's, or what it stored through `out`. For an absent `result_box` it is
     /// the address of a new allocatable's descriptor, whose data you must deallocate. The block
@@ -57,10 +58,20 @@ impl Emitter<'_, '_> {
 /// Checks a call whose arguments come as for [`call_runtime`](Emitter::call_runtime).
 pub(crate) fn prepare_in_order<'v>(
     f: &Emitter,
-    entry: Entry,
+    mut entry: Entry,
     arguments: impl IntoIterator<Item = Actual<'v>>,
 ) -> Result<EntryCall<'v>> {
-    let mut arguments = arguments.into_iter().fuse();
+    let (mut arguments, mut first) = (arguments.into_iter().fuse(), Vec::new());
+    if entry.is_variadic() {
+        let listed = entry.parameters().iter().filter(|parameter| is_given(parameter)).count();
+        first.extend(arguments.by_ref().take(Prototype::MAX_PARAMETERS + 1));
+        for (position, actual) in (1..).zip(&first).skip(listed) {
+            let within =
+                |error: Error| error.within(format_args!("{}: argument {position}", entry.name()));
+            entry.add_argument(passing::variadic_role(f, *actual).map_err(within)?);
+        }
+    }
+    let mut arguments = first.into_iter().chain(arguments);
     let call = prepare_entry(f, entry, |_| arguments.next().unwrap_or(Actual::Absent))?;
     ensure!(
         arguments.next().is_none(),
@@ -106,7 +117,7 @@ pub(crate) fn prepare_entry<'v>(
     }
     require_operands(&entry, &arguments).map_err(|error| error.within(name))?;
     let places = arguments.iter().map(|passing| match passing {
-        Passing::Place(size) => u64::from(*size),
+        Passing::Place(layout) => u64::from(layout.size + layout.align),
         _ => 0,
     });
     require_frame_room(f, crate::call::struct_bytes(&plan)? + places.sum::<u64>())?;

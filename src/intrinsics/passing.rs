@@ -1,13 +1,13 @@
 //! How an actual argument becomes the C value that a table entry's parameter takes.
 
-use cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC};
+use cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC, types};
 
 use super::corrections::Declared;
-use crate::abi::CType;
+use crate::abi::{CType, Layout};
 use crate::call::{CValue, value::require_c_value};
 use crate::clif::index::{constant_behind, integer, materialize};
-use crate::clif::memory::{resolve, stack};
-use crate::clif::{Emitter, integer_type, symbols::source_file};
+use crate::clif::memory::{aligned_stack, resolve};
+use crate::clif::{Emitter, integer_type, symbols::source_file, validate::require_value};
 use crate::descriptor::literal::emit_literal;
 use crate::descriptor::scalar::require_scalar;
 use crate::descriptor::stored::{descriptor_slot, require_descriptor};
@@ -35,8 +35,8 @@ pub(super) enum Passing<'v> {
     /// A constant, by value or by descriptor.
     Literal(Literal),
     NewDescriptor,
-    /// This many bytes for the entry to store its result in.
-    Place(u32),
+    /// Room for the entry to store its result in.
+    Place(Layout),
     SourceFile,
 }
 
@@ -75,6 +75,33 @@ fn passing_literal(actual: Actual) -> Result<Passing<'static>> {
     actual.literal(ElementType::LOGICAL4)?.map(Passing::Literal).ok_or_else(|| mismatch(actual))
 }
 
+/// The parameter that an argument stands for in place of `...`.
+pub(super) fn variadic_role(f: &Emitter, actual: Actual) -> Result<Role> {
+    Ok(Role::Value(match actual {
+        // On every target that has code, an `int` is read from the low half of a whole word.
+        Actual::Constant(_) => CType::Isize,
+        Actual::Logical(_) => CType::Bool,
+        Actual::Real4(_) => CType::F32,
+        Actual::Real8(_) => CType::F64,
+        Actual::Text(_) | Actual::View(_) => CType::Pointer,
+        Actual::Descriptor(_) => return Ok(Role::Descriptor),
+        Actual::Scalar(it) if it.ty().category() == Category::Logical => CType::Bool,
+        Actual::Scalar(it) => it.ty().c_type()?,
+        Actual::C(CValue::Scalar(value)) => match require_value(f, value)? {
+            types::I32 => CType::I32,
+            types::I64 => CType::I64,
+            types::F32 => CType::F32,
+            types::F64 => CType::F64,
+            _ => return Err(untyped(actual)),
+        },
+        Actual::C(_) | Actual::Absent => return Err(untyped(actual)),
+    }))
+}
+
+fn untyped(actual: Actual) -> Error {
+    error!(ArgumentType, "{actual:?} has no one C type; write its type after `...` in the entry")
+}
+
 /// Checks an argument against its parameter. Emits nothing.
 pub(super) fn passing<'v>(
     f: &Emitter,
@@ -86,7 +113,7 @@ pub(super) fn passing<'v>(
     Ok(match (role, actual) {
         (Role::SourceFile, _) => Passing::SourceFile,
         (Role::SourceLine, _) => Passing::Constant(f.line.min(i32::MAX as u32).into()),
-        (Role::ResultPointer(ty), _) => Passing::Place(f.target().layout(ty)?.size),
+        (Role::ResultPointer(ty), _) => Passing::Place(f.target().layout(ty)?),
         (Role::OptionalDescriptor, Actual::Absent) => Passing::Constant(0),
         (Role::ResultDescriptor, Actual::Absent) => Passing::NewDescriptor,
         (_, Actual::C(value)) => {
@@ -230,7 +257,7 @@ pub(super) fn pass(f: &mut Emitter, role: &Role, passing: Passing) -> Result<CVa
             };
         }
         Passing::NewDescriptor => descriptor_slot(f, MAX_RANK),
-        Passing::Place(size) => stack(f, size, 16),
+        Passing::Place(layout) => aligned_stack(f, layout.size, layout.align),
         Passing::SourceFile => source_file(f)?,
     };
     Ok(value.into())

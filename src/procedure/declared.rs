@@ -5,7 +5,7 @@ use cranelift_codegen::ir::Value;
 use super::Extent;
 use crate::abi::StructType;
 use crate::descriptor::Element;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::target::Target;
 use crate::types::{Category, ElementType};
 
@@ -91,7 +91,14 @@ impl Type {
     pub(super) fn element(&self, target: &Target) -> Result<Element> {
         let element = match (&self.fields, self.length.as_ref().and_then(Extent::constant)) {
             (Some(fields), _) => {
-                Element::derived(target.layout(&fields.clone().into())?.size, self.type_info)
+                let layout = target.layout(&fields.clone().into())?;
+                // Both compilers, and the runtime, take a derived type's memory from `malloc`.
+                ensure!(
+                    layout.align <= 16,
+                    Unsupported,
+                    "no derived type is aligned to more than 16 bytes, as {fields} is"
+                );
+                Element::derived(layout.size, self.type_info)
             }
             (None, Some(length)) => Element::character(self.ty, length),
             (None, None) => self.ty.into(),

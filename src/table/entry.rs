@@ -21,7 +21,8 @@ use crate::types::{CType, Float, Prototype};
 pub struct Entry {
     pub(super) symbol: String,
     pub(super) parameters: Arc<Vec<Parameter>>,
-    pub(super) variadic: bool,
+    /// The number of parameters before `...`.
+    pub(super) ellipsis: Option<usize>,
     pub(super) result: Option<CType>,
     pub(super) never_returns: bool,
     /// Types that the target must have, although no parameter shows them.
@@ -80,9 +81,25 @@ impl Entry {
 
     /// The C prototype.
     pub fn prototype(&self) -> Prototype {
-        let types = self.parameters.iter().map(|parameter| parameter.role.c_type());
-        let prototype = Prototype::new(types).returning(self.result.clone());
-        if self.variadic { prototype.variadic() } else { prototype }
+        let mut types = self.parameters.iter().map(|parameter| parameter.role.c_type());
+        let prototype = match self.ellipsis {
+            Some(named) => {
+                Prototype::new(types.by_ref().take(named)).with_variadic_arguments(types)
+            }
+            None => Prototype::new(types),
+        };
+        prototype.returning(self.result.clone())
+    }
+
+    pub(crate) fn is_variadic(&self) -> bool {
+        self.ellipsis.is_some()
+    }
+
+    /// Makes a variadic entry take one more argument.
+    pub(crate) fn add_argument(&mut self, role: Role) {
+        let (name, enumerators) = Default::default();
+        let parameter = Parameter { name, role, enumerators, default: None };
+        Arc::make_mut(&mut self.parameters).push(parameter);
     }
 
     /// Whether a call ends the program.
@@ -188,8 +205,8 @@ impl Role {
 
 impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let named = self.parameters.iter().map(Parameter::to_string);
-        let all: Vec<_> = named.chain(self.variadic.then(|| "...".into())).collect();
+        let mut all: Vec<_> = self.parameters.iter().map(Parameter::to_string).collect();
+        self.ellipsis.iter().for_each(|position| all.insert(*position, "...".into()));
         write!(f, "{}({})", self.symbol, all.join(", "))?;
         if self.never_returns {
             f.write_str(" -> never")?;

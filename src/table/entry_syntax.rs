@@ -13,7 +13,7 @@ impl Scanner<'_> {
         let mut entry = Entry {
             symbol,
             parameters: Default::default(),
-            variadic: false,
+            ellipsis: None,
             result: None,
             never_returns: false,
             needs: Vec::new(),
@@ -54,12 +54,11 @@ impl Scanner<'_> {
         self.expect("(")?;
         self.list(")", |scanner| {
             let start = *scanner;
-            if entry.variadic {
-                return Err(scanner.expected("`)` after `...`"));
-            }
-            entry.variadic = scanner.eat("...");
-            if entry.variadic {
-                return Ok(());
+            if scanner.eat("...") {
+                return match entry.ellipsis.replace(entry.parameters.len()) {
+                    Some(_) => Err(start.locate(error!(Syntax, "an entry has one `...`"))),
+                    None => Ok(()),
+                };
             }
             let name = scanner.word();
             let name = if !name.is_empty() && scanner.eat(":") { name } else { "" };

@@ -29,7 +29,7 @@ impl Entry {
                     && (ours.is_optional() || !theirs.is_optional())
             })
         };
-        (&self.result, self.variadic) == (&known.result, known.variadic)
+        (&self.result, self.ellipsis) == (&known.result, known.ellipsis)
             && theirs.all(is_kept)
             && ours.all(Parameter::is_optional)
     }

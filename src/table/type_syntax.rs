@@ -11,7 +11,7 @@ pub(super) type Bindings<'b> = &'b [Option<&'b CType>];
 const MAX_DEPTH: u32 = 64;
 
 const TYPES: &str = "a type (bool, i8 to i128, u8 to u128, isize, usize, ptr, f16, f32, f64, f80, \
-                     f128, long_double, complex(f64), character or {fields})";
+                     f128, long_double, complex(f64), character, {fields} or union {fields})";
 
 impl Scanner<'_> {
     pub fn c_type(&mut self, bindings: Bindings) -> Result<CType> {
@@ -19,16 +19,8 @@ impl Scanner<'_> {
     }
 
     fn nested_type(&mut self, bindings: Bindings, depth: u32) -> Result<CType> {
-        let start = *self;
-        if self.sees("{") {
-            return Ok(self.fields(bindings, depth)?.into());
-        }
-        if self.eat_word("align") {
-            self.expect("(")?;
-            let bytes = self.number("an alignment in bytes")?;
-            self.expect(")")?;
-            let aligned = self.fields(bindings, depth)?.aligned(bytes);
-            return Ok(aligned.map_err(|error| start.locate(error))?.into());
+        if self.sees("{") || matches!(self.clone().word(), "align" | "packed" | "union") {
+            return Ok(self.aggregate(bindings, depth)?.into());
         }
         if self.eat_word("complex") {
             self.expect("(")?;
@@ -82,8 +74,27 @@ impl Scanner<'_> {
         })
     }
 
-    fn fields(&mut self, bindings: Bindings, depth: u32) -> Result<StructType> {
+    /// `align(N) packed(N) union {...}`, where only the braces are needed.
+    fn aggregate(&mut self, bindings: Bindings, depth: u32) -> Result<StructType> {
         let start = *self;
+        let align = if self.eat_word("align") { self.bytes()? } else { 1 };
+        let packing = match self.eat_word("packed") {
+            true if self.sees("(") => Some(self.bytes()?),
+            is_packed => is_packed.then_some(1),
+        };
+        let fields = self.fields(bindings, depth)?;
+        let packed = packing.into_iter().try_fold(fields, StructType::packed);
+        packed.and_then(|fields| fields.aligned(align)).map_err(|error| start.locate(error))
+    }
+
+    fn bytes(&mut self) -> Result<u32> {
+        self.expect("(")?;
+        let bytes = self.number("an alignment in bytes")?;
+        self.expect(")").map(|()| bytes)
+    }
+
+    fn fields(&mut self, bindings: Bindings, depth: u32) -> Result<StructType> {
+        let (start, is_union) = (*self, self.eat_word("union"));
         if depth == MAX_DEPTH {
             return Err(self.locate(error!(Limit, "structs nest {MAX_DEPTH} deep at most")));
         }
@@ -102,6 +113,7 @@ impl Scanner<'_> {
             Ok(())
         })?;
         let structure = match &fields[..] {
+            _ if is_union => StructType::union(fields),
             [(element, count)] if array => StructType::array(element.clone(), *count),
             _ => StructType::new(fields),
         };

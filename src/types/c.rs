@@ -60,7 +60,7 @@ pub enum CType {
     Float(Float),
     /// A complex number. Several ABIs treat it differently from a struct of two fields.
     Complex(Float),
-    /// A struct, by value.
+    /// A struct or a union, by value.
     Struct(StructType),
     /// Fortran's pair of an address and a length. As an argument, the address is passed in place
     /// and the length after all arguments; as a result, the pair is passed before them.
@@ -82,6 +82,24 @@ impl CType {
         }
     }
 
+    /// C's default argument promotions: the type that is passed for this one in place of `...`.
+    pub(crate) fn promoted(&self) -> &Self {
+        match self {
+            Self::Bool | Self::I8 | Self::U8 | Self::I16 | Self::U16 => &Self::I32,
+            Self::Float(Float::F32) => &Self::Float(Float::F64),
+            _ => self,
+        }
+    }
+
+    /// The fields in all, which is what a walk over the type costs.
+    pub(crate) fn weight(&self) -> u32 {
+        if let Self::Struct(fields) = self { fields.weight } else { 0 }
+    }
+
+    pub(crate) fn has_declared_alignment(&self) -> bool {
+        matches!(self, Self::Struct(fields) if fields.align > 1)
+    }
+
     /// For an integer or `_Bool`, whether it is signed.
     pub(crate) fn signed(&self) -> Option<bool> {
         use CType::*;
@@ -93,19 +111,24 @@ impl CType {
     }
 }
 
-/// The fields of a struct. Each is a type and a count: more than one makes an array.
+/// The fields of a struct or a union. Each is a type and a count: more than one makes an array.
 ///
 /// ```
 /// use fortlift::abi::{CType, StructType};
 ///
 /// let point = StructType::new([(CType::I8, 1), (CType::F32, 3)])?;
 /// assert_eq!(CType::from(point).to_string(), "{i8, [f32; 3]}");
+///
+/// let either = StructType::union([(CType::I64, 1), (CType::F32, 3)])?.packed(4)?;
+/// assert_eq!(either.to_string(), "packed(4) union {i64, [f32; 3]}");
 /// # Ok::<(), fortlift::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct StructType {
     fields: Arc<[(CType, u32)]>,
+    is_union: bool,
     align: u32,
+    packing: Option<u32>,
     /// The only field is an array of one element.
     array_of_one: bool,
     depth: u32,
@@ -117,6 +140,8 @@ impl StructType {
     /// These bound every walk over a type, however its parts are shared.
     const MAX_DEPTH: u32 = 64;
     const MAX_FIELDS: u32 = 1 << 16;
+    /// A page, so that aligning the stack cannot step over its guard.
+    const MAX_ALIGNMENT: u32 = 4096;
 
     /// A struct with C's natural layout. It may nest 64 deep and hold 65,536 fields in all.
     pub fn new(fields: impl IntoIterator<Item = (CType, u32)>) -> Result<Self> {
@@ -143,7 +168,13 @@ impl StructType {
             kept.push((ty, count));
         }
         ensure!(!kept.is_empty(), Unsupported, "a struct with no fields has no portable ABI");
-        Ok(Self { fields: kept.into(), align: 1, array_of_one: false, depth, weight })
+        let (fields, is_union, array_of_one) = (kept.into(), false, false);
+        Ok(Self { fields, is_union, align: 1, packing: None, array_of_one, depth, weight })
+    }
+
+    /// A union: every field is at offset 0. It has the limits of a struct.
+    pub fn union(fields: impl IntoIterator<Item = (CType, u32)>) -> Result<Self> {
+        Ok(Self { is_union: true, ..Self::new(fields)? })
     }
 
     /// A struct whose only field is an array, even of one element: s390x passes
@@ -152,15 +183,45 @@ impl StructType {
         Ok(Self { array_of_one: count == 1, ..Self::new([(element, count)])? })
     }
 
-    /// Raises the alignment, as `__attribute__((aligned(bytes)))` on the struct does.
+    /// Raises the alignment, as `__attribute__((aligned(bytes)))` on the struct does, to 4,096
+    /// at most.
     pub fn aligned(self, bytes: u32) -> Result<Self> {
         ensure!(bytes.is_power_of_two(), ArgumentValue, "alignment {bytes} is not a power of two");
         ensure!(
-            bytes <= 16,
-            Unsupported,
-            "alignment {bytes} is above 16, the most that Cranelift gives a stack slot"
+            bytes <= Self::MAX_ALIGNMENT,
+            Limit,
+            "alignment {bytes} is above the most, {}",
+            Self::MAX_ALIGNMENT
         );
         Ok(Self { align: bytes, ..self })
+    }
+
+    /// Aligns no field to more than `bytes`, as `#pragma pack(bytes)` does. With 1 there is no
+    /// padding, as with `__attribute__((packed))`.
+    ///
+    /// No field may be, or hold, an [`aligned`](Self::aligned) struct: compilers disagree on those.
+    pub fn packed(self, bytes: u32) -> Result<Self> {
+        ensure!(
+            matches!(bytes, 1 | 2 | 4 | 8 | 16),
+            ArgumentValue,
+            "packing {bytes} is not 1, 2, 4, 8 or 16"
+        );
+        ensure!(
+            !self.fields.iter().any(|(ty, _)| ty.holds(&CType::has_declared_alignment)),
+            Unsupported,
+            "a packed struct that holds an aligned one has no portable layout"
+        );
+        Ok(Self { packing: Some(bytes), ..self })
+    }
+
+    /// Whether it is a union.
+    pub fn is_union(&self) -> bool {
+        self.is_union
+    }
+
+    /// The number given to [`packed`](Self::packed), if any.
+    pub fn packing(&self) -> Option<u32> {
+        self.packing
     }
 
     /// Each field's type and count.
@@ -173,10 +234,10 @@ impl StructType {
         self.align
     }
 
-    /// The type of the only field, if that is not an array.
+    /// The type of a struct's only field, if that is not an array.
     pub(crate) fn only_member(&self) -> Option<&CType> {
         match self.fields() {
-            [(only, 1)] if !self.array_of_one => Some(only),
+            [(only, 1)] if !self.array_of_one && !self.is_union => Some(only),
             _ => None,
         }
     }
@@ -231,6 +292,14 @@ impl fmt::Display for StructType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.align > 1 {
             write!(f, "align({}) ", self.align)?;
+        }
+        match self.packing {
+            Some(1) => f.write_str("packed ")?,
+            Some(bytes) => write!(f, "packed({bytes}) ")?,
+            None => {}
+        }
+        if self.is_union {
+            f.write_str("union ")?;
         }
         for (position, (ty, count)) in self.fields.iter().enumerate() {
             f.write_str(if position == 0 { "{" } else { ", " })?;

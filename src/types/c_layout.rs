@@ -45,6 +45,17 @@ impl Target {
         Ok(offsets)
     }
 
+    /// The alignment that a struct's fields give it, before any of its own.
+    pub(crate) fn natural_alignment(&self, fields: &StructType) -> Result<u32> {
+        (fields.fields().iter())
+            .try_fold(1, |align, (ty, _)| Ok(self.field_layout(fields, ty)?.align.max(align)))
+    }
+
+    fn field_layout(&self, fields: &StructType, ty: &CType) -> Result<Layout> {
+        let Layout { size, align } = self.layout(ty)?;
+        Ok(Layout { size, align: fields.packing().map_or(align, |most| align.min(most)) })
+    }
+
     fn scalar_layout(&self, size: u32) -> Layout {
         let align = match (self.abi(), size) {
             (Abi::I386, 8 | 12) => 4,
@@ -71,14 +82,15 @@ impl Target {
     fn place_fields(&self, fields: &StructType, mut visit: impl FnMut(u32)) -> Result<Layout> {
         let (mut end, mut align) = (0_u32, fields.declared_alignment());
         for (ty, count) in fields.fields() {
-            let field = self.layout(ty)?;
-            let offset = end.next_multiple_of(field.align);
+            let field = self.field_layout(fields, ty)?;
+            let offset = if fields.is_union() { 0 } else { end.next_multiple_of(field.align) };
             visit(offset);
             align = align.max(field.align);
             end = (field.size.checked_mul(*count))
                 .and_then(|bytes| bytes.checked_add(offset))
                 .filter(|end| *end <= MAX_SIZE)
-                .ok_or_else(|| error!(Limit, "a struct takes {MAX_SIZE} bytes at most"))?;
+                .ok_or_else(|| error!(Limit, "a struct takes {MAX_SIZE} bytes at most"))?
+                .max(end);
         }
         Ok(Layout { size: end.next_multiple_of(align), align })
     }

@@ -120,10 +120,16 @@ fn plan_json(entry: Option<&Entry>, plan: &CallPlan) -> Value {
         "entry": entry.map(Entry::to_string),
         "prototype": prototype.to_string(),
         "parameters": prototype.parameters().iter().map(CType::to_string).collect::<Vec<_>>(),
+        "named": prototype.is_variadic().then(|| prototype.named_count()),
         "result": prototype.result().map(CType::to_string),
         "target": plan.target().to_string(),
         "convention": plan.convention().to_string().to_lowercase(),
-        "plan": { "arguments": slots(plan.arguments()), "results": slots(plan.results()) },
+        "plan": {
+            "arguments": slots(plan.arguments()),
+            "extra_arguments": slots(plan.extra_arguments()),
+            "stack_alignment": plan.stack_alignment(),
+            "results": slots(plan.results()),
+        },
         "signature": plan.signature().to_string(),
     })
 }
@@ -138,6 +144,7 @@ fn slot_json(slot: &Slot) -> Value {
             json!({ "carries": "piece", "of": operand(of), "offset": offset, "size": size })
         }
         Content::Address(of) => json!({ "carries": "address", "of": operand(of) }),
+        Content::VectorCount(count) => json!({ "carries": "count", "count": count }),
         _ => json!({ "carries": "padding" }),
     };
     object["type"] = json!(slot.machine.to_string());

@@ -33,12 +33,14 @@ impl Batch<'_> {
         let (mut objects, mut callees, mut callers) = (Vec::new(), 0, 0);
         for &compiler in self.compilers {
             let cases = plans.iter().enumerate();
-            let cases: Vec<_> = cases
-                .filter(|(_, case)| self.platform.is_judged_by(compiler, case.prototype()))
-                .collect();
+            let cases: Vec<_> =
+                cases.filter(|(_, case)| self.platform.is_judged_by(compiler, case)).collect();
             objects.push(self.compile(directory, &target, compiler, &cases)?);
-            callees += cases.len();
-            callers += cases.iter().filter(|(_, case)| has_caller(compiler, case)).count();
+            for (_, case) in cases {
+                let excused = self.platform.excused(compiler, case);
+                callees += usize::from(!excused.callee);
+                callers += usize::from(!excused.caller);
+            }
         }
         fs::write(directory.join("driver.h"), include_str!("driver.h"))?;
         fs::write(
@@ -46,15 +48,18 @@ impl Batch<'_> {
             [include_str!("driver.c"), &self.table(&plans)?].concat(),
         )?;
         let widens = format!("-DWIDENS={}", u8::from(convention == Convention::C));
+        // Where there is no back end, the ABI does not align a struct that lies on the stack.
+        let has_back_end = !matches!(target.abi(), Abi::I386 | Abi::Ppc64le);
+        let aligns = format!("-DALIGNS={}", u8::from(has_back_end));
         let gcc = || {
             let mut gcc = self.platform.command(Compiler::Gcc);
             gcc.current_dir(directory);
             gcc
         };
-        support::output(gcc().args(["-c", "driver.c", &widens]))?;
+        support::output(gcc().args(["-c", "driver.c", &widens, &aligns]))?;
         objects.push("driver.o".into());
 
-        if !matches!(target.abi(), Abi::I386 | Abi::Ppc64le) {
+        if has_back_end {
             self.run_cranelift(directory, &plans, gcc().args(&objects))?;
             self.judge(directory, &plans, callees + callers)?;
         }
@@ -86,7 +91,7 @@ impl Batch<'_> {
     fn run_cranelift(&self, directory: &Path, plans: &[CallPlan], gcc: &mut Command) -> Outcome {
         // Two compilers share our callers, which must then go through a pointer.
         let symbol = |number: usize| match *self.compilers {
-            [only] if self.platform.is_judged_by(only, &self.prototypes[number]) => {
+            [only] if self.platform.is_judged_by(only, &plans[number]) => {
                 Some(symbol(only, "callee", number))
             }
             _ => None,
@@ -162,8 +167,8 @@ impl Batch<'_> {
             }
             rows += "}, {";
             for &compiler in self.compilers {
-                let judged = self.platform.is_judged_by(compiler, prototype);
-                let sides = [("caller", judged && has_caller(compiler, plan)), ("callee", judged)];
+                let excused = self.platform.excused(compiler, plan);
+                let sides = [("caller", !excused.caller), ("callee", !excused.callee)];
                 let [caller, callee] = sides.map(|(side, exists)| {
                     let name = exists.then(|| symbol(compiler, side, number));
                     declarations.extend(name.iter().map(|name| format!("function {name};")));
@@ -177,10 +182,6 @@ impl Batch<'_> {
     }
 }
 
-fn has_caller(compiler: Compiler, plan: &CallPlan) -> bool {
-    compiler != Compiler::Flang || fortran::can_call(plan)
-}
-
 fn symbol(compiler: Compiler, side: &str, number: usize) -> String {
     format!(
         "{}_{side}_{number}{}",
@@ -190,7 +191,7 @@ fn symbol(compiler: Compiler, side: &str, number: usize) -> String {
 }
 
 /// A letter for each byte, as `driver.h` explains.
-fn mask(target: &Target, ty: &CType, whole: bool) -> Outcome<Vec<u8>> {
+pub fn mask(target: &Target, ty: &CType, whole: bool) -> Outcome<Vec<u8>> {
     let size = target.layout(ty)?.size as usize;
     let x86 = matches!(target.abi(), Abi::X64SystemV | Abi::X64Windows | Abi::I386);
     let plain = if *ty == CType::Bool { b'b' } else { b'x' };
@@ -203,7 +204,9 @@ fn mask(target: &Target, ty: &CType, whole: bool) -> Outcome<Vec<u8>> {
                 fields.fields().iter().zip(target.field_offsets(fields)?)
             {
                 let inner = mask(target, field, false)?.repeat(*count as usize);
-                letters[offset as usize..][..inner.len()].copy_from_slice(&inner);
+                // Where a union's fields overlap, `x` wins over `b`, and that over padding.
+                let places = letters[offset as usize..].iter_mut();
+                places.zip(inner).for_each(|(letter, own)| *letter = own.max(*letter));
             }
         }
         CType::Complex(float) => letters = mask(target, &CType::Float(*float), false)?.repeat(2),

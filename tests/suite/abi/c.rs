@@ -5,12 +5,24 @@ use std::{collections::HashMap, fmt::Write};
 use fortlift::Target;
 use fortlift::abi::{CType, CallPlan, Convention, Float, Prototype};
 
-use super::signatures::{inputs, output};
+use super::signatures::{inputs, is_in_callers_memory, output, promoted};
 use crate::support::Outcome;
 
 const PRELUDE: &str = "\
 extern void *given[], *seen[];
 extern long long widened[][2];
+extern void *volatile addresses[];
+#if defined __x86_64__ && defined MS_ABI && !defined __clang__
+#define LIST __builtin_ms_va_list
+#define START __builtin_ms_va_start
+/* On Linux, gcc's `va_arg` forgets that Windows passes other sizes by address. */
+#define NEXT(type) __builtin_choose_expr(sizeof(type) > 8 || (sizeof(type) & (sizeof(type) - 1)), \\
+  *__builtin_va_arg(list, type *), __builtin_va_arg(list, type))
+#else
+#define LIST __builtin_va_list
+#define START __builtin_va_start
+#define NEXT(type) __builtin_va_arg(list, type)
+#endif
 #if defined __clang__ && (defined __FLOAT128__ || defined __x86_64__)
 #define _Float128 __float128
 #elif defined __clang__
@@ -36,7 +48,7 @@ struct Source<'t> {
 pub fn source(target: &Target, prefix: &str, cases: &[(usize, &CallPlan)]) -> Outcome<String> {
     let mut source = Source { target, text: PRELUDE.into(), names: HashMap::new() };
     for (number, plan) in cases {
-        source.functions(prefix, *number, plan.prototype())?;
+        source.functions(prefix, *number, plan)?;
     }
     Ok(source.text)
 }
@@ -57,7 +69,8 @@ pub fn long_double_assertion(target: &Target) -> Outcome<String> {
 }
 
 impl Source<'_> {
-    fn functions(&mut self, prefix: &str, number: usize, prototype: &Prototype) -> Outcome {
+    fn functions(&mut self, prefix: &str, number: usize, plan: &CallPlan) -> Outcome {
+        let prototype = plan.prototype();
         // Each parameter's declaration and the caller's argument; the lengths follow all others.
         let (mut list, mut lengths, mut body) = (Vec::new(), Vec::new(), String::new());
         let buffers = inputs(prototype).count() - prototype.parameters().len();
@@ -72,14 +85,29 @@ impl Source<'_> {
                 write!(body, "*({name} *)seen[{n}] = ({name}){{a{n}, l{n}}}; ")?;
                 continue;
             }
-            list.push((format!("{name} a{n}"), format!("*({name} *)given[{n}]")));
-            body += &record(ty, &name, n, &format!("a{n}"));
+            let argument = format!("*({name} *)given[{n}]");
+            if n >= buffers + prototype.named_count() {
+                let promoted = self.name(&promoted(ty))?;
+                body += &record(ty, [&name, &promoted], n, &format!("NEXT({promoted})"));
+                list.push((String::new(), argument));
+                continue;
+            }
+            list.push((format!("{name} a{n}"), argument));
+            body += &record(ty, [&name; 2], n, &format!("a{n}"));
+            if self.target.layout(ty)?.align > 16 && is_in_callers_memory(plan, n - buffers) {
+                write!(body, "addresses[{n}] = &a{n}; ")?;
+            }
             if matches!(ty, CType::Struct(_) | CType::Complex(_)) {
                 // A callee may change its copy, and the caller's value must not feel that.
                 write!(body, "++*(volatile char *)&a{n}; ")?;
             }
         }
-        let (parameters, arguments): (Vec<_>, Vec<_>) = list.into_iter().chain(lengths).unzip();
+        let (mut parameters, arguments): (Vec<_>, Vec<_>) = list.into_iter().chain(lengths).unzip();
+        if prototype.is_variadic() {
+            let named = prototype.named_count();
+            parameters.splice(named.., ["...".into()]);
+            body.insert_str(0, &format!("LIST list; START(list, a{}); ", named - 1));
+        }
         let parameters = if parameters.is_empty() { "void".into() } else { parameters.join(", ") };
         let (mut result, mut call) =
             ("void".to_owned(), format!("callee({})", arguments.join(", ")));
@@ -87,7 +115,7 @@ impl Source<'_> {
             let n = inputs(prototype).count();
             result = self.name(ty)?;
             write!(body, "return *({result} *)given[{n}]; ")?;
-            call = record(ty, &result, n, &call);
+            call = record(ty, [&result; 2], n, &call);
         }
         let callee = format!("{prefix}_callee_{number}");
         writeln!(self.text, "ABI {result} {callee}({parameters}) {{ {body}}}")?;
@@ -110,10 +138,16 @@ impl Source<'_> {
                     let bound = if array { format!("[{count}]") } else { String::new() };
                     write!(members, "{} m{n}{bound}; ", self.name(field)?)?;
                 }
-                match fields.declared_alignment() {
-                    1 => format!("struct {{ {members}}}"),
-                    align => format!("struct __attribute__((aligned({align}))) {{ {members}}}"),
+                let mut head = String::from(if fields.is_union() { "union" } else { "struct" });
+                if fields.declared_alignment() > 1 {
+                    write!(head, " __attribute__((aligned({})))", fields.declared_alignment())?;
                 }
+                match fields.packing() {
+                    Some(1) => head += " __attribute__((packed))",
+                    Some(bytes) => writeln!(self.text, "#pragma pack({bytes})")?,
+                    None => {}
+                }
+                format!("{head} {{ {members}}}")
             }
             CType::Float(float) => real(*float).into(),
             CType::Complex(float) => format!("_Complex {}", real(*float)),
@@ -132,6 +166,7 @@ impl Source<'_> {
             write!(facts, " && __builtin_offsetof({name}, m{n}) == {offset}")?;
         }
         writeln!(self.text, "typedef {definition} {name}; _Static_assert({facts}, \"{ty}\");")?;
+        self.text += "#pragma pack()\n";
         self.names.insert(ty.clone(), name.clone());
         Ok(name)
     }
@@ -139,11 +174,11 @@ impl Source<'_> {
 
 /// Stores a value that was received. An optimiser widens an integer by relying on its extension,
 /// which for RISC-V's `unsigned` is that of an `int`.
-fn record(ty: &CType, name: &str, n: usize, value: &str) -> String {
+fn record(ty: &CType, [name, received]: [&str; 2], n: usize, value: &str) -> String {
     let store = format!("*({name} *)seen[{n}] =");
     match narrow_letter(ty) {
         Some(_) => format!(
-            "{{ {name} x = {value}; {store} x; widened[{n}][0] = x; widened[{n}][1] = (int)x; }} "
+            "{{ {received} x = {value}; {store} x; widened[{n}][0] = x; widened[{n}][1] = (int)x; }} "
         ),
         None => format!("{store} {value}; "),
     }

@@ -4,6 +4,7 @@
    value, and goes the other way. Each value ends where an unmapped page begins. */
 
 #include <fcntl.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,10 +16,13 @@
 
 unsigned char *given[MAX_VALUES], *seen[MAX_VALUES];
 long long widened[MAX_VALUES][2];
+/* Where a callee finds an argument that is aligned to more than 16 bytes. */
+void *volatile addresses[MAX_VALUES];
 const struct test *current;
 
 static unsigned char *guards[2][MAX_VALUES];
 static const char *direction;
+static sigjmp_buf next_call;
 static int report, compiler, calls;
 
 /* Flang's procedures reach the values through these. */
@@ -41,7 +45,7 @@ static void fault(const char *what, int value, int byte) {
 
 static void crash(int number) {
   fault(strsignal(number), -1, -1);
-  _exit(1);
+  siglongjmp(next_call, 1);
 }
 
 /* No float made of these bytes is a NaN, which a move through a register might change. */
@@ -74,8 +78,10 @@ static void exchange(function *caller, function *callee, int we_call) {
     size_t size = strlen(mask);
     given[n] = guards[0][n] - size;
     seen[n] = guards[1][n] - size;
+    addresses[n] = 0;
     for (size_t at = 0; at < size; at++) seen[n][at] = ~(given[n][at] = pattern(mask[at]));
   }
+  if (sigsetjmp(next_call, 1)) return;
   ((ABI void (*)(function *))caller)(callee);
   calls++;
   for (int n = 0; n < current->count; n++) {
@@ -87,6 +93,7 @@ static void exchange(function *caller, function *callee, int we_call) {
     if (mask[at]) fault("wrong byte", n, at);
     else if (WIDENS && they_received && narrow && !is_extended(n))
       fault("not extended", n, 0);
+    else if (ALIGNS && (long)addresses[n] % 32) fault("not aligned", n, 0);
   }
 }
 

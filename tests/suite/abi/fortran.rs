@@ -16,7 +16,9 @@ pub fn has(target: &Target, ty: &CType) -> bool {
         Float(self::Float::LongDouble) | Complex(self::Float::LongDouble) => x87,
         Float(self::Float::F16) => true,
         Float(float) | Complex(float) => matches!(float, self::Float::F32 | self::Float::F64),
-        Struct(fields) => fields.declared_alignment() == 1,
+        Struct(fields) => {
+            fields.declared_alignment() == 1 && !fields.is_union() && fields.packing().is_none()
+        }
         _ => matches!(ty, Bool | I8 | I16 | I32 | I64 | I128 | Character),
     }
 }

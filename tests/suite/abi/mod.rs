@@ -3,6 +3,7 @@
 mod batch;
 mod c;
 mod cases;
+mod departures;
 mod fortran;
 mod ours;
 mod pieces;
@@ -11,12 +12,14 @@ mod proof;
 mod refusals;
 mod signatures;
 mod triples;
+mod variadic;
 
 use crate::support::Suite;
 
 pub fn register(suite: &mut Suite) {
     proof::register(suite);
     cases::register(suite);
+    variadic::register(suite);
     triples::register(suite);
     refusals::register(suite);
 }

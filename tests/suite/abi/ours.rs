@@ -8,7 +8,7 @@ use fortlift::abi::{CType, CallPlan, Convention, Float, Prototype};
 use fortlift::{Abi, CValue, Callee, Codegen, Emitter, Target};
 
 use super::c::narrow_letter;
-use super::signatures::{inputs, output};
+use super::signatures::{inputs, is_in_callers_memory, output};
 use crate::support::Outcome;
 
 const ANY: MemFlagsData = MemFlagsData::new();
@@ -50,13 +50,15 @@ pub fn define(
             let result = body.f.call(callee, plan, &arguments)?;
             output(prototype)
                 .zip(result)
-                .map(|(ty, result)| body.see(last, ty, result))
+                .map(|(ty, result)| body.see(last, ty, result, true))
                 .transpose()?;
             Ok(None)
         })?;
         let callee = functions.define(plan, |body, arguments| {
             for (n, (ty, argument)) in inputs(prototype).zip(arguments).enumerate() {
-                body.see(n, ty, *argument)?;
+                let position = (n + prototype.parameters().len()).checked_sub(last);
+                let is_ours = position.is_some_and(|at| !is_in_callers_memory(plan, at));
+                body.see(n, ty, *argument, is_ours)?;
             }
             output(prototype).map(|ty| body.give(last, ty, in_memory(last))).transpose()
         })?;
@@ -135,10 +137,16 @@ impl Body<'_, '_> {
         Ok(value.into())
     }
 
-    fn see(&mut self, n: usize, ty: &CType, value: CValue) -> Outcome {
+    fn see(&mut self, n: usize, ty: &CType, value: CValue, is_ours: bool) -> Outcome {
         let address = self.f.ins().load(types::I64, ANY, self.seen, 8 * n as i32);
         let size = self.target.layout(ty)?.size;
-        if let CValue::Memory(from) = value {
+        if let CValue::Memory(mut from) = value {
+            if is_ours {
+                // If our slot is not aligned, the wrong bytes are seen.
+                let align = i64::from(self.target.layout(ty)?.align);
+                let excess = self.f.ins().band_imm_u(from, align - 1);
+                from = self.f.ins().iadd(from, excess);
+            }
             let size = self.f.ins().iconst(types::I64, i64::from(size));
             self.f.call("memcpy", self.copy, &[address.into(), from.into(), size.into()])?;
         } else if let CValue::Pair(first, second) = value {

@@ -7,7 +7,7 @@
 #include "driver.h"
 
 enum bank { END, GENERAL, FLOATING, VECTOR, X87, RESULT_ADDRESS, STACK };
-enum kind { BYTES, SIGNED, UNSIGNED, ADDRESS };
+enum kind { BYTES, SIGNED, UNSIGNED, DOUBLE, ADDRESS };
 
 /* `place` is a register's position in its bank, or an offset on the stack. */
 struct piece {
@@ -21,14 +21,19 @@ struct piece {
 extern const struct piece *const plans[];
 
 typedef int quad __attribute__((vector_size(16)));
+#if defined __i386__ || defined __x86_64__
+/* The compiler aligns the stack for this, as far as any plan here asks. */
+struct __attribute__((aligned(64))) stack { union { char bytes[2048]; __float128 aligned; }; };
+#else
 struct stack { char bytes[2048]; };
+#endif
 
-static _Alignas(16) struct {
+static struct {
   long general[8];
   union { double real; float single; quad quad; } floating[13], vector[12];
   long double x87[2];
   void *result;
-  _Alignas(16) struct stack stack;
+  _Alignas(64) struct stack stack;
 } frame;
 
 #define G(n) frame.general[n]
@@ -105,7 +110,7 @@ static long extended(const struct piece *piece, const void *from) {
 }
 
 static void put(const struct piece *piece) {
-  static _Alignas(16) char copies[MAX_VALUES][512];
+  static _Alignas(64) char copies[MAX_VALUES][512];
   int n = piece->value;
   if (piece->kind == BYTES) {
     memcpy(place(piece), given[n] + piece->offset, piece->size);
@@ -113,6 +118,10 @@ static void put(const struct piece *piece) {
     /* A floating-point register holds a float in double format. */
     if (piece->bank == FLOATING && piece->size == 4) D(piece->place) = *(float *)place(piece);
 #endif
+    return;
+  }
+  if (piece->kind == DOUBLE) {
+    memcpy(place(piece), &(double){*(float *)given[n]}, 8);
     return;
   }
   long word = piece->kind != ADDRESS ? extended(piece, given[n])

@@ -5,7 +5,8 @@ use std::fmt::Write;
 use fortlift::Abi;
 use fortlift::abi::{CType, CallPlan, Content, Extension, Location, Operand, Slot};
 
-use super::signatures::inputs;
+use super::c::narrow_letter;
+use super::signatures::{inputs, promoted};
 use crate::support::Outcome;
 
 pub fn source(plans: &[CallPlan]) -> Outcome<String> {
@@ -17,7 +18,8 @@ pub fn source(plans: &[CallPlan]) -> Outcome<String> {
         let buffer = plan.prototype().result() == Some(&CType::Character);
         let results = if buffer { &[] } else { plan.results() };
         for (slots, returned) in [(plan.arguments(), false), (results, true)] {
-            for slot in slots {
+            let extras = if returned { &[] } else { plan.extra_arguments() };
+            for slot in slots.iter().chain(extras) {
                 text += &piece(plan, slot, returned)?;
             }
             text += "{END},";
@@ -46,6 +48,15 @@ fn piece(plan: &CallPlan, slot: &Slot, returned: bool) -> Outcome<String> {
         Operand::Argument(position) => buffers + position,
         Operand::Result if buffers == 1 => 0,
         Operand::Result => count,
+    };
+    let variadic = matches!(of, Operand::Argument(at) if at >= plan.prototype().named_count());
+    let (kind, size) = match plan.prototype().parameters().get(value).filter(|_| variadic) {
+        Some(&CType::F32) => ("DOUBLE", size),
+        Some(ty) if promoted(ty) != *ty => {
+            let kind = if narrow_letter(ty) == Some(b's') { "SIGNED" } else { "UNSIGNED" };
+            (kind, plan.target().layout(ty)?.size)
+        }
+        _ => (kind, size),
     };
     let (bank, place) = match slot.location {
         Location::Stack(offset) => ("STACK", offset as usize),

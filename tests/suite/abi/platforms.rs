@@ -3,9 +3,10 @@
 use std::process::Command;
 
 use fortlift::Target;
-use fortlift::abi::{CType, CallPlan, Content, Convention, Float, Location, Operand, Prototype};
+use fortlift::abi::CallPlan;
 
-use super::signatures::{holds, is_made_of, mentions};
+use super::departures::{self, Excused};
+use super::fortran;
 use crate::support::{self, CLANG, FLANG, GCC, Machine, Outcome, Tool};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,9 +31,7 @@ pub struct Platform {
     llvm_triple: &'static str,
     pub c_compilers: &'static [Compiler],
     c_options: &'static [&'static str],
-    /// Whether a compiler lacks a type in the prototype, or departs from the one that we follow.
-    /// `docs/targets.md` lists these.
-    excuses: fn(Compiler, &Prototype) -> bool,
+    departures: fn(Compiler, &CallPlan) -> Excused,
 }
 
 const fn linux(name: &'static str, machine: Machine) -> Platform {
@@ -52,42 +51,8 @@ const X64: Platform = Platform {
     llvm_triple: "x86_64-unknown-linux-gnu",
     c_compilers: &[Compiler::Gcc, Compiler::Clang],
     c_options: &["-DABI="],
-    excuses: |_, _| false,
+    departures: departures::x64_system_v,
 };
-
-fn has_f16(prototype: &Prototype) -> bool {
-    mentions(prototype, &|ty| is_made_of(ty, Float::F16))
-}
-
-fn gcc_lacks_f16(compiler: Compiler, prototype: &Prototype) -> bool {
-    compiler == Compiler::Gcc && has_f16(prototype)
-}
-
-fn has(ty: &CType, float: Float) -> bool {
-    holds(ty, &|ty| is_made_of(ty, float))
-}
-
-fn mixes_wide_floats(prototype: &Prototype) -> bool {
-    mentions(prototype, &|ty| has(ty, Float::F128) && has(ty, Float::LongDouble))
-}
-
-/// Whether ppc64le has half of a `long double` in f13, and the other half in a general register.
-fn splits_a_double_double(prototype: &Prototype) -> bool {
-    let target = support::PPC64LE.triple.parse();
-    let plan = target.and_then(|target| CallPlan::new(&target, Convention::C, prototype));
-    plan.is_ok_and(|plan| {
-        plan.arguments().windows(2).any(|pair| {
-            match (pair[0].location, pair[1].location, pair[1].content) {
-                (
-                    Location::Register("f13"),
-                    Location::Register(_),
-                    Content::Piece { of: Operand::Argument(position), offset, .. },
-                ) => offset % 16 == 8 && has(&prototype.parameters()[position], Float::LongDouble),
-                _ => false,
-            }
-        })
-    })
-}
 
 pub static PLATFORMS: [Platform; 9] = [
     X64,
@@ -95,51 +60,39 @@ pub static PLATFORMS: [Platform; 9] = [
         name: "x64_windows",
         triple: "x86_64-pc-windows-gnu",
         llvm_triple: "x86_64-pc-windows-gnu-elf",
-        c_options: &["-DABI=__attribute__((ms_abi))"],
-        excuses: |compiler, prototype| {
-            let half = CType::Float(Float::F16);
-            compiler == Compiler::Gcc
-                && (prototype.parameters().contains(&half)
-                    || matches!(prototype.result(), Some(CType::Float(Float::F16 | Float::F128))))
-        },
+        c_options: &["-DABI=__attribute__((ms_abi))", "-DMS_ABI"],
+        departures: departures::x64_windows,
         ..X64
     },
-    linux("aapcs64", support::AARCH64),
+    Platform { departures: departures::aapcs64, ..linux("aapcs64", support::AARCH64) },
     Platform {
         triple: "aarch64-apple-darwin",
         llvm_triple: "arm64-apple-macosx-elf",
         c_compilers: &[Compiler::Clang],
+        departures: departures::arm64_apple,
         ..linux("arm64_apple", support::AARCH64)
     },
     Platform {
         triple: "aarch64-pc-windows-msvc",
         llvm_triple: "aarch64-pc-windows-gnu-elf",
         c_compilers: &[Compiler::Clang],
+        departures: departures::arm64_windows,
         ..linux("arm64_windows", support::AARCH64)
     },
     Platform {
         llvm_triple: "riscv64-linux-gnu",
-        excuses: gcc_lacks_f16,
+        departures: departures::gcc_lacks_f16,
         ..linux("riscv64", support::RISCV64)
     },
-    Platform { excuses: gcc_lacks_f16, ..linux("s390x", support::S390X) },
+    Platform { departures: departures::gcc_lacks_f16, ..linux("s390x", support::S390X) },
     Platform {
         c_options: &["-DABI=", "-msse2"],
-        excuses: |compiler, prototype| {
-            let inside = |ty: &CType| {
-                *ty != CType::Float(Float::F128) && holds(ty, &|ty| is_made_of(ty, Float::F128))
-            };
-            compiler == Compiler::Clang && prototype.parameters().iter().any(inside)
-        },
+        departures: departures::i386,
         ..linux("i386", support::I386)
     },
     Platform {
         c_options: &["-DABI=", "-mfloat128"],
-        excuses: |compiler, prototype| match compiler {
-            Compiler::Gcc => splits_a_double_double(prototype),
-            Compiler::Clang => mixes_wide_floats(prototype),
-            Compiler::Flang => false,
-        },
+        departures: departures::ppc64le,
         ..linux("ppc64le", support::PPC64LE)
     },
 ];
@@ -149,8 +102,17 @@ impl Platform {
         Ok(self.triple.parse()?)
     }
 
-    pub fn is_judged_by(&self, compiler: Compiler, prototype: &Prototype) -> bool {
-        !(self.excuses)(compiler, prototype)
+    pub fn excused(&self, compiler: Compiler, plan: &CallPlan) -> Excused {
+        match compiler {
+            Compiler::Flang => Excused { caller: !fortran::can_call(plan), callee: false },
+            _ => (self.departures)(compiler, plan),
+        }
+    }
+
+    /// Whether the compiler has a caller or a callee for the plan.
+    pub fn is_judged_by(&self, compiler: Compiler, plan: &CallPlan) -> bool {
+        let Excused { caller, callee } = self.excused(compiler, plan);
+        !(caller && callee)
     }
 
     /// What a test needs besides its compilers: a linker, and a way to run the program.

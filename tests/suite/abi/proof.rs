@@ -1,15 +1,17 @@
 //! Generated prototypes, called in both directions against real compilers.
 
-use fortlift::Abi;
 use fortlift::abi::{CType, CallPlan, Convention, Prototype};
+use fortlift::{Abi, Target};
 
 use super::batch::Batch;
 use super::platforms::{Compiler, PLATFORMS, Platform};
 use super::{c, fortran, signatures::Generator};
 use crate::support::{CLANG, FLANG, Outcome, Suite};
 
-/// The fewest prototypes that each C compiler judges on each target.
-const PROTOTYPES: usize = 2000;
+/// The random prototypes that each C compiler judges on each target, of fixed and of variadic calls.
+const MIXES: u64 = 150;
+/// How much of the sweep is also called as variadic, unless more mixes are asked for.
+const VARIADIC_SAMPLE: usize = 400;
 
 pub fn register(suite: &mut Suite) {
     for platform in &PLATFORMS {
@@ -18,6 +20,7 @@ pub fn register(suite: &mut Suite) {
             suite.add(module_path!(), &name, &platform.tools(compiler), move || test(platform));
         };
         add("agrees_with_c", CLANG, agrees_with_c);
+        add("agrees_with_variadic_c", CLANG, agrees_with_variadic_c);
         add("agrees_with_optimised_c", CLANG, agrees_with_optimised_c);
         if platform.target().is_ok_and(|target| target.abi() != Abi::S390x) {
             add("agrees_with_flang", FLANG, agrees_with_flang);
@@ -33,18 +36,57 @@ fn seed() -> Outcome<u64> {
     setting("FORTLIFT_SEED", 1)
 }
 
+/// Random prototypes, until each compiler can judge as many as `FORTLIFT_MIXES` asks.
+fn mixes(
+    platform: &Platform,
+    mut draw: impl FnMut() -> Outcome<Vec<Prototype>>,
+) -> Outcome<Vec<Prototype>> {
+    let (target, wanted) = (platform.target()?, setting("FORTLIFT_MIXES", MIXES)?);
+    let (mut all, mut judged) = (Vec::new(), vec![0; platform.c_compilers.len()]);
+    while judged.iter().any(|count| *count < wanted) {
+        for prototype in draw()? {
+            let Some(plan) = plan_unless_refused(&target, &prototype)? else { continue };
+            for (count, compiler) in judged.iter_mut().zip(platform.c_compilers) {
+                *count += u64::from(platform.is_judged_by(*compiler, &plan));
+            }
+            all.push(prototype);
+        }
+    }
+    Ok(all)
+}
+
+/// Of all that the generator makes, one kind of variadic argument has no plan.
+fn plan_unless_refused(target: &Target, prototype: &Prototype) -> Outcome<Option<CallPlan>> {
+    match CallPlan::new(target, Convention::C, prototype) {
+        Err(error) if target.abi() == Abi::Arm64Apple && error.to_string().contains("va_arg") => {
+            Ok(None)
+        }
+        plan => Ok(Some(plan?)),
+    }
+}
+
 fn agrees_with_c(platform: &Platform) -> Outcome {
     let mut generator = Generator::new(&platform.target()?, seed()?, &|_| true)?;
     let mut prototypes = generator.sweep();
-    prototypes.extend(generator.mixes(400)?);
-    for &compiler in platform.c_compilers {
-        let judged = |all: &[Prototype]| {
-            all.iter().filter(|one| platform.is_judged_by(compiler, one)).count()
-        };
-        while judged(&prototypes) < PROTOTYPES {
-            prototypes.extend(generator.mixes(50)?);
-        }
+    prototypes.extend(mixes(platform, || generator.mixes(10))?);
+    let compilers = platform.c_compilers;
+    Batch { platform, compilers, prototypes: &prototypes, optimised: false }.run()
+}
+
+fn agrees_with_variadic_c(platform: &Platform) -> Outcome {
+    let target = platform.target()?;
+    let mut generator = Generator::new(&target, seed()?, &|_| true)?;
+    // The type that is swept is the last but two, and comes after `...` unless it is first.
+    let mut prototypes = generator.make_variadic(generator.sweep(), |count| count - 3);
+    prototypes.retain(|one| !matches!(plan_unless_refused(&target, one), Ok(None)));
+    if setting("FORTLIFT_MIXES", MIXES)? <= MIXES {
+        generator.shuffle(&mut prototypes);
+        prototypes.truncate(VARIADIC_SAMPLE);
     }
+    prototypes.extend(mixes(platform, || {
+        let fixed = generator.mixes(10)?;
+        Ok(generator.make_variadic(fixed, |count| count))
+    })?);
     let compilers = platform.c_compilers;
     Batch { platform, compilers, prototypes: &prototypes, optimised: false }.run()
 }

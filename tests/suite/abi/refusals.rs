@@ -44,12 +44,18 @@ fn what_has_no_plan_is_named() -> Outcome {
     use Convention::{C, Flang};
     use ErrorKind::{Limit, Unsupported, UnsupportedTarget, UnsupportedType};
     for (triple, convention, prototype, kind, cause) in [
-        (X64, C, "(ptr, ...) -> i32", Unsupported, "variadic"),
-        (X64, C, "(align(32) {f64})", Unsupported, "alignment 32"),
+        (X64, Flang, "(ptr, ...) -> i32", Unsupported, "variadic"),
+        (X64, C, "(ptr, ..., character)", Unsupported, "hidden length"),
+        (X64, C, "(align(8192) {f64})", Limit, "alignment 8192"),
+        (X64, C, "(packed {i8, {align(8) {i8}}})", Unsupported, "holds an aligned one"),
+        (X64, C, "(union {})", Unsupported, "no fields"),
+        (X64, Flang, "(union {i32, f32})", UnsupportedType, "union"),
+        (X64, Flang, "() -> {packed {i8, f32}}", UnsupportedType, "packed"),
         (X64, C, "({})", Unsupported, "no fields"),
         (X64, C, "({[i8; 0]})", Unsupported, "no elements"),
         (X64, C, "(double_double)", UnsupportedType, "double-double"),
         (X64, C, "({[{[i64; 4000000000]}; 4000000000]})", Limit, "bytes at most"),
+        ("aarch64-apple-darwin", C, "(..., align(32) {[f64; 4]})", UnsupportedType, "va_arg"),
         (AARCH64, C, "() -> {i8, complex(f80)}", UnsupportedType, "f80"),
         ("aarch64-apple-darwin", C, "(f128)", UnsupportedType, "f128"),
         (ARM64_WINDOWS, C, "() -> complex(f128)", UnsupportedType, "f128"),
@@ -89,6 +95,9 @@ fn the_largest_calls_compile_and_larger_ones_are_refused() -> Outcome {
         Prototype::new([more, std::slice::from_ref(&half)].concat()).returning(half.clone())
     };
     let long = |count| Prototype::new(vec![CType::I64; count]);
+    let overlaid = CType::from(StructType::union(vec![(CType::I8, 1); 1 << 16])?);
+    let overlaid = CallPlan::new(&X64.parse()?, Convention::C, &Prototype::new(vec![overlaid; 17]));
+    assert_refused(overlaid, ErrorKind::Limit, "fields at most");
     for platform in &PLATFORMS {
         let target = platform.target()?;
         let plan = |prototype| CallPlan::new(&target, Convention::C, &prototype);

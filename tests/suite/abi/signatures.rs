@@ -1,7 +1,7 @@
 //! The seeded generator of prototypes.
 
 use fastrand::Rng;
-use fortlift::abi::{CType, Float, Prototype, StructType};
+use fortlift::abi::{CType, CallPlan, Content, Float, Machine, Operand, Prototype, StructType};
 use fortlift::{Abi, Target};
 
 use crate::support::Outcome;
@@ -18,7 +18,15 @@ const STRUCTS: &str = "{i8}, {[i8; 3]}, {[i16; 3]}, {[i8; 7]}, {i32, i32}, {[i8;
     {long_double}, {[long_double; 5]}, {f128}, {[f128; 3]}, \
     {f32, i32}, {bool, f32}, {i16, f64}, {f64, i8}, {f64, ptr}, {f32, f32, i32}, \
     align(8) {f32}, align(16) {i8}, align(16) {f64, f64}, {align(16) {f64, f64}}, \
-    {f32, align(16) {f32}}";
+    {f32, align(16) {f32}}, \
+    union {f32}, union {f32, i32}, union {f64, [f32; 3]}, union {f32, [f32; 3]}, \
+    union {[f64; 4], complex(f64)}, {f32, union {f32}}, union {long_double, i64}, \
+    union {long_double, [i64; 2]}, union {f128, i64}, union {f128, [f64; 2]}, \
+    packed {i8, f64}, packed {f64, i8}, packed {i8, i16, i8}, packed {f64, f64}, packed {i128}, \
+    packed(8) {long_double}, packed(4) {f32, f64}, packed {f128}, align(16) packed {i8, i64}, \
+    {[packed {i16, i8}; 2]}, \
+    align(32) {i8}, align(32) {[f64; 4]}, {align(32) {[f64; 4]}}, align(64) {f32, i32}, \
+    align(32) {f128}";
 
 /// The values that a caller supplies: the buffer for a character result, then the arguments.
 pub fn inputs(prototype: &Prototype) -> impl Iterator<Item = &CType> {
@@ -29,6 +37,25 @@ pub fn inputs(prototype: &Prototype) -> impl Iterator<Item = &CType> {
 /// The value that a callee supplies.
 pub fn output(prototype: &Prototype) -> Option<&CType> {
     prototype.result().filter(|ty| **ty != CType::Character)
+}
+
+/// Whether the callee finds an argument whole in memory, and does not put it together.
+pub fn is_in_callers_memory(plan: &CallPlan, position: usize) -> bool {
+    plan.arguments().iter().any(|slot| match (slot.content, slot.machine) {
+        (Content::Address(of), _) | (Content::Piece { of, .. }, Machine::Block(_)) => {
+            of == Operand::Argument(position)
+        }
+        _ => false,
+    })
+}
+
+/// What C passes for a variadic argument of this type.
+pub fn promoted(ty: &CType) -> CType {
+    match *ty {
+        CType::F32 => CType::F64,
+        CType::Bool | CType::I8 | CType::U8 | CType::I16 | CType::U16 => CType::I32,
+        _ => ty.clone(),
+    }
 }
 
 /// Whether the type, or any type inside it, passes the test.
@@ -49,6 +76,8 @@ pub struct Generator {
     target: Target,
     scalars: Vec<CType>,
     structs: Vec<CType>,
+    /// Whether it makes unions, and packed and aligned structs.
+    goes_beyond_fortran: bool,
     random: Rng,
 }
 
@@ -61,7 +90,9 @@ impl Generator {
             Ok(all.parameters().iter().filter(usable).cloned().collect())
         };
         let (scalars, structs) = (list(SCALARS)?, list(STRUCTS)?);
-        Ok(Self { target: target.clone(), scalars, structs, random: Rng::with_seed(seed) })
+        let goes_beyond_fortran = structs.iter().any(|ty| ty.to_string().starts_with("union"));
+        let random = Rng::with_seed(seed);
+        Ok(Self { target: target.clone(), scalars, structs, goes_beyond_fortran, random })
     }
 
     /// Every type as the result, and as an argument after each number of integers and of reals, to
@@ -101,6 +132,24 @@ impl Generator {
             Ok(Prototype::new(parameters?).returning(result))
         };
         (0..count).map(mix).collect()
+    }
+
+    /// The same calls with `...` at a random place, though never first, which C forbids.
+    pub fn make_variadic(
+        &mut self,
+        mut prototypes: Vec<Prototype>,
+        latest: impl Fn(usize) -> usize,
+    ) -> Vec<Prototype> {
+        prototypes.retain(|one| {
+            !one.parameters().is_empty() && !mentions(one, &|ty| *ty == CType::Character)
+        });
+        let split = |one: Prototype| {
+            let last = latest(one.parameters().len()).max(1);
+            let (named, rest) = one.parameters().split_at(self.random.usize(1..=last));
+            let prototype = Prototype::new(named.to_vec()).with_variadic_arguments(rest.to_vec());
+            prototype.returning(one.result().cloned())
+        };
+        prototypes.into_iter().map(split).collect()
     }
 
     pub fn shuffle(&mut self, prototypes: &mut [Prototype]) {
@@ -145,9 +194,14 @@ impl Generator {
             };
             fields.push((ty, if self.random.u8(..5) == 0 { self.random.u32(2..=4) } else { 1 }));
         }
-        let aligns = self.structs.iter().any(|ty| ty.to_string().starts_with("align"));
-        let align = if aligns && self.random.u8(..16) == 0 { 4 << self.random.u32(..3) } else { 1 };
-        Ok(StructType::new(fields)?.aligned(align)?.into())
+        let mut once_in = |times| self.goes_beyond_fortran && self.random.u8(..times) == 0;
+        let (is_union, is_packed, is_aligned) = (once_in(4), once_in(5), once_in(12));
+        let mut ty = if is_union { StructType::union(fields) } else { StructType::new(fields) }?;
+        if is_packed {
+            // This fails if a field is aligned.
+            ty = ty.clone().packed([1, 1, 2, 4, 8][self.random.usize(..5)]).unwrap_or(ty);
+        }
+        Ok(ty.aligned(if is_aligned { 4 << self.random.u32(..5) } else { 1 })?.into())
     }
 
     /// How many integers and how many reals go in registers. On i386 none do, but the stack's

@@ -43,6 +43,7 @@ fn plans(target: &Target, keep: &dyn Fn(&CType) -> bool) -> Outcome<Vec<CallPlan
     prototypes
         .retain(|prototype| prototype.result().is_some() && prototype.parameters().len() == 3);
     prototypes.extend(generator.mixes(20)?);
+    prototypes.push("(f64, ..., f32, i8, {i64, i64}, f64, i32) -> i32".parse()?);
     let plan = |prototype| CallPlan::new(target, Convention::C, prototype);
     Ok(prototypes.iter().map(plan).collect::<Result<_, _>>()?)
 }

@@ -10,6 +10,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, []:
         prints_the_prototype_the_plan_and_the_signature,
         takes_a_name_with_or_without_its_prefix,
+        explains_a_variadic_call,
         prints_json,
         lists_the_symbols_of_a_release,
         reads_a_table_of_the_users,
@@ -44,6 +45,20 @@ fn prints_the_prototype_the_plan_and_the_signature() -> Outcome {
     let spilled = "f(f64, f64, f64, f64, f64, f64, f64, complex(f64))";
     assert!(sig(&[spilled, X64])?.contains("f64, i64 sarg(16)) system_v"));
     assert!(!sig(&[spilled, X64, "--convention", "flang"])?.contains("sarg"));
+    Ok(())
+}
+
+fn explains_a_variadic_call() -> Outcome {
+    let call = "printf(ptr, ..., f32, i8) -> i32";
+    let text = sig(&[call, X64])?;
+    assert!(include_str!("../../../docs/targets.md").replace('\r', "").contains(&text), "{text}");
+    let json =
+        |target| -> Outcome<Value> { Ok(serde_json::from_str(&sig(&[call, target, "--json"])?)?) };
+    let (system_v, windows) = (json(X64)?, json("--target=x86_64-pc-windows-msvc")?);
+    assert_eq!(system_v["named"], 1);
+    assert_eq!(system_v["plan"]["extra_arguments"][0]["count"], 1);
+    assert_eq!(windows["plan"]["extra_arguments"][0]["register"], "rdx");
+    assert!(sig(&["(align(64) {i8})", X64])?.contains("the stack is aligned to 64 bytes"));
     Ok(())
 }
 
@@ -110,7 +125,7 @@ fn names_the_cause_of_each_refusal() -> Outcome {
         (&["SumReal8", "--runtime", "16"], "too old"),
         (&["SumReal10", "--target", "aarch64-unknown-linux-gnu"], "f80"),
         (&["(i32, double)"], "1:7: expected a type"),
-        (&["printf(ptr, ...) -> i32"], "variadic"),
+        (&["printf(ptr, ...) -> i32", "--convention=flang", X64], "variadic"),
         (&["()", "--target", "wasm32-unknown-unknown"], "no ABI classifier"),
         (&["()", "--target", "nonsense"], "not a target triple"),
         (&["--list", "SumReal8"], "cannot be used with"),

@@ -217,7 +217,7 @@ fn misuse_emits_nothing() -> Outcome {
             ("SumInteger4", &[a, true.into()], ArgumentType, "the constant true"),
             ("IsNaN4", &[0.5.into()], ArgumentType, "a constant of type REAL(8)"),
             ("ReduceComplex8Ref", &[], Unsupported, "CppReduceComplex"),
-            ("printf", &["a".into()], Unsupported, "variadic"),
+            ("printf", &["a".into(), none], ArgumentType, "argument 2: Absent has no one C type"),
             ("name", &[], Unsupported, "buffer"),
             ("both", &[], ArgumentCount, "another result"),
         ];
@@ -231,6 +231,7 @@ fn misuse_emits_nothing() -> Outcome {
             assert_eq!(f.builder().func.to_string(), before, "{name}");
         }
         assert_eq!(f.call_runtime("Size", std::iter::repeat(a)).unwrap_err().kind(), ArgumentCount);
+        assert_eq!(f.call_runtime("printf", std::iter::repeat(a)).unwrap_err().kind(), Limit);
         let inquiry = f.call_runtime("IsAssumedSize", [(&endless).into()])?;
         Ok(vec![
             f.call_runtime("SumInteger4", [a])?,

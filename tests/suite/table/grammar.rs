@@ -8,6 +8,7 @@ use crate::support::{Outcome, Suite};
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, []: reads_roles_and_defaults, expands_families, reads_prototypes,
+        reads_unions_packing_and_variadic_arguments,
         displays_what_it_reads, locates_errors, refuses_later_formats, reads_files_as_people_save_them);
 }
 
@@ -73,6 +74,19 @@ fn reads_prototypes() -> Outcome {
     Ok(())
 }
 
+fn reads_unions_packing_and_variadic_arguments() -> Outcome {
+    let fields = [(CType::I8, 1), (CType::F64, 2)];
+    let packed = StructType::new(fields.clone())?.packed(1)?;
+    let union = StructType::union(fields)?.packed(4)?.aligned(32)?;
+    let expected = Prototype::new([packed.into()]).with_variadic_arguments([union.into()]);
+    let text = "(packed {i8, [f64; 2]}, ..., align(32) packed(4) union {i8, [f64; 2]})";
+    assert_eq!((text.parse::<Prototype>()?, expected.to_string()), (expected, text.into()));
+    // The words are not reserved.
+    let text = "union(packed: ptr, ..., union: union {i8}, align: i32 = 1)";
+    assert_eq!(Table::parse(text)?.get("union").map(Entry::to_string).as_deref(), Some(text));
+    Ok(())
+}
+
 fn displays_what_it_reads() -> Outcome {
     let changes = super::CHANGES.iter().filter_map(|(_, text)| text.split("\nwithout").next());
     for text in changes.chain([super::RELEASES[0].2, SAMPLE]) {
@@ -93,7 +107,10 @@ fn locates_errors() -> Outcome {
         ("f() ->", 1, 7, "expected a type"),
         ("f() f64", 1, 5, "the end of the line"),
         ("f(x: f64, x: f32)", 1, 11, "two parameters are named `x`"),
-        ("f(..., i32)", 1, 8, "after `...`"),
+        ("f(..., i32, ...)", 1, 13, "one `...`"),
+        ("f(packed(3) {i8})", 1, 3, "not 1, 2, 4, 8 or 16"),
+        ("f(union packed {i8})", 1, 9, "expected `{`"),
+        ("f(union i8)", 1, 9, "expected `{`"),
         ("f(x: u8 = 256)", 1, 11, "found `256`"),
         ("f(x: u64 = -1)", 1, 12, "found `-1`"),
         ("f(x: bool = 1)", 1, 13, "`false` or `true`"),
