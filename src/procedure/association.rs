@@ -6,7 +6,7 @@ use super::lowering::{Lowered, Passing, Placement, require_in_gfortran};
 use super::{Dummy, Extent, Interface, dummy::Shape, extent::Leaf, gfortran::Foreign};
 use crate::call::CValue;
 use crate::clif::index::{constant_behind, require_index};
-use crate::clif::{Emitter, Index, validate::require_type};
+use crate::clif::{Emitter, Index, validate::require_type, validate::require_value};
 use crate::descriptor::element::{constant_size, require_element};
 use crate::descriptor::scalar::require_scalar;
 use crate::descriptor::stored::require_descriptor;
@@ -22,6 +22,8 @@ pub(super) enum Given<'a> {
     Absent,
     Literal(Literal),
     Scalar(Scalar),
+    /// A value of the pointer's type, such as an extent, for an integer dummy of another kind.
+    Index(Value),
     Text(&'a str),
     /// A scalar, or the first element of a sequence.
     At(Value, Element),
@@ -77,7 +79,7 @@ pub(super) fn associate_all<'a>(
         _ => None,
     };
     for ((dummy, place), given) in pairs().zip(&given) {
-        let Some(facts) = facts(f, given) else { continue };
+        let Some(facts) = facts(f, dummy, given) else { continue };
         require_match(f, dummy, place, given, &facts)
             .and_then(|()| require_room(dummy, &facts, value_of))
             .map_err(|error| error.within(&dummy.name))?;
@@ -126,6 +128,16 @@ fn require_actual<'a>(
         Actual::C(CValue::Pair(first, length)) if dummy.ty.is_character() => {
             Given::At(address(first)?, require_element(f, Element::character(ty, length))?)
         }
+        Actual::C(CValue::Scalar(value))
+            if ty.category() == Category::Integer
+                && u32::from(ty.kind()) != f.pointer.bytes()
+                && require_value(f, value)? == f.pointer =>
+        {
+            match constant_behind(f, value) {
+                Some(number) => require_actual(f, dummy, place, number.into())?,
+                None => Given::Index(value),
+            }
+        }
         Actual::C(value) => {
             ensure!(
                 dummy.ty.is_number(),
@@ -142,7 +154,7 @@ fn require_actual<'a>(
     })
 }
 
-fn facts(f: &Emitter, given: &Given) -> Option<Facts> {
+fn facts(f: &Emitter, dummy: &Dummy, given: &Given) -> Option<Facts> {
     let value = |ty| Facts { ty, rank: Some(0), bytes: None, size: Some(1), is_variable: false };
     let variable = |ty, rank, bytes, size| Facts { ty, rank, bytes, size, is_variable: true };
     let bytes = |element: &Element| constant_size(f, element).filter(|_| !element.polymorphic);
@@ -150,6 +162,7 @@ fn facts(f: &Emitter, given: &Given) -> Option<Facts> {
         Given::Absent | Given::Procedure(..) => return None,
         Given::Literal(literal) => value(literal.ty),
         Given::Scalar(scalar) => value(scalar.ty()),
+        Given::Index(_) => value(dummy.ty.ty),
         Given::Text(text) => {
             Facts { bytes: Some(text.len() as i64), ..value(ElementType::CHARACTER1) }
         }

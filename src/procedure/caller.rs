@@ -10,11 +10,11 @@ use super::lowering::{Hidden, Lowered, Passing, Placement};
 use super::old_gfortran::{Peer, check_gfortran_release};
 use super::{Dummy, Interface, Returned};
 use crate::call::{CValue, Callee, failure::report, pieces::write_c_value};
-use crate::clif::index::{and, compare, materialize, multiply, or, select, truth};
+use crate::clif::index::{and, compare, integer, materialize, multiply, or, select, truth};
 use crate::clif::spill::{begin_region, spill_across};
 use crate::clif::symbols::{function_address, import, require_machine};
 use crate::clif::validate::{require_open_block, require_type};
-use crate::clif::{Emitter, Flag, frame::require_frame_room, memory::stack};
+use crate::clif::{Emitter, Flag, frame::require_frame_room, integer_type, memory::stack};
 use crate::descriptor::element::constant_size;
 use crate::descriptor::embox::size_overflows;
 use crate::descriptor::inquiry::element_count;
@@ -96,7 +96,7 @@ fn call_interface(
     let region = begin_region(f);
     let (mut effective, mut presence) = (Vec::new(), Vec::new());
     for (dummy, given) in interface.dummies.iter().zip(given) {
-        let (object, present) = make_effective(f, dummy, given)?;
+        let (object, present) = make_effective(f, interface, dummy, given)?;
         effective.push(object);
         presence.push(present);
     }
@@ -143,11 +143,17 @@ fn call_interface(
 }
 
 /// The actual argument as an object, and whether it is present.
-fn make_effective(f: &mut Emitter, dummy: &Dummy, given: Given) -> Result<(Effective, Flag)> {
+fn make_effective(
+    f: &mut Emitter,
+    interface: &Interface,
+    dummy: &Dummy,
+    given: Given,
+) -> Result<(Effective, Flag)> {
     let effective = match given {
         Given::Absent => return Ok((Effective::Absent, Flag::Known(false))),
         Given::Literal(literal) => Effective::Scalar(emit_literal(f, literal)),
         Given::Scalar(scalar) => Effective::Scalar(scalar),
+        Given::Index(value) => Effective::Scalar(convert_index(f, interface, dummy, value)?),
         Given::Text(text) => {
             let element = Element::character(ElementType::CHARACTER1, text.len() as i64);
             let address = f.text(text)?;
@@ -159,6 +165,20 @@ fn make_effective(f: &mut Emitter, dummy: &Dummy, given: Given) -> Result<(Effec
         Given::Descriptor(actual) => return effective_descriptor(f, dummy, actual),
     };
     Ok((effective, Flag::Known(true)))
+}
+
+/// A number that the dummy cannot hold would make a wrong call, so it is reported with checks off too.
+fn convert_index(
+    f: &mut Emitter,
+    interface: &Interface,
+    dummy: &Dummy,
+    index: Value,
+) -> Result<Scalar> {
+    let ty = dummy.ty.ty;
+    let converted = integer(f, index.into(), integer_type(ty.kind().into()));
+    let changed = compare(f, IntCC::NotEqual, converted, index);
+    let message = format!("{}: {}: {ty} cannot hold {{}}", interface.name, dummy.name);
+    report(f, changed, &message, &[index.into()]).map(|()| Scalar::new(ty, converted))
 }
 
 /// An absent argument gets an empty stand-in, so that preparing it needs no branch.

@@ -18,6 +18,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, [FLANG, GFORTRAN, GCC, RUNTIME]:
         sections_are_packed_and_copied_back,
         values_get_temporaries,
+        an_extent_stands_for_a_default_integer,
         only_strides_that_gfortran_lacks_are_packed,
         a_target_stands_for_an_input_pointer,
         what_is_not_associated_is_absent,
@@ -230,6 +231,24 @@ fn anything_is_unlimited() -> Outcome {
         value_of(f, &classify, &[(&object).into()])
     })??;
     assert_eq!([number, text, derived], [7, 4, 105]);
+    Ok(())
+}
+
+fn an_extent_stands_for_a_default_integer() -> Outcome {
+    for compiler in BOTH {
+        let (mut jit, mut data) = (jit_for(compiler, false)?, [1.0; 4]);
+        let mut scale = |n| {
+            run(&mut jit, &mut data, n, |f, data, n| {
+                let x = f.embox(data, E::REAL8, [n])?;
+                let actuals = [f.size(&x)?.into(), (&x).into(), 2.0.into(), "".into()];
+                f.call_procedure(&scale_all(compiler), &actuals).map(|_| None)
+            })
+        };
+        scale(3)??;
+        let failure = scale((1 << 32) + 1)?.err().ok_or("the call was made")?;
+        assert_eq!(failure.message(), "scale_all: n: INTEGER(4) cannot hold 4294967297");
+        assert_eq!(data, [2.0, 2.0, 2.0, 1.0]);
+    }
     Ok(())
 }
 

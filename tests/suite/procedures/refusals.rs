@@ -114,6 +114,10 @@ fn actual_arguments() -> Outcome {
             Actual::from(Descriptor::new(data, element, 0).with_attribute(attribute))
         };
         let any_rank = Actual::from(Descriptor::assumed_rank(data, E::REAL8));
+        let large = f.ins().iconst(fortlift::cranelift_codegen::ir::types::I64, 1 << 31);
+        let aligned = Type::derived(
+            fortlift::abi::StructType::new([(fortlift::abi::CType::F64, 1)])?.aligned(32)?,
+        );
         let (real, pointer) = (|| x(E::REAL8), Attribute::Pointer);
         let cases = [
             (real(), Actual::Absent, ArgumentCount, "s: x: it is absent, but is not OPTIONAL"),
@@ -123,7 +127,10 @@ fn actual_arguments() -> Outcome {
             (x(E::LOGICAL4), 1.into(), ArgumentType, "is INTEGER(4), but the dummy is LOGICAL(4)"),
             (x(E::INTEGER4), true.into(), ArgumentType, "is LOGICAL(4), but the dummy is INTEGER"),
             (x(E::REAL4), 0.1.into(), ArgumentType, "is REAL(8), but the dummy is REAL(4)"),
-            (x(E::INTEGER4), n.into(), ArgumentType, "must have type i32"),
+            (x(E::LOGICAL4), n.into(), ArgumentType, "must have type i32"),
+            (x(E::INTEGER4), large.into(), ArgumentValue, "INTEGER(4) cannot hold 2147483648"),
+            (x(E::INTEGER4).intent(Intent::Out), n.into(), ArgumentType, "need a variable"),
+            (Dummy::new("x", aligned), 1.into(), Unsupported, "more than 16 bytes"),
             (x(E::INTEGER4).intent(Intent::Out), 1.into(), ArgumentType, "need a variable"),
             (x(E::INTEGER4).assumed_size(), 1.into(), Rank, "rank 0, but the dummy has rank 1"),
             (real(), vector, Rank, "has rank 1, but the dummy has rank 0"),
