@@ -147,7 +147,8 @@ impl<'t> Planner<'t> {
         let address = |of| item(&CType::Pointer, of, 0);
         let length = |of| item(&CType::Isize, of, target.pointer_bytes());
 
-        let (mut items, mut lengths, mut result) = (Vec::new(), Vec::new(), None);
+        let mut items = Vec::with_capacity(prototype.parameters().len());
+        let (mut lengths, mut result) = (Vec::new(), None);
         match prototype.result() {
             Some(CType::Character) => {
                 items.extend([address(Operand::Result)?, length(Operand::Result)?])

@@ -2,6 +2,8 @@
 
 use std::mem::discriminant;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::planner::{Bank, Item, Planner, Stack};
 use super::{Content, Extension, Location, Machine};
 use crate::error::Result;
@@ -76,13 +78,16 @@ fn classes(target: &Target, ty: &CType, offset: u32) -> Result<[Class; 2]> {
     })
 }
 
-/// The offset and machine type of each register that a value takes; `None` if its class is MEMORY.
-fn registers(plan: &Planner, item: &Item) -> Result<Option<Vec<(u32, Machine)>>> {
+/// The offset and machine type of each register that a value takes.
+type Registers = SmallVec<[(u32, Machine); 2]>;
+
+/// `None` if the value's class is MEMORY.
+fn registers(plan: &Planner, item: &Item) -> Result<Option<Registers>> {
     let size = item.layout.size;
     if let CType::Complex(float) = item.ty
         && plan.target.float_format(*float)? == Float::F80
     {
-        return Ok(Some(vec![(0, Machine::X87), (16, Machine::X87)]));
+        return Ok(Some(smallvec![(0, Machine::X87), (16, Machine::X87)]));
     }
     if size > 16 {
         return Ok(None);
@@ -91,8 +96,8 @@ fn registers(plan: &Planner, item: &Item) -> Result<Option<Vec<(u32, Machine)>>>
     let width = |offset: u32| (size - offset).min(8).next_power_of_two();
     Ok(match classes {
         [Class::Memory, _] => None,
-        [Class::X87, Class::X87Up] => Some(vec![(0, Machine::X87)]),
-        [Class::Sse, Class::SseUp] => Some(vec![(0, Machine::Float(16))]),
+        [Class::X87, Class::X87Up] => Some(smallvec![(0, Machine::X87)]),
+        [Class::Sse, Class::SseUp] => Some(smallvec![(0, Machine::Float(16))]),
         _ => Some(
             ([0, 8].into_iter().zip(classes))
                 .filter_map(|(offset, class)| match class {

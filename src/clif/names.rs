@@ -61,10 +61,17 @@ pub(crate) fn require_entry(f: &Emitter, symbol: &str) -> Result<Entry> {
 
 /// Nearly any operation can report a fault or copy an array, so all are refused alike.
 pub(crate) fn require_imports(f: &Emitter) -> Result<()> {
-    let (count, _) = f.module.declarations().get_data_objects().size_hint();
-    if count != f.checked_data_count.get() {
-        IMPORTS.iter().try_for_each(|name| require_callable(f, name))?;
-        f.checked_data_count.set(count);
+    let mut data = f.module.declarations().get_data_objects();
+    let (count, _) = data.size_hint();
+    if count == f.checked_data_count.get() {
+        return Ok(());
     }
+    // A few names are read sooner than every import is looked up.
+    let is_clear = count <= 4 * IMPORTS.len()
+        && data.all(|(_, it)| it.name.as_deref().is_none_or(|name| !IMPORTS.contains(&name)));
+    if !is_clear {
+        IMPORTS.iter().try_for_each(|name| require_callable(f, name))?;
+    }
+    f.checked_data_count.set(count);
     Ok(())
 }

@@ -115,12 +115,11 @@ fn section_of(
                 let first = first.unwrap_or(source.lower_bound);
                 let (first, step) = (widen(f, first), widen(f, step));
                 let zero = compare(f, IntCC::Equal, step, 0);
-                report(
-                    f,
-                    zero,
-                    &format!("the step in dimension {} of a section is zero", position + 1),
-                    &[],
-                )?;
+                if zero != Flag::Known(false) {
+                    let message =
+                        format!("the step in dimension {} of a section is zero", position + 1);
+                    report(f, zero, &message, &[])?;
+                }
                 (first, Some((triplet_extent(f, first, last, step), step)))
             }
         };

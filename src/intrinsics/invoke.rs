@@ -56,7 +56,7 @@ pub(super) fn invocation<'v>(
     name: &str,
     arguments: &[(&'static str, Option<Argument<'v>>)],
 ) -> Result<Invocation<'v>> {
-    let entry = require_entry(f, &format!("{PREFIX}{name}"))?;
+    let entry = require_entry(f, &[PREFIX, name].concat())?;
     corrections::require(f, &entry)?;
     let arguments: Vec<_> =
         arguments.iter().filter_map(|(name, argument)| Some((*name, (*argument)?))).collect();
@@ -71,9 +71,10 @@ pub(super) fn invocation<'v>(
                 Role::SourceFile | Role::SourceLine | Role::OptionalDescriptor
             )
     };
-    let (filled, left): (Vec<_>, Vec<_>) = entry.parameters().iter().partition(is_filled);
+    let all = entry.parameters();
     ensure!(
-        filled.len() == arguments.len() && left.into_iter().all(can_be_left),
+        all.iter().filter(is_filled).count() == arguments.len()
+            && all.iter().all(|it| is_filled(&it) || can_be_left(it)),
         RuntimeVersion,
         "the table's entry does not have the parameters of a built-in one: {entry}"
     );

@@ -1,5 +1,9 @@
 //! How the runtime names its entries: after an intrinsic, and the types that an entry is for.
 
+use std::fmt::Write;
+
+use smallvec::SmallVec;
+
 use super::{Entry, PREFIX};
 use crate::types::{Category, ElementType};
 
@@ -51,19 +55,26 @@ impl Computes {
     /// The entry for operands of these types. A reduction's is the one without `DIM`.
     pub fn entry_for(self, types: &[ElementType]) -> String {
         let suffix = |ty: &ElementType| match (self, ty.category()) {
-            (Self::All | Self::Any | Self::Count | Self::Findloc | Self::Parity, _) => {
-                String::new()
-            }
-            (Self::IAll | Self::IAny | Self::IParity, _) => ty.kind().to_string(),
-            (Self::Norm2, _) => format!("_{}", ty.kind()),
+            (Self::All | Self::Any | Self::Count | Self::Findloc | Self::Parity, _) => ("", false),
+            (Self::IAll | Self::IAny | Self::IParity, _) => ("", true),
+            (Self::Norm2, _) => ("_", true),
             (_, category @ (Category::Character | Category::Logical)) if self != Self::Matmul => {
-                category.name().into()
+                (category.name(), false)
             }
-            (_, category) => format!("{}{}", category.name(), ty.kind()),
+            (_, category) => (category.name(), true),
         };
         let is_complex = matches!(types, [ty] if ty.category() == Category::Complex);
         let prefix = if is_complex && self != Self::Findloc { BY_POINTER } else { "" };
-        format!("{prefix}{}{}", self.stem(), types.iter().map(suffix).collect::<String>())
+        let mut name = String::with_capacity(40) + prefix + self.stem();
+        for ty in types {
+            let (word, has_kind) = suffix(ty);
+            name += word;
+            if has_kind {
+                // Writing to a string cannot fail.
+                _ = write!(name, "{}", ty.kind());
+            }
+        }
+        name
     }
 }
 
@@ -79,9 +90,9 @@ impl Entry {
 
     /// The types that the entry is for, if its name says: the inverse of [`Computes::entry_for`].
     /// Users call entries by name, so the name is all that there is to go by.
-    pub(crate) fn operand_types(&self) -> Vec<ElementType> {
+    pub(crate) fn operand_types(&self) -> SmallVec<[ElementType; 2]> {
         use Category::*;
-        let Some((intrinsic, mut rest)) = split_name(&self.symbol) else { return Vec::new() };
+        let Some((intrinsic, mut rest)) = split_name(&self.symbol) else { return SmallVec::new() };
         let next = || {
             let (word, kind) = rest.split_at(rest.find(|it: char| it.is_ascii_digit())?);
             rest = kind.trim_start_matches(|it: char| it.is_ascii_digit());
@@ -102,8 +113,11 @@ impl Entry {
 fn split_name(symbol: &str) -> Option<(Computes, &str)> {
     let name = symbol.strip_prefix(PREFIX)?;
     let name = name.strip_prefix(BY_POINTER).unwrap_or(name);
-    STEMS.iter().find_map(|(stem, intrinsic)| {
-        let rest = name.strip_prefix(stem).filter(|it| !it.starts_with(char::is_lowercase));
-        Some((*intrinsic, rest?))
-    })
+    let initial = name.as_bytes().first();
+    STEMS.iter().filter(|(stem, _)| stem.as_bytes().first() == initial).find_map(
+        |(stem, intrinsic)| {
+            let rest = name.strip_prefix(stem).filter(|it| !it.starts_with(char::is_lowercase));
+            Some((*intrinsic, rest?))
+        },
+    )
 }

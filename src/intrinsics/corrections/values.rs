@@ -204,6 +204,15 @@ impl Correction {
         let name =
             format!("fortlift.correct.{}{}", self.label(), if self.has_dim { ".dim" } else { "" });
         helper(f, &name, &signature(f, &[f.pointer; 4], &[]), |f, given| {
+            // The usual case, whose time to compile is most of a first call's.
+            if !self.has_dim && self.parts() == 1 {
+                let is_suspect = self.is_suspect(f, given[0]);
+                when(f, is_suspect, |f| {
+                    let again = self.reduce(f, given[1], given[2], given[3])?;
+                    write_c_value(f, CValue::Memory(again), self.word().bytes(), given[0])
+                })?;
+                return Ok(Vec::new());
+            }
             let (mut base, mut count) = (given[0], Index::from(self.parts()));
             if self.has_dim {
                 let elements = f.element_count_of(&Descriptor::assumed_rank(base, self.ty))?;
