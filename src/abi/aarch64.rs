@@ -8,7 +8,7 @@ use super::planner::{Bank, Item, Members, Planner, Stack};
 use super::{Content, Extension, Machine};
 use crate::error::{Result, ensure};
 use crate::target::Abi;
-use crate::types::CType;
+use crate::types::{CType, Float};
 
 const GENERAL: &[&str] = &["x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7"];
 const SIMD: &[&str] = &["v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7"];
@@ -155,12 +155,13 @@ impl Next<'_, '_> {
         Ok(())
     }
 
-    /// Apple's variadic arguments are on the stack, in whole words.
+    /// Apple's variadic arguments are on the stack, in whole words. There `va_arg` aligns a value
+    /// further than any caller does, and takes a `_Float16` for a `double`.
     fn variadic_for_apple(&mut self, item: &Item, large: bool) -> Result<()> {
         ensure!(
-            large || item.layout.align <= 16,
+            (large || item.layout.align <= 16) && *item.ty != CType::Float(Float::F16),
             UnsupportedType,
-            "{} cannot be a variadic argument on {}: `va_arg` aligns it more than the stack is",
+            "{} cannot be a variadic argument on {}: callers and `va_arg` disagree on it",
             item.ty,
             self.plan.target
         );

@@ -51,10 +51,14 @@ fn after<'p>(plan: &'p CallPlan, register: &str) -> Option<(usize, u32, &'p Slot
 }
 
 pub fn x64_system_v(compiler: Compiler, plan: &CallPlan) -> Excused {
-    let is_packed = |ty: &CType| matches!(ty, CType::Struct(it) if it.packing().is_some());
+    let may_straddle = |ty: &CType| match ty {
+        CType::Struct(fields) => fields.packing().is_some(),
+        _ => *ty == CType::Complex(Float::F16),
+    };
     both(has_struct(plan, |ty, fields| match compiler {
         _ if size_and_alignment(plan, ty).0 > 16 => false,
-        Gcc => fields.fields().iter().any(|(ty, count)| *count > 1 && holds(ty, &is_packed)),
+        // It classifies an array by its first element.
+        Gcc => fields.fields().iter().any(|(ty, count)| *count > 1 && holds(ty, &may_straddle)),
         _ => fields.is_union() && is_misjudged_by_one_member(plan, ty, fields),
     }))
 }
@@ -86,9 +90,13 @@ pub fn aapcs64(compiler: Compiler, plan: &CallPlan) -> Excused {
     let is_wide = |ty: &CType| has(ty, Float::F128) || has(ty, Float::LongDouble);
     let packs =
         has_struct(plan, |ty, it| it.packing().is_some() && is_all_floating(ty) && is_wide(ty));
-    let aligns =
-        variadic(plan).any(|ty| is_all_floating(ty) && size_and_alignment(plan, ty).1 > 16);
-    Excused { caller: compiler == Clang && packs, callee: compiler == Clang && (packs || aligns) }
+    let is_aligned = |ty: &CType| is_all_floating(ty) && size_and_alignment(plan, ty).1 > 16;
+    let prototype = plan.prototype();
+    let (named, rest) = prototype.parameters().split_at(prototype.named_count());
+    match compiler {
+        Gcc => Excused { caller: false, callee: !rest.is_empty() && named.iter().any(is_aligned) },
+        _ => Excused { caller: packs, callee: packs || rest.iter().any(is_aligned) },
+    }
 }
 
 pub fn arm64_apple(_: Compiler, plan: &CallPlan) -> Excused {

@@ -55,7 +55,7 @@ fn mixes(
     Ok(all)
 }
 
-/// Of all that the generator makes, one kind of variadic argument has no plan.
+/// Of all that the generator makes, only some of Apple's variadic arguments have no plan.
 fn plan_unless_refused(target: &Target, prototype: &Prototype) -> Outcome<Option<CallPlan>> {
     match CallPlan::new(target, Convention::C, prototype) {
         Err(error) if target.abi() == Abi::Arm64Apple && error.to_string().contains("va_arg") => {

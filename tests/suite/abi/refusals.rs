@@ -56,6 +56,7 @@ fn what_has_no_plan_is_named() -> Outcome {
         (X64, C, "(double_double)", UnsupportedType, "double-double"),
         (X64, C, "({[{[i64; 4000000000]}; 4000000000]})", Limit, "bytes at most"),
         ("aarch64-apple-darwin", C, "(..., align(32) {[f64; 4]})", UnsupportedType, "va_arg"),
+        ("aarch64-apple-darwin", C, "(..., f16)", UnsupportedType, "va_arg"),
         (AARCH64, C, "() -> {i8, complex(f80)}", UnsupportedType, "f80"),
         ("aarch64-apple-darwin", C, "(f128)", UnsupportedType, "f128"),
         (ARM64_WINDOWS, C, "() -> complex(f128)", UnsupportedType, "f128"),
