@@ -53,6 +53,9 @@
 #[doc = include_str!("../README.md")]
 struct Readme;
 
+#[cfg(all(doctest, feature = "compiler", feature = "object", feature = "ndarray"))]
+mod manual;
+
 #[cfg(feature = "compiler")]
 mod diagnostic;
 mod error;

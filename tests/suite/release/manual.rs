@@ -10,7 +10,7 @@ use crate::support::{Outcome, Suite};
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, []: modules_use_only_those_above_them, links_lead_somewhere, snippets_compile);
+    tests!(suite, []: modules_use_only_those_above_them, links_lead_somewhere, every_page_is_a_doctest);
 }
 
 pub fn files(path: PathBuf) -> Outcome<Vec<PathBuf>> {
@@ -62,20 +62,11 @@ fn links_lead_somewhere() -> Outcome {
     Ok(())
 }
 
-/// The README's snippet is a doctest. The others are fragments, which `snippets.rs` compiles.
-fn snippets_compile() -> Outcome {
-    let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let compiled = words(include_str!("snippets.rs"));
-    let pages = files(Path::new(ROOT).join("docs"))?;
-    for page in pages.iter().filter(|page| page.extension().is_some_and(|end| end == "md")) {
-        for rest in fs::read_to_string(page)?.split("```rust").skip(1) {
-            let snippet = rest.split("```").next().unwrap_or_default();
-            assert!(
-                compiled.contains(&words(snippet)),
-                "snippets.rs lacks this, from {}:{snippet}",
-                page.display()
-            );
-        }
+fn every_page_is_a_doctest() -> Outcome {
+    let (docs, listed) = (Path::new(ROOT).join("docs"), include_str!("../../../src/manual.rs"));
+    for page in files(docs.clone())? {
+        let name = format!("\"{}\"", page.strip_prefix(&docs)?.display());
+        assert!(!name.ends_with(".md\"") || listed.contains(&name), "src/manual.rs lacks {name}");
     }
     Ok(())
 }

@@ -3,7 +3,6 @@
 mod api;
 mod calls;
 mod manual;
-mod snippets;
 
 use crate::support::Suite;
 

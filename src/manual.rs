@@ -1,0 +1,22 @@
+//! Makes a doctest of each Rust example in the manual. To rustdoc, a block with no language is Rust.
+
+macro_rules! pages {
+    ($($name:ident $file:literal)*) => {$(
+        #[doc = include_str!(concat!("../docs/", $file))]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    architecture "architecture.md"
+    command_line "command-line.md"
+    descriptors "descriptors.md"
+    differences "differences.md"
+    embedding "embedding.md"
+    intrinsics "intrinsics.md"
+    kernels "kernels.md"
+    performance "performance.md"
+    procedures "procedures.md"
+    recovery "recovery.md"
+    targets "targets.md"
+}
