@@ -129,6 +129,11 @@ fn require_procedure(f: &Emitter, procedure: &ProcedureBox) -> Result<()> {
     let Some((link, scope)) = procedure.host else { return Ok(()) };
     let prototype = procedure.plan.prototype();
     ensure!(
+        !prototype.is_variadic(),
+        Unsupported,
+        "{prototype} cannot take a host link: it is variadic"
+    );
+    ensure!(
         prototype.parameters().last() == Some(&CType::Pointer),
         ArgumentType,
         "{prototype} cannot take a host link: its last parameter must be a pointer"

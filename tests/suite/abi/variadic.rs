@@ -7,7 +7,7 @@ use cranelift_module::Linkage;
 use fortlift::abi::{CType, CallPlan, Convention, Prototype};
 use fortlift::host::{Jit, Object};
 use fortlift::table::Table;
-use fortlift::{Actual, CValue, ElementType, Emitter, Scalar, Target};
+use fortlift::{Actual, CValue, ElementType, Emitter, ErrorKind, Scalar, Target};
 
 use crate::support::{AARCH64, GCC, Machine, Outcome, RISCV64, S390X, Suite, jit::library, output};
 
@@ -17,7 +17,8 @@ pub fn register(suite: &mut Suite) {
         suite.add(module_path!(), &name, &needs, move || snprintf_in_a_program(Some(machine)));
     }
     tests!(suite, [GCC]: snprintf_on_x64, al_holds_the_number_of_vector_registers, a_page_is_aligned);
-    tests!(suite, []: an_entry_takes_any_arguments, one_declaration_serves_every_call);
+    tests!(suite, []: an_entry_takes_any_arguments, one_declaration_serves_every_call,
+        a_trampoline_keeps_alignment_but_takes_no_dots);
 }
 
 /// Each type that C promotes, a `long double`, and more of each class than any ABI has registers.
@@ -108,6 +109,33 @@ fn one_declaration_serves_every_call() -> Outcome {
     })?;
     // SAFETY: it writes nothing.
     assert_eq!(unsafe { jit.function::<fn(f64) -> i32>(id)?.call(1e12) }, 13);
+    Ok(())
+}
+
+fn a_trampoline_keeps_alignment_but_takes_no_dots() -> Outcome {
+    let mut jit = Jit::new()?;
+    let plan = |text: &str| CallPlan::new(&Target::host()?, Convention::C, &text.parse()?);
+    let (full, visible) =
+        (plan("(align(256) {i64}, ptr) -> i64")?, plan("(align(256) {i64}) -> i64")?);
+    // The link, and the low bits of the struct's address.
+    let inner = jit.define_planned("inner", &full, |f, given| {
+        let CValue::Memory(address) = given[0] else { panic!("{given:?}") };
+        let excess = f.ins().band_imm_u(address, 255);
+        Ok(Some(f.ins().iadd(excess, given[1].scalar()?).into()))
+    })?;
+    let id = jit.define("host", &"(ptr, i64) -> i64".parse()?, |f, given| {
+        let (scope, link) = (f.enter_host()?, given[1].scalar()?);
+        let variadic =
+            f.embox_procedure("printf", &plan("(ptr, ..., ptr)")?)?.with_host(link, scope);
+        assert_eq!(f.procedure_argument(&variadic).unwrap_err().kind(), ErrorKind::Unsupported);
+        let inner = f.embox_procedure(inner, &full)?.with_host(link, scope);
+        let address = f.procedure_argument(&inner)?.scalar()?;
+        let result = f.call(address, &visible, &[CValue::Memory(given[0].scalar()?)])?;
+        f.leave_host(scope).map(|()| result)
+    })?;
+    let host = jit.function::<fn(*const u8, i64) -> i64>(id)?;
+    // SAFETY: it reads 256 bytes.
+    assert_eq!(unsafe { host.call([0; 256].as_ptr(), 1000) }, 1000);
     Ok(())
 }
 
