@@ -10,6 +10,7 @@
 //! | read or pass a descriptor | [`Emitter::load`], [`Emitter::store`], [`Descriptor`] |
 //! | use an intrinsic or do I/O | [`Emitter::sum`], [`Intrinsic`], [`IoStatement`] |
 //! | call any entry of Flang's runtime | [`Emitter::call_runtime`], [`table`] |
+//! | call Fortran from Rust, given only its source | [`Program`] |
 //! | call or define a Fortran procedure | [`procedure`] |
 //! | call or define a C function | [`Emitter::call`], [`Emitter::enter`], [`abi`] |
 //! | load the runtime, run code, recover from `STOP` | [`host`] |
@@ -41,7 +42,7 @@
 //! | `jit` | yes | `host::Jit`, guarded calls, shared libraries |
 //! | `runtime` | yes | `host::FlangRuntime`, which finds and loads Flang's runtime |
 //! | `wide` | yes | the host's widest vectors for long reductions in a JIT |
-//! | `compiler` | yes | `compiler`, which compiles Fortran source |
+//! | `compiler` | yes | `Program` and `compiler`, which compile Fortran source |
 //! | `cli` | yes | the `fortlift` command |
 //! | `object` | no | `host::Object`, for object files |
 //! | `cross` | no | Cranelift's back ends for other machines than the host |
@@ -49,7 +50,7 @@
 #![deny(unsafe_code)]
 #![warn(missing_debug_implementations, unnameable_types, clippy::return_self_not_must_use)]
 
-#[cfg(all(doctest, feature = "jit"))]
+#[cfg(all(doctest, feature = "compiler"))]
 #[doc = include_str!("../README.md")]
 struct Readme;
 
@@ -79,6 +80,8 @@ pub mod host;
 
 #[cfg(feature = "compiler")]
 pub mod compiler;
+#[cfg(feature = "compiler")]
+pub mod program;
 
 pub use call::{CValue, Callee};
 pub use clif::{Codegen, Emitter, Index, Route};
@@ -90,6 +93,8 @@ pub use error::{Error, ErrorKind, Result};
 pub use intrinsics::{Allocation, Deallocation, Intrinsic, IoStatement};
 pub use kernels::{Expression, Fold};
 pub use layout::{Attribute, MAX_RANK};
+#[cfg(feature = "compiler")]
+pub use program::Program;
 pub use target::{Abi, Target};
 pub use types::{Category, ElementType};
 

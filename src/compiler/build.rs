@@ -4,21 +4,25 @@ use std::{error::Error as _, ffi::OsString, path::PathBuf};
 
 use super::analysis::Definitions;
 use super::fir;
-use super::flang::{FrontEnd, Input, Types, release};
+use super::flang::{Contents, FrontEnd, Input, Product, Source, release};
 use super::generate::{self, Program};
 use super::link::{Executable, Libraries, address_space};
 use super::lower::Undescribed;
 use super::pipeline::{Options, Stage};
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, Result, ensure};
-use crate::host::Jit;
+use crate::host::{Jit, Library};
 
 /// The files of a program, and how to compile them.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Build {
-    files: Vec<PathBuf>,
+    pub(crate) sources: Vec<Source>,
     libraries: Vec<PathBuf>,
+    /// A library that was built from these sources. The build then only describes their types.
+    pub(crate) loaded: Option<Library>,
+    /// Whether the host may name any procedure, module variable or derived type.
+    pub(crate) is_hosted: bool,
     front_end: FrontEnd,
     optimise: bool,
     reassociate: bool,
@@ -44,9 +48,16 @@ impl Build {
         Self::default()
     }
 
-    /// Adds a Fortran source, or FIR in generic form (`.fir` or `.mlir`). Any order will do.
+    /// Adds a Fortran source, a module file of Flang's (`.mod`), or FIR in generic form (`.fir` or
+    /// `.mlir`). Any order will do.
     pub fn file(mut self, path: impl Into<PathBuf>) -> Self {
-        self.files.push(path.into());
+        self.sources.push(Source { path: path.into(), text: None });
+        self
+    }
+
+    /// Adds text, as if it were in a file of that name. The name's extension gives its form.
+    pub fn source(mut self, name: impl Into<PathBuf>, text: impl Into<String>) -> Self {
+        self.sources.push(Source { path: name.into(), text: Some(text.into().into()) });
         self
     }
 
@@ -105,28 +116,40 @@ impl Build {
         self.build(Some(Stage::named(stage)?), |(.., program)| Ok(program.listing))
     }
 
+    /// Flang's table of symbols for each source, and the module files that they make.
+    pub(crate) fn symbols(&self) -> Result<Built<(Vec<Vec<u8>>, Contents)>> {
+        ensure!(!self.sources.is_empty(), ArgumentCount, "there is no file to read");
+        let (inputs, modules) = self.front_end.read(&self.sources, Product::Symbols)?;
+        let warnings = inputs.iter().flat_map(|input| input.warnings.clone()).collect();
+        Ok(Built {
+            output: (inputs.into_iter().map(|input| input.text).collect(), modules),
+            warnings,
+        })
+    }
+
     fn build<T>(&self, stage: Option<Stage>, finish: fn(Lowered) -> Result<T>) -> Result<Built<T>> {
-        ensure!(!self.files.is_empty(), ArgumentCount, "there is no file to compile");
+        ensure!(!self.sources.is_empty(), ArgumentCount, "there is no file to compile");
         // Leaving descriptions out saves little on a large file, and risks a second run. A library
         // has copies of the descriptions that it uses, so the program must have its own too.
-        let is_small = |file: &PathBuf| file.metadata().is_ok_and(|file| file.len() < 1 << 16);
-        let is_lean = self.libraries.is_empty() && self.files.iter().all(is_small);
-        let attempt = |types| {
-            let inputs = self.front_end.read(&self.files, types)?;
+        let is_small = |source: &Source| source.bytes().is_some_and(|bytes| bytes < 1 << 16);
+        let is_alone = self.libraries.is_empty() && self.loaded.is_none();
+        let is_lean = is_alone && self.sources.iter().all(is_small);
+        let attempt = |product| {
+            let (inputs, _) = self.front_end.read(&self.sources, product)?;
             let warnings = inputs.iter().flat_map(|input| input.warnings.clone()).collect();
             match fir::with_stack(|| self.lower(&inputs, stage).and_then(finish)) {
                 Ok(output) => Ok(Built { output, warnings }),
                 Err(error) => Err(error.with_diagnostics(warnings)),
             }
         };
-        match attempt(if is_lean { Types::Own } else { Types::All }) {
-            Err(error) if is_lean && is_undescribed(&error) => attempt(Types::All),
+        match attempt(if is_lean { Product::LeanFir } else { Product::Fir }) {
+            Err(error) if is_lean && is_undescribed(&error) => attempt(Product::Fir),
             built => built,
         }
     }
 
     fn lower(&self, inputs: &[Input], listing: Option<Stage>) -> Result<Lowered> {
-        let parse = |input: &Input| fir::Module::parse(&input.name, input.generated, &input.fir);
+        let parse = |input: &Input| fir::Module::parse(&input.name, input.generated, &input.text);
         let files = inputs.iter().map(parse).collect::<Result<Vec<_>>>()?;
         let runtime = release::runtime_for(inputs, &files)?;
 
@@ -138,10 +161,15 @@ impl Build {
         ];
         let code_bytes = address_space::share(16).min(1 << 30);
         let mut jit = Jit::with_flags(&flags)?.with_near_code(code_bytes)?.with_runtime(&runtime);
-        let options = Options { optimise: self.optimise, reassociate: self.reassociate, listing };
+        let Self { optimise, reassociate, is_hosted, .. } = *self;
+        let options = Options { optimise, reassociate, is_hosted, listing };
         let units = generate::units(files, jit.codegen(), options)?;
-        let definitions = Definitions::new(&units)?;
-        let libraries = Libraries::load(runtime, &self.libraries, &mut jit, &definitions)?;
+        let mut definitions = Definitions::new(&units)?;
+        if self.loaded.is_some() {
+            definitions.keep_only_descriptions();
+        }
+        let mut libraries = Libraries::load(runtime, &self.libraries, &mut jit, &definitions)?;
+        libraries.loaded = self.loaded.clone();
         let program = generate::compile(jit.definer(), &definitions, &libraries, options)?;
         Ok((libraries, jit, program))
     }

@@ -3,7 +3,7 @@
 use cranelift_codegen::{ir::UserFuncName, isa::OwnedTargetIsa};
 use cranelift_module::{DataId, FuncId, Init, Linkage};
 
-use super::analysis::{Definition, Definitions, Facts, Signature, Unit, global_data};
+use super::analysis::{Definition, Definitions, Facts, Signature, Unit, global_data, names};
 use super::fir::{self, Opcode, with_stack};
 use super::lower::{self, Context, Externals, Symbols};
 use super::passes::inline::{self, Inliner};
@@ -125,7 +125,10 @@ impl<'u> Generator<'_, 'u> {
         let Definition { unit, operation, .. } = definition;
         let name = operation.text("sym_name")?;
         if operation.opcode == Opcode::Global {
-            if self.symbols.externals.is_exported(symbol) {
+            let is_named = self.symbols.options.is_hosted
+                && !operation.is_internal()
+                && names::is_for_hosts(name);
+            if is_named || self.symbols.externals.is_exported(symbol) {
                 self.symbols.global(self.module, unit, name)?;
             }
             return Ok(None);

@@ -21,4 +21,5 @@ mod scratch;
 pub use crate::diagnostic::{Diagnostic, Severity};
 pub use build::{Build, Built};
 pub use flang::find_flang;
+pub(crate) use flang::{Contents as ModuleFiles, Source};
 pub use link::Executable;

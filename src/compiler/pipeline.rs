@@ -13,6 +13,8 @@ pub struct Options {
     pub optimise: bool,
     /// Whether kernels may combine real and complex numbers in any order.
     pub reassociate: bool,
+    /// Whether the host may name any procedure, module variable or derived type.
+    pub is_hosted: bool,
     /// The stage at which the program is wanted as text, and not to be run.
     pub listing: Option<Stage>,
 }

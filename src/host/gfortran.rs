@@ -59,6 +59,14 @@ pub(super) fn of_library(name: &Path) -> Option<Old> {
     judge(&loader::file_of(name)?)
 }
 
+/// Whether a library that is loaded has the mark that only gfortran leaves.
+#[cfg(feature = "compiler")]
+pub(super) fn names_its_source(name: &Path) -> bool {
+    let file = loader::file_of(name).and_then(|path| File::open(path).ok());
+    let elf = file.and_then(|file| ElfStream::<AnyEndian, _>::open_stream(file).ok());
+    elf.is_some_and(|mut elf| has_fortran_source(&mut elf))
+}
+
 fn at(address: *const u8) -> Option<Old> {
     judge(&loader::file_at(address)?)
 }

@@ -78,6 +78,18 @@ impl Library {
         origin::require_release(&self.clues, runtime)
     }
 
+    /// Which Fortran compiler built it, if only one has left a trace.
+    #[cfg(feature = "compiler")]
+    pub(crate) fn compiler(&self) -> Option<crate::procedure::Compiler> {
+        let by_gfortran =
+            self.symbol("_gfortran_st_write").is_some() || gfortran::names_its_source(&self.path);
+        match (self.clues.is_empty(), by_gfortran) {
+            (false, false) => Some(crate::procedure::Compiler::Flang),
+            (true, true) => Some(crate::procedure::Compiler::Gfortran),
+            _ => None,
+        }
+    }
+
     /// The program itself, with every library whose symbols are global.
     pub(super) fn process() -> Option<Self> {
         let handle = cfg_select! {

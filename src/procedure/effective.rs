@@ -7,7 +7,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use super::extent::{Inquiry, Leaf, Operator};
 use super::{Dummy, Extent, dummy::Shape, gfortran::signed_quotient, rules::Names};
 use crate::call::failure::report;
-use crate::clif::index::{add, compare, max, multiply, require_index, select, subtract};
+use crate::clif::index::{add, compare, max, min, multiply, require_index, select, subtract};
 use crate::clif::{Emitter, Index};
 use crate::descriptor::embox::lay_out;
 use crate::descriptor::inquiry::element_count;
@@ -89,6 +89,8 @@ fn evaluate_extent(
         Operator::Subtract => Ok(subtract(f, left, right)),
         Operator::Multiply => Ok(multiply(f, left, right)),
         Operator::Divide => divide_extents(f, left, right),
+        Operator::Max => Ok(max(f, left, right)),
+        Operator::Min => Ok(min(f, left, right)),
     })?;
     Ok(max(f, value.ok_or_else(undefined)?, 0))
 }

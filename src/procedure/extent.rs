@@ -9,8 +9,8 @@ use crate::clif::Index;
 /// An extent or a character length in a declaration.
 ///
 /// A number converts to a constant, and a name to the value of that integer dummy argument. They
-/// combine with `+`, `-`, `*` and `/`. For any other expression, a caller can compute a [`Value`]
-/// and describe the interface with that.
+/// combine with `+`, `-`, `*`, `/`, `max` and `min`. For any other expression, a caller can compute a
+/// [`Value`] and describe the interface with that.
 ///
 /// ```
 /// use fortlift::procedure::Extent;
@@ -52,6 +52,8 @@ pub(super) enum Operator {
     Subtract,
     Multiply,
     Divide,
+    Max,
+    Min,
 }
 
 impl Extent {
@@ -68,6 +70,24 @@ impl Extent {
     /// `LEN(dummy)`, of a character of assumed or deferred length.
     pub fn len(dummy: &str) -> Self {
         Self::inquiry(dummy, Inquiry::Length)
+    }
+
+    /// `MAX(self, other)`.
+    #[must_use]
+    pub fn max(self, other: impl Into<Self>) -> Self {
+        self.combined(Operator::Max, other.into())
+    }
+
+    /// `MIN(self, other)`.
+    #[must_use]
+    pub fn min(self, other: impl Into<Self>) -> Self {
+        self.combined(Operator::Min, other.into())
+    }
+
+    fn combined(mut self, operator: Operator, right: Self) -> Self {
+        self.0.extend(right.0);
+        self.0.push(Term::Operator(operator));
+        self
     }
 
     fn inquiry(dummy: &str, inquiry: Inquiry) -> Self {
@@ -114,6 +134,8 @@ impl Extent {
             Operator::Subtract => left.checked_sub(right).ok_or(()),
             Operator::Multiply => left.checked_mul(right).ok_or(()),
             Operator::Divide => left.checked_div(right).ok_or(()),
+            Operator::Max => Ok(left.max(right)),
+            Operator::Min => Ok(left.min(right)),
         });
         value.ok()?.map(|value| value.max(0))
     }
@@ -146,10 +168,8 @@ macro_rules! operators {
         impl<Right: Into<Extent>> ops::$operation<Right> for Extent {
             type Output = Self;
 
-            fn $method(mut self, right: Right) -> Self {
-                self.0.extend(right.into().0);
-                self.0.push(Term::Operator(Operator::$operator));
-                self
+            fn $method(self, right: Right) -> Self {
+                self.combined(Operator::$operator, right.into())
             }
         }
     )*};

@@ -284,7 +284,7 @@ pub(super) fn signed_quotient(f: &mut Emitter, dividend: Index, divisor: Index) 
 }
 
 /// libgfortran's `bt`.
-fn native_type(ty: ElementType) -> i32 {
+pub(crate) fn native_type(ty: ElementType) -> i32 {
     match ty.category() {
         Category::Integer => 1,
         Category::Logical => 2,

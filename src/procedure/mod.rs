@@ -25,6 +25,8 @@ pub use activation::Activation;
 pub use declared::Type;
 pub use dummy::{Dummy, FunctionResult};
 pub use extent::Extent;
+#[cfg(feature = "compiler")]
+pub(crate) use gfortran::native_type;
 pub use interface::{Compiler, Interface};
 #[cfg(feature = "jit")]
 pub(crate) use old_gfortran::{OLD_GFORTRAN, OLDEST_GFORTRAN};

@@ -9,6 +9,7 @@ mod arithmetic;
 mod cli;
 mod descriptors;
 mod embedding;
+mod from_rust;
 mod host;
 mod intrinsics;
 mod kernels;
@@ -27,6 +28,7 @@ fn main() -> std::process::ExitCode {
         cli::register,
         descriptors::register,
         embedding::register,
+        from_rust::register,
         host::register,
         intrinsics::register,
         kernels::register,

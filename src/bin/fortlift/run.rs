@@ -9,7 +9,7 @@ use std::{
     ptr, thread,
 };
 
-use fortlift::compiler::{Build, Built, Executable};
+use fortlift::compiler::{Build, Built, Diagnostic, Executable};
 
 use crate::Outcome;
 
@@ -79,13 +79,15 @@ impl Run {
 }
 
 fn show_diagnostics<T>(built: fortlift::Result<Built<T>>) -> fortlift::Result<T> {
-    for diagnostic in
-        built.as_ref().map_or_else(|error| error.diagnostics(), |built| &built.warnings)
-    {
+    show(built.as_ref().map_or_else(|error| error.diagnostics(), |built| &built.warnings));
+    built.map(|built| built.output)
+}
+
+pub fn show(diagnostics: &[Diagnostic]) {
+    for diagnostic in diagnostics {
         // A closed standard error is no reason to stop.
         let _ = writeln!(io::stderr(), "{diagnostic}");
     }
-    built.map(|built| built.output)
 }
 
 /// Runs a program and ends the process, with the code still in place for its exit handlers.

@@ -1,12 +1,16 @@
 //! `fortlift sig`: how a call is made.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read, Write};
-use std::{collections::BTreeMap, fs::File, path::PathBuf, process::ExitCode};
+use std::path::{Path, PathBuf};
+use std::{fs::File, process::ExitCode};
 
 use clap::{Args, ValueEnum};
 use fortlift::abi::{
     CType, CallPlan, Content, Convention, Extension, Location, Operand, Prototype, Slot,
 };
+use fortlift::procedure::Compiler;
+use fortlift::program::{Builder, Procedure, Program};
 use fortlift::table::{Entry, Runtime, Table};
 use fortlift::{Codegen, Target};
 use serde_json::{Value, json};
@@ -19,9 +23,19 @@ const MAX_TABLE_BYTES: u64 = 32 << 20;
 
 #[derive(Args)]
 pub struct Sig {
-    /// An entry, with or without _FortranA, or a prototype such as '(i32, complex(f64)) -> f64'
+    /// An entry, with or without _FortranA; a prototype such as '(i32, complex(f64)) -> f64'; or a
+    /// Fortran source or module file
     #[arg(value_name = "NAME-OR-PROTOTYPE", required_unless_present = "list")]
     function: Option<String>,
+    /// Further files, and then one procedure of theirs [default: each]
+    #[arg(value_name = "NAME")]
+    more: Vec<String>,
+    /// Who compiles those files
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Builds::Flang)]
+    compiler: Builds,
+    /// Look in DIR for their included files and modules
+    #[arg(short = 'I', value_name = "DIR")]
+    include: Vec<PathBuf>,
     /// Print the symbol of each entry instead; with --target, of those that it can call
     #[arg(long, conflicts_with_all = ["function", "convention"])]
     list: bool,
@@ -50,12 +64,27 @@ enum Rules {
     Flang,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Builds {
+    Flang,
+    Gfortran,
+}
+
+/// No entry or procedure has an extension, and a prototype has a parenthesis.
+fn is_file(word: &str) -> bool {
+    Path::new(word).is_file() && word.contains('.') || word.contains('.') && !word.contains('(')
+}
+
 impl Sig {
     pub fn execute(self) -> Outcome {
         let table = self.read_table()?;
         let release = self.runtime.or(table.runtime_version()).unwrap_or(DEFAULT_RUNTIME);
         let runtime = Runtime::new(release)?;
         let text = match &self.function {
+            Some(file) if is_file(file) => self.explain_source(file)?,
+            Some(_) if !self.more.is_empty() => {
+                return Err("only a Fortran file takes a NAME after it".into());
+            }
             Some(function) => self.explain(function.trim(), &table, &runtime)?,
             None => self.symbols(&table, &runtime),
         };
@@ -83,6 +112,45 @@ impl Sig {
         }
         let symbols: Vec<_> = entries.into_keys().collect();
         if self.json { format!("{:#}", json!(symbols)) } else { symbols.join("\n") }
+    }
+
+    fn explain_source(&self, first: &str) -> Outcome<String> {
+        let target = self.target.clone().map_or_else(Target::host, Ok)?;
+        let (files, names): (Vec<_>, Vec<_>) = self.more.iter().partition(|word| is_file(word));
+        let builder = files.into_iter().fold(Program::builder().file(first), Builder::file);
+        let program =
+            self.include.iter().fold(builder, Builder::include).declare(match self.compiler {
+                Builds::Flang => Compiler::Flang,
+                Builds::Gfortran => Compiler::Gfortran,
+            });
+        let program = program.inspect_err(|error| crate::run::show(error.diagnostics()))?;
+        let (is_whole, mut seen) = (names.is_empty(), BTreeSet::new());
+        let (mut texts, mut objects) = (Vec::new(), Vec::new());
+        for name in
+            if is_whole { program.procedures() } else { names.into_iter().cloned().collect() }
+        {
+            let name = if is_whole && !name.contains("::") { format!("::{name}") } else { name };
+            let mut add = |procedure: &Procedure| -> fortlift::Result<()> {
+                let interface = procedure.interface()?;
+                let (symbol, plan) = (interface.symbol()?, interface.plan(&target)?);
+                if seen.insert(symbol.clone()) {
+                    let mut object = plan_json(None, &plan);
+                    (object["symbol"], object["interface"]) =
+                        (json!(symbol), json!(procedure.to_string()));
+                    objects.push(object);
+                    texts.push(format!("{procedure}\n\n{symbol}{}\n\n{plan}", plan.prototype()));
+                }
+                Ok(())
+            };
+            match program
+                .procedure(&name)
+                .and_then(|it| it.specifics().iter().try_for_each(&mut add))
+            {
+                Err(error) if is_whole => _ = writeln!(io::stderr(), "warning: {error}"),
+                outcome => outcome?,
+            }
+        }
+        Ok(if self.json { format!("{:#}", json!(objects)) } else { texts.join("\n\n") })
     }
 
     fn explain(&self, function: &str, table: &Table, runtime: &Runtime) -> Outcome<String> {

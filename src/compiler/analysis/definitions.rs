@@ -109,6 +109,15 @@ impl<'u> Definitions<'u> {
         Ok(())
     }
 
+    /// Forgets the procedures and the variables, which a library has, and keeps what describes types.
+    pub fn keep_only_descriptions(&mut self) {
+        self.chosen.retain(|_, Definition { operation, .. }| {
+            let name = operation.optional_text("sym_name").unwrap_or_default();
+            operation.opcode == Opcode::Global
+                && (names::is_type_info(name) || name.starts_with("_QQ"))
+        });
+    }
+
     pub fn get(&self, symbol: &str) -> Option<Definition<'u>> {
         self.chosen.get(symbol).copied()
     }

@@ -5,43 +5,60 @@ mod modules;
 mod order;
 mod process;
 pub mod release;
+mod sources;
 
 use std::{
     collections::BTreeSet,
     ffi::OsString,
-    fs::File,
-    io::{self, Read},
     path::{self, Path, PathBuf},
 };
 
-use super::fir::MAX_BYTES;
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, Result, error};
+pub use modules::Contents;
 use modules::Modules;
 use order::Scanned;
 pub use process::find_flang;
 use process::{Flang, Process, Translation};
+pub use sources::Source;
+use sources::{Staged, cannot_read};
 
 /// Leaves out the descriptions of other modules' types. Flang would print those of `C_PTR` and
 /// `C_FUNPTR` for any file with a derived type, which takes it longer than all the rest of a small one.
 const OWN_TYPES_ONLY: &str = "--skip-external-rtti-definition";
 
-/// Which derived types a file's FIR is to describe.
+/// What Flang is to print for each file.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Types {
-    /// Its own, which are nearly always enough, with those of the other files.
-    Own,
-    /// All that it can name.
-    All,
+pub enum Product {
+    /// FIR that describes only the file's own derived types. With those of the other files, they
+    /// are nearly always enough.
+    LeanFir,
+    /// FIR that describes all the types that it can name.
+    Fir,
+    /// Its table of symbols.
+    Symbols,
 }
 
-/// The FIR of one file.
+impl Product {
+    fn arguments(self) -> Vec<OsString> {
+        if self == Self::Symbols {
+            return vec!["-fdebug-dump-symbols".into()];
+        }
+        let printing =
+            ["--mlir-print-op-generic", "--mlir-print-debuginfo", "--mlir-print-local-scope"];
+        let options = printing.into_iter().chain((self == Self::LeanFir).then_some(OWN_TYPES_ONLY));
+        let options = options.flat_map(|option| ["-mmlir", option]);
+        ["-emit-fir", "-o", "-"].into_iter().chain(options).map(Into::into).collect()
+    }
+}
+
+/// The product of one file.
 pub struct Input {
     /// What to call the text in a message.
     pub name: String,
     /// Whether the front end wrote it.
     pub generated: bool,
-    pub fir: Vec<u8>,
+    pub text: Vec<u8>,
     pub warnings: Vec<Diagnostic>,
     _process: Option<Process>,
 }
@@ -54,33 +71,43 @@ pub struct FrontEnd {
 }
 
 impl FrontEnd {
-    pub fn read(&self, files: &[PathBuf], types: Types) -> Result<Vec<Input>> {
-        let (mut inputs, mut sources) = (Vec::new(), Vec::new());
-        for file in files {
-            let (name, text) = (file.display().to_string(), read_file(file)?);
-            let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
-            if extension == "fir" || extension == "mlir" {
+    /// Also gives the module files that the sources make.
+    pub fn read(&self, sources: &[Source], product: Product) -> Result<(Vec<Input>, Contents)> {
+        let staged = Staged::new(sources)?;
+        let (mut inputs, mut scanned) = (Vec::new(), Vec::new());
+        for file in &staged.files {
+            if !file.is_fir {
+                scanned.push(Scanned::new(file));
+            } else if product != Product::Symbols {
+                let (name, text) = (file.name.clone(), file.text.clone());
                 inputs.push(Input {
                     name,
                     generated: false,
-                    fir: text,
+                    text,
                     warnings: vec![],
                     _process: None,
                 });
-            } else {
-                sources.push(Scanned::new(file, &text));
             }
         }
-        if !sources.is_empty() {
-            inputs.extend(self.translate_all(&order::sort(sources), types)?);
+        if scanned.is_empty() {
+            return Ok((inputs, Contents::new()));
         }
-        Ok(inputs)
+        let include = [&staged.module_folders[..], &self.include].concat();
+        let (this, modules) =
+            (Self { include: include.clone(), ..self.clone() }, Modules::new(&include)?);
+        inputs.extend(this.translate_all(&order::sort(scanned), product, &modules)?);
+        Ok((inputs, modules.contents()?))
     }
 
     /// One round is enough unless the scan has missed a USE. That source then fails, or reads an
     /// earlier build's module file. Each further round puts at least one more source right.
-    fn translate_all(&self, sources: &[Scanned<'_>], types: Types) -> Result<Vec<Input>> {
-        let (flang, modules) = (Flang::find()?, Modules::new(&self.include)?);
+    fn translate_all(
+        &self,
+        sources: &[Scanned<'_>],
+        product: Product,
+        modules: &Modules<'_>,
+    ) -> Result<Vec<Input>> {
+        let flang = Flang::find()?;
         // Each source's last run, and how many module files there were after it.
         let mut runs: Vec<(Translation, usize)> = Vec::new();
         let is_final = |run: &(Translation, usize), made| run.0.fir.is_some() || run.1 == made;
@@ -90,7 +117,10 @@ impl FrontEnd {
             for source in sources {
                 runs.push(match earlier.next() {
                     Some(run) if is_final(&run, modules.count()?) => run,
-                    _ => (self.translate(&flang, source.file, types, &modules)?, modules.count()?),
+                    _ => (
+                        self.translate(&flang, &source.file.path, product, modules)?,
+                        modules.count()?,
+                    ),
                 });
             }
             let made = modules.count()?;
@@ -102,34 +132,29 @@ impl FrontEnd {
         }
         let (mut inputs, mut failed) = (Vec::new(), Vec::new());
         for (source, (Translation { fir, diagnostics, process }, _)) in sources.iter().zip(runs) {
-            let name = format!("the FIR of {}", source.file.display());
+            let name = format!("the FIR of {}", source.file.name);
             match fir {
-                Some(fir) => inputs.push(Input {
+                Some(text) => inputs.push(Input {
                     name,
                     generated: true,
-                    fir,
+                    text,
                     warnings: diagnostics,
                     _process: Some(process),
                 }),
                 None => failed.push((source, diagnostics)),
             }
         }
-        if failed.is_empty() { Ok(inputs) } else { Err(explain_failure(&failed, &modules)) }
+        if failed.is_empty() { Ok(inputs) } else { Err(explain_failure(&failed, modules)) }
     }
 
     fn translate(
         &self,
         flang: &Flang,
         file: &Path,
-        types: Types,
+        product: Product,
         modules: &Modules<'_>,
     ) -> Result<Translation> {
-        let mut arguments: Vec<OsString> = ["-emit-fir", "-o", "-"].map(Into::into).into();
-        let printing =
-            ["--mlir-print-op-generic", "--mlir-print-debuginfo", "--mlir-print-local-scope"];
-        for option in printing.into_iter().chain((types == Types::Own).then_some(OWN_TYPES_ONLY)) {
-            arguments.extend(["-mmlir".into(), option.into()]);
-        }
+        let mut arguments = product.arguments();
         // Flang looks for a module in its current directory, then in the `-I` ones. It is moved only
         // when it must be, since `__FILE__` and its messages then have absolute paths.
         let directory = modules.is_any_hidden()?.then(|| modules.directory());
@@ -170,7 +195,7 @@ fn explain_failure(failed: &[(&Scanned<'_>, Vec<Diagnostic>)], modules: &Modules
             shown.extend_from_slice(diagnostics);
         }
         of_gfortran.extend(unreadable.iter().map(|path| path.display().to_string()));
-        names.push(source.file.to_string_lossy());
+        names.push(source.file.name.as_str());
     }
     match Vec::from_iter(of_gfortran).join(", ").as_str() {
         "" => error!(InvalidProgram, "Flang could not compile {}", names.join(", ")),
@@ -188,21 +213,4 @@ fn literal(path: &Path) -> OsString {
         [b'-' | b'@', ..] => Path::new(".").join(path).into(),
         _ => path.into(),
     }
-}
-
-fn read_file(path: &Path) -> Result<Vec<u8>> {
-    let (mut bytes, most) = (Vec::new(), MAX_BYTES as u64);
-    let read = File::open(path).and_then(|file| {
-        // A device or a pipe has no length to ask for.
-        if file.metadata()?.len() > most || file.take(most + 1).read_to_end(&mut bytes)? > MAX_BYTES
-        {
-            return Err(io::Error::other(format!("a file has {MAX_BYTES} bytes at most")));
-        }
-        Ok(bytes)
-    });
-    read.map_err(cannot_read(path))
-}
-
-fn cannot_read(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |cause| error!(Io, "cannot read {}: {cause}", path.display()).caused_by(cause)
 }

@@ -1,19 +1,19 @@
 //! Orders sources by their MODULE, SUBMODULE and USE statements.
 
-use std::path::Path;
+use super::sources::File;
 
 /// A source, and the names of the module files that it seems to write and read. The scan does not
 /// follow macros, included files or continuation lines, so both lists are only hints.
 pub struct Scanned<'a> {
-    pub file: &'a Path,
+    pub file: &'a File,
     makes: Vec<String>,
     pub uses: Vec<String>,
 }
 
 impl<'a> Scanned<'a> {
-    pub fn new(file: &'a Path, text: &[u8]) -> Self {
+    pub fn new(file: &'a File) -> Self {
         let (mut makes, mut uses) = (Vec::new(), Vec::new());
-        let text = String::from_utf8_lossy(text).to_ascii_lowercase();
+        let text = String::from_utf8_lossy(&file.text).to_ascii_lowercase();
         let code = text.lines().filter_map(|line| line.split('!').next());
         for statement in code.flat_map(|line| line.split(';')) {
             let words = statement.split(|letter: char| !letter.is_alphanumeric() && letter != '_');

@@ -31,6 +31,10 @@ impl Variable {
         Ok(Self(symbol.into(), map.into()))
     }
 
+    pub fn address_if_named(&self, symbol: &str) -> Option<*const u8> {
+        (self.0 == symbol).then(|| self.1.as_ptr())
+    }
+
     pub fn supply(&self, jit: Jit) -> Jit {
         jit.with_symbol(&self.0, self.1.as_ptr())
     }

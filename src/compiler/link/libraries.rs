@@ -10,9 +10,11 @@ use crate::host::{FlangRuntime, Jit, Library, inspect};
 
 #[derive(Debug)]
 pub struct Libraries {
-    runtime: FlangRuntime,
+    pub(super) runtime: FlangRuntime,
     /// The user's, in the order given.
     linked: Vec<Library>,
+    /// One that the host has loaded, and keeps.
+    pub loaded: Option<Library>,
     /// The generated libraries that those were loaded with.
     scopes: Vec<libloading::Library>,
     /// Has the routines for 128-bit integers, complex division and the rarer reals.
@@ -30,7 +32,7 @@ impl Libraries {
         // SAFETY: it is the system's, and has no initialiser that matters. Some systems lack it.
         let compiler_support = unsafe { Library::open("libgcc_s.so.1") }.ok();
         let (linked, scopes, exports, mut seen) = Default::default();
-        let mut this = Self { runtime, linked, scopes, compiler_support, exports };
+        let mut this = Self { runtime, linked, loaded: None, scopes, compiler_support, exports };
         if !paths.is_empty() {
             this.exports.add_procedures(jit, program)?;
         }
@@ -84,9 +86,14 @@ impl Libraries {
         Ok(())
     }
 
+    /// The user's libraries, in the order of a search.
+    pub(super) fn of_user(&self) -> impl DoubleEndedIterator<Item = &Library> {
+        self.linked.iter().chain(&self.loaded)
+    }
+
     /// Lets the program find their symbols, and the variables that it shares with them.
     pub fn supply(&self, jit: Jit) -> Jit {
-        let last_first = self.compiler_support.iter().chain(self.linked.iter().rev());
+        let last_first = self.compiler_support.iter().chain(self.of_user().rev());
         let jit = last_first.fold(jit, Jit::with_library);
         self.exports.variables.iter().fold(jit, |jit, variable| variable.supply(jit))
     }
@@ -104,13 +111,13 @@ impl Drop for Libraries {
 impl Externals for Libraries {
     fn linked_size(&self, symbol: &str) -> Option<u64> {
         // A library also offers the symbols of the C library, as the runtime does.
-        let mut addresses = self.linked.iter().filter_map(|library| library.symbol(symbol));
+        let mut addresses = self.of_user().filter_map(|library| library.symbol(symbol));
         let address = addresses.find(|address| Some(*address) != self.runtime.symbol(symbol))?;
         Some(size_of_symbol(address).unwrap_or(u64::MAX))
     }
 
     fn exists(&self, symbol: &str) -> bool {
-        let mut libraries = self.linked.iter().chain(&self.compiler_support);
+        let mut libraries = self.of_user().chain(&self.compiler_support);
         self.runtime.symbol(symbol).is_some()
             || libraries.any(|library| library.symbol(symbol).is_some())
     }

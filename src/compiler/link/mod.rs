@@ -24,7 +24,7 @@ use cranelift_module::{FuncId, FuncOrDataId};
 
 use super::{generate::Program, lower::AUTOMATIC_STACK};
 use crate::error::{Result, error};
-use crate::host::{Callable, FunctionType, Jit};
+use crate::host::{Callable, FlangRuntime, FunctionType, Jit};
 use exports::Variable;
 pub use libraries::Libraries;
 
@@ -34,9 +34,9 @@ type Main = fn(i32, *const *const c_char, *const *const c_char) -> i32;
 #[derive(Debug)]
 pub struct Executable {
     /// First to be dropped, since a library's finalisers may call the program.
-    _libraries: Libraries,
+    libraries: Libraries,
     jit: Mutex<Jit>,
-    _large_globals: Vec<Variable>,
+    large_globals: Vec<Variable>,
     initialise: (Option<FuncId>, Once),
     main: Option<FuncId>,
 }
@@ -51,10 +51,10 @@ impl Executable {
         jit = large.iter().flatten().fold(jit, |jit, variable| variable.supply(jit));
         // Rebound so that, after an error, it is dropped before the JIT.
         let libraries = libraries;
-        let _large_globals = large?;
+        let large_globals = large?;
         libraries.exports.connect(&mut jit)?;
         let (initialise, main) = ((program.initialise, Once::new()), program.main);
-        Ok(Self { _libraries: libraries, jit: jit.into(), _large_globals, initialise, main })
+        Ok(Self { libraries, jit: jit.into(), large_globals, initialise, main })
     }
 
     /// The stack to give a thread that runs a program: 256 MiB, or an eighth of `ulimit -v`.
@@ -102,12 +102,49 @@ impl Executable {
     ) -> Result<Callable<F>> {
         let jit = &mut *self.jit.lock().unwrap_or_else(PoisonError::into_inner);
         let function = find(jit).and_then(|id| jit.function(id))?;
-        if let Some(initialise) =
-            self.initialise.0.map(|id| jit.function::<fn()>(id)).transpose()?
-        {
+        // SAFETY: the caller's promise.
+        unsafe { self.initialise(jit) }.map(|()| function)
+    }
+
+    unsafe fn initialise(&self, jit: &mut Jit) -> Result<()> {
+        if let Some(id) = self.initialise.0.filter(|_| !self.initialise.1.is_completed()) {
+            let initialise = jit.function::<fn()>(id)?;
             // SAFETY: the caller's promise.
             self.initialise.1.call_once(|| unsafe { initialise.call() });
         }
-        Ok(function)
+        Ok(())
+    }
+
+    pub(crate) fn runtime(&self) -> &FlangRuntime {
+        &self.libraries.runtime
+    }
+
+    /// The address of a procedure or a variable, in the program or else in its libraries.
+    ///
+    /// # Safety
+    ///
+    /// As for [`function`](Self::function).
+    pub(crate) unsafe fn address_of(&self, symbol: &str) -> Result<Option<*const u8>> {
+        let jit = &mut *self.jit.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the caller's promise.
+        unsafe { self.initialise(jit) }?;
+        let declarations = jit.module().declarations();
+        match declarations.get_name(symbol) {
+            Some(FuncOrDataId::Func(id))
+                if declarations.get_function_decl(id).linkage.is_definable() =>
+            {
+                jit.address(id).map(Some)
+            }
+            Some(FuncOrDataId::Data(id))
+                if declarations.get_data_decl(id).linkage.is_definable() =>
+            {
+                jit.data_address(id).map(Some)
+            }
+            _ => {
+                let mut mapped = self.large_globals.iter().chain(&self.libraries.exports.variables);
+                let linked = || self.libraries.of_user().find_map(|library| library.symbol(symbol));
+                Ok(mapped.find_map(|variable| variable.address_if_named(symbol)).or_else(linked))
+            }
+        }
     }
 }

@@ -48,8 +48,11 @@ impl<'u> Symbols<'u> {
 
     /// How a function is called. `name` is what FIR calls it.
     pub fn rules(&self, name: &str, symbol: &str) -> Rules {
-        let escapes =
-            || self.definitions.is_addressed(symbol) || self.externals.is_exported(symbol);
+        let escapes = || {
+            self.options.is_hosted
+                || self.definitions.is_addressed(symbol)
+                || self.externals.is_exported(symbol)
+        };
         match self.definitions.get(symbol) {
             Some(own) if own.operation.binds_c() => Rules::C,
             Some(_) if escapes() => Rules::Flang,

@@ -31,6 +31,11 @@ impl<T: ArrayElement> OwnedArray<T> {
         Ok(Self { storage, elements: PhantomData })
     }
 
+    #[cfg(feature = "compiler")]
+    pub(crate) fn rank(&self) -> usize {
+        self.storage.rank()
+    }
+
     /// Marks the descriptor with the `CFI_VERSION` of that runtime, in place of Flang 22's.
     #[must_use]
     pub fn with_runtime(mut self, runtime: impl Into<Runtime>) -> Self {

@@ -112,7 +112,7 @@ pub(in crate::host) extern "C" fn allocate(bytes: usize) -> *mut c_void {
 
 /// `fortlift_free`.
 #[cfg_attr(target_os = "linux", unsafe(link_section = "fortlift_entries"))]
-pub(in crate::host) unsafe extern "C" fn free(block: *mut c_void) {
+pub(crate) unsafe extern "C" fn free(block: *mut c_void) {
     probe_stack();
     disown(block);
     // SAFETY: generated code passes what `allocate` gave.

@@ -219,7 +219,7 @@ impl FlangRuntime {
         [self.0.linked.interposer.path(), self.0.linked.runtime.path()]
     }
 
-    pub(super) fn shared() -> Option<&'static Self> {
+    pub(crate) fn shared() -> Option<&'static Self> {
         SHARED.get()
     }
 

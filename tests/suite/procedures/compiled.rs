@@ -12,7 +12,7 @@ const FORMS: &str = include_str!("forms.f90");
 pub const BOTH: [Compiler; 2] = [Compiler::Flang, Compiler::Gfortran];
 
 /// The forms, without those that an older gfortran cannot compile or gets wrong.
-fn for_this_gfortran() -> String {
+pub fn for_this_gfortran() -> String {
     let step = if gfortran_release() < Some(12) { 2 } else { 1 };
     FORMS.split("! gfortran 12").step_by(step).collect::<Vec<_>>().join("!")
 }

@@ -14,6 +14,8 @@ mod callback;
 mod cross_object;
 #[path = "../../../examples/lapack.rs"]
 mod lapack;
+#[path = "../../../examples/least_squares.rs"]
+mod least_squares;
 #[path = "../../../examples/own_module.rs"]
 mod own_module;
 #[path = "../../../examples/recovery.rs"]
@@ -23,7 +25,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, [GCC, RUNTIME]: own_module, arrays, recovery);
     tests!(suite, [LAPACK]: lapack);
     tests!(suite, [GFORTRAN]: callback_from_gfortran);
-    tests!(suite, [FLANG, GCC, RUNTIME]: callback_from_flang);
+    tests!(suite, [FLANG, GCC, RUNTIME]: callback_from_flang, least_squares);
     tests!(suite, [AARCH64.gcc, AARCH64.qemu]: cross_object);
 }
 
@@ -61,6 +63,12 @@ fn recovery() -> Outcome {
                     model.f90:12: subscript 0 is outside the bounds 1:4 of dimension 1\n\
                     sum(a(3:4)) = 7\n";
     prints("recovery", recovery::main, |it| it, expected).map(drop)
+}
+
+fn least_squares() -> Outcome {
+    let expected = "a = 5.012, b = 0.502, residual 0.036\n\
+                    fit: x: the actual argument is REAL(4), but the dummy is REAL(8)\n";
+    prints("least_squares", least_squares::main, |it| it, expected).map(drop)
 }
 
 fn lapack() -> Outcome {

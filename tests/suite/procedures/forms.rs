@@ -61,6 +61,10 @@ pub fn unary(compiler: Compiler, name: &str) -> Interface {
         .returning(E::REAL8)
 }
 
+pub fn needs_gfortran_12(name: &str) -> bool {
+    name.ends_with("_rank") || ["assumed_type", "c_descriptors"].contains(&name)
+}
+
 pub fn named(name: &str) -> Form {
     common().into_iter().chain(flang_only()).find(|form| form.name == name).unwrap()
 }

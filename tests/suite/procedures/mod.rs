@@ -1,11 +1,11 @@
 mod binding;
 mod callees;
 mod calls;
-mod compiled;
+pub mod compiled;
 mod examples;
-mod forms;
+pub mod forms;
 mod refusals;
-mod relay;
+pub mod relay;
 mod releases;
 mod scaling;
 

@@ -14,8 +14,7 @@ use crate::support::{FLANG, GCC, GFORTRAN, Outcome, RUNTIME, Suite};
 pub fn register(suite: &mut Suite) {
     use Compiler::{Flang, Gfortran};
     for form in forms::common() {
-        let is_recent =
-            form.name.ends_with("_rank") || ["assumed_type", "c_descriptors"].contains(&form.name);
+        let is_recent = forms::needs_gfortran_12(form.name);
         let (oldest, needs) = (if is_recent { 12 } else { 8 }, [FLANG, GFORTRAN, GCC, RUNTIME]);
         suite.add_from_gfortran(oldest, module_path!(), form.name, &needs, move || {
             round_trip(&form, &[Flang, Gfortran])
@@ -68,7 +67,7 @@ fn drive(form: &Form, caller: Compiler, callee: Option<Compiler>, checks: bool) 
     Ok(unsafe { jit.function::<fn() -> ()>(main)?.try_call() }?)
 }
 
-fn hand_back(
+pub fn hand_back(
     f: &mut Emitter,
     activation: &Activation,
     returned: Returned,
