@@ -120,7 +120,13 @@ pub fn i386(compiler: Compiler, plan: &CallPlan) -> Excused {
     let inside = |ty: &CType| *ty != CType::Float(Float::F128) && has(ty, Float::F128);
     let aligns = plan.prototype().parameters().iter().any(inside)
         || variadic(plan).any(|ty| has(ty, Float::F128));
-    both(compiler == Clang && aligns)
+    let shrinks = has_struct(plan, |ty, fields| {
+        let sizes = fields.fields().iter().map(|(ty, _)| size_and_alignment(plan, ty).0);
+        fields.is_union()
+            && fields.declared_alignment() > 4
+            && sizes.sum::<u32>() == size_and_alignment(plan, ty).0
+    });
+    both(compiler == Clang && (aligns || shrinks))
 }
 
 pub fn ppc64le(compiler: Compiler, plan: &CallPlan) -> Excused {
