@@ -227,6 +227,7 @@ contains
     case (7); open (newunit=unit, status='scratch'); write (unit, *) way; close (unit)
     case (8); open (30, file='missing/file', status='old', iostat=status)
     case (9); write (30, *) stops()
+    case (10); open (30, iostat=status)
     end select
   end
 

@@ -1,5 +1,6 @@
 //! The host survives what Fortran does: in gfortran's runtime, in LAPACK, at signals and in I/O.
 
+mod endurance;
 mod gfortran;
 pub mod memory;
 mod panics;
@@ -14,6 +15,7 @@ use fortlift::host::{Failure, FailureKind, FlangRuntime, Library, guard};
 use crate::support::*;
 
 pub fn register(suite: &mut Suite) {
+    endurance::register(suite);
     gfortran::register(suite);
     memory::register(suite);
     panics::register(suite);
