@@ -1,4 +1,4 @@
-//! What a guard costs a call that does not fail. `docs/recovery.md` compares these with a release's.
+//! What a guard costs a call that does not fail. `docs/recovery.md` has the figures.
 
 use std::{fs, path::Path, process::Command};
 

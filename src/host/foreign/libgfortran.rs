@@ -41,8 +41,6 @@ static RUNTIMES: Mutex<Vec<&Runtime>> = Mutex::new(Vec::new());
 thread_local! {
     /// This thread is provoking an error, to see where the flag is.
     static IS_SEARCHING: Cell<bool> = const { Cell::new(false) };
-    /// What a guarded thread gives the runtime for its flag.
-    static DECOY: Cell<bool> = const { Cell::new(false) };
 }
 
 impl Runtime {
@@ -130,7 +128,7 @@ pub fn inner_stand_in(
         b"abort" => return Some(Thunk::new(abort as *const (), target()?)),
         b"write" => write as *const (),
         b"writev" => write_vector as *const (),
-        b"pthread_getspecific" => get_specific as *const (),
+        b"pthread_setspecific" => set_specific as *const (),
         _ => return None,
     };
     let inner = Box::into_raw(Box::new(Inner { original: target()?, runtime }));
@@ -220,24 +218,27 @@ unsafe extern "C" fn exit(
     }
 }
 
+/// The runtime allocates a thread's flag at its first error. A guarded call never stores that, so
+/// each error is the first.
 #[unsafe(link_section = "fortlift_entries")]
-unsafe extern "C" fn get_specific(
+unsafe extern "C" fn set_specific(
     key: pthread_key_t,
+    value: *mut c_void,
     _: Unused,
     _: Unused,
-    _: Unused,
-    inner: &Inner<unsafe extern "C" fn(pthread_key_t) -> *mut c_void>,
-) -> *mut c_void {
+    inner: &Inner<unsafe extern "C" fn(pthread_key_t, *mut c_void) -> c_int>,
+) -> c_int {
     let is_flag = match inner.runtime.flag.get() {
         Some(flag) => matches!(*flag, Flag::PerThread(flag) if flag == key),
         None => IS_SEARCHING.get() && inner.runtime.flag.set(Flag::PerThread(key)).is_ok(),
     };
-    if is_flag && guard::with_notes(|notes| notes.complaint = Some(Vec::new())).is_some() {
-        DECOY.set(false);
-        return DECOY.with(Cell::as_ptr).cast();
+    if is_flag && guard::is_guarded() {
+        guard::owned::own(value, libc::free);
+        guard::with_notes(|notes| notes.complaint = Some(Vec::new()));
+        return 0;
     }
     // SAFETY: the runtime's own call.
-    unsafe { (inner.original)(key) }
+    unsafe { (inner.original)(key, value) }
 }
 
 /// Takes the place of a `write` of these bytes, or returns false.

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::thunk::{Thunk, Unused};
+use super::thunk::Thunk;
 use crate::host::guard::{self, Cause, FailureKind, locks};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -12,25 +12,35 @@ pub enum Owner {
     Gfortran,
 }
 
-type Original = unsafe extern "C" fn(*mut c_void) -> c_int;
-type StandIn = unsafe extern "C" fn(*mut c_void, Unused, Unused, Unused, Original) -> c_int;
+type StandIn = unsafe extern "C" fn(*mut c_void) -> c_int;
 
 pub fn stand_in(owner: Owner, name: &[u8], target: &dyn Fn() -> Option<usize>) -> Option<Thunk> {
     let function: StandIn = match (name.strip_prefix(b"pthread_")?, owner) {
         (b"mutex_lock", Owner::Flang) => lock_for_flang,
         (b"mutex_lock", Owner::Gfortran) => lock_for_gfortran,
         (b"mutex_trylock", _) => try_lock,
-        (b"rwlock_rdlock" | b"rwlock_wrlock", _) => lock_shared,
-        (b"mutex_unlock" | b"rwlock_unlock", _) => unlock,
+        (b"mutex_unlock", _) => unlock,
+        (b"rwlock_rdlock", _) => lock_shared::<false>,
+        (b"rwlock_wrlock", _) => lock_shared::<true>,
+        (b"rwlock_unlock", _) => unlock_shared,
         _ => return None,
     };
-    Some(Thunk::new(function as *const (), target()?))
+    target().map(|_| Thunk::direct(function as *const ()))
+}
+
+/// After the probe nothing can fail, so the lock is noted first and the call is a jump.
+#[inline(always)]
+unsafe fn take(lock: *mut c_void, release: locks::Release) -> c_int {
+    guard::probe_stack();
+    locks::taken(lock, release);
+    // SAFETY: the runtime's own call.
+    unsafe { libc::pthread_mutex_lock(lock.cast()) }
 }
 
 #[inline(always)]
-unsafe fn take(lock: *mut c_void, original: Original, release: locks::Release) -> c_int {
-    // SAFETY: the runtime's own call.
-    let status = unsafe { original(lock) };
+fn attempt(lock: *mut c_void, release: locks::Release, take: impl FnOnce() -> c_int) -> c_int {
+    guard::probe_stack();
+    let status = take();
     if status == 0 {
         locks::taken(lock, release);
     }
@@ -38,74 +48,59 @@ unsafe fn take(lock: *mut c_void, original: Original, release: locks::Release) -
 }
 
 #[unsafe(link_section = "fortlift_entries")]
-unsafe extern "C" fn lock_for_flang(
-    lock: *mut c_void,
-    _: Unused,
-    _: Unused,
-    _: Unused,
-    original: Original,
-) -> c_int {
+unsafe extern "C" fn lock_for_flang(lock: *mut c_void) -> c_int {
     // To report an error, the runtime takes a lock that it may hold already, and would hang.
     if locks::is_held(lock) {
         return 0;
     }
     // SAFETY: the runtime's own call.
-    unsafe { take(lock, original, release_flangs) }
+    unsafe { take(lock, release_flangs) }
 }
 
 #[unsafe(link_section = "fortlift_entries")]
-unsafe extern "C" fn lock_for_gfortran(
-    lock: *mut c_void,
-    _: Unused,
-    _: Unused,
-    _: Unused,
-    original: Original,
-) -> c_int {
-    // SAFETY: the runtime's own call, and this frame owns nothing.
+unsafe extern "C" fn lock_for_gfortran(lock: *mut c_void) -> c_int {
+    #[cold]
+    #[inline(never)]
+    unsafe fn refuse() {
+        let message = b"recursive I/O: a statement on this unit is already under way";
+        // SAFETY: no frame down to the runtime's owns anything.
+        unsafe { guard::fail(Cause::new(FailureKind::Error, None, message)) }
+    }
+    // SAFETY: the runtime's own call.
     unsafe {
         if locks::is_held(lock) {
-            let message = b"recursive I/O: a statement on this unit is already under way";
-            guard::fail(Cause::new(FailureKind::Error, None, message));
+            refuse();
         }
-        take(lock, original, release_mutex)
+        take(lock, release_mutex)
     }
 }
 
 #[unsafe(link_section = "fortlift_entries")]
-unsafe extern "C" fn try_lock(
-    lock: *mut c_void,
-    _: Unused,
-    _: Unused,
-    _: Unused,
-    original: Original,
-) -> c_int {
+unsafe extern "C" fn try_lock(lock: *mut c_void) -> c_int {
     // SAFETY: the runtime's own call.
-    unsafe { take(lock, original, release_mutex) }
+    attempt(lock, release_mutex, || unsafe { libc::pthread_mutex_trylock(lock.cast()) })
 }
 
 #[unsafe(link_section = "fortlift_entries")]
-unsafe extern "C" fn lock_shared(
-    lock: *mut c_void,
-    _: Unused,
-    _: Unused,
-    _: Unused,
-    original: Original,
-) -> c_int {
+unsafe extern "C" fn lock_shared<const WRITES: bool>(lock: *mut c_void) -> c_int {
+    let original = if WRITES { libc::pthread_rwlock_wrlock } else { libc::pthread_rwlock_rdlock };
     // SAFETY: the runtime's own call.
-    unsafe { take(lock, original, release_shared) }
+    attempt(lock, release_shared, || unsafe { original(lock.cast()) })
 }
 
+/// It needs no probe: the one before the lock was taken reached further.
 #[unsafe(link_section = "fortlift_entries")]
-unsafe extern "C" fn unlock(
-    lock: *mut c_void,
-    _: Unused,
-    _: Unused,
-    _: Unused,
-    original: Original,
-) -> c_int {
+unsafe extern "C" fn unlock(lock: *mut c_void) -> c_int {
     locks::released(lock);
     // SAFETY: the runtime's own call.
-    unsafe { original(lock) }
+    unsafe { libc::pthread_mutex_unlock(lock.cast()) }
+}
+
+#[unsafe(link_section = "fortlift_entries")]
+unsafe extern "C" fn unlock_shared(lock: *mut c_void) -> c_int {
+    locks::released(lock);
+    // SAFETY: the runtime's own call.
+    unsafe { libc::pthread_rwlock_unlock(lock.cast()) }
 }
 
 unsafe extern "C" fn release_mutex(lock: *mut c_void) {

@@ -136,3 +136,10 @@ pub fn with_notes<T>(action: impl FnOnce(&mut Notes) -> T) -> Option<T> {
     probe_stack();
     Some(action(frame.notes.get_or_insert_default()))
 }
+
+/// Whether there is a guard, and its notes pass a test. It makes none, and so needs no probe.
+#[inline]
+pub(super) fn peek_notes(test: impl FnOnce(Option<&Notes>) -> bool) -> bool {
+    // SAFETY: a listed frame is live.
+    unsafe { INNERMOST.get().as_ref() }.is_some_and(|frame| test(frame.notes.as_deref()))
+}

@@ -55,10 +55,11 @@ impl Site {
     }
 }
 
-/// Overflows the stack now if the next 8 KiB would. Later, `malloc` might be holding its lock, or a
+/// Overflows the stack now if the next 7 KiB would. Later, `malloc` might be holding its lock, or a
 /// list be half changed.
 ///
-/// It reads a page at a time, so as not to step over the guard page.
+/// Its steps are less than a page: they must not pass over the guard page, and a load that is whole
+/// pages from the return address would wait for the store of that.
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 #[unsafe(naked)]
 #[unsafe(link_section = "fortlift_entries")]
@@ -66,12 +67,13 @@ pub(in crate::host) extern "C" fn probe_stack() {
     cfg_select! {
         target_arch = "x86_64" => {
             std::arch::naked_asm!(
-                "sub rsp, 8192", "mov rax, [rsp + 4096]", "mov rax, [rsp]", "add rsp, 8192", "ret",
+                "sub rsp, 7168", "mov rax, [rsp + 3584]", "mov rax, [rsp]", "add rsp, 7168", "ret",
             )
         }
         _ => {
             std::arch::naked_asm!(
-                "sub sp, sp, 8192", "ldr x0, [sp, 4096]", "ldr x0, [sp]", "add sp, sp, 8192", "ret",
+                "sub sp, sp, 3584", "ldr x0, [sp]", "sub sp, sp, 3584", "ldr x0, [sp]",
+                "add sp, sp, 3584", "add sp, sp, 3584", "ret",
             )
         }
     }

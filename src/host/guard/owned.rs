@@ -72,12 +72,17 @@ fn innermost<'a>() -> Option<&'a mut Owned> {
 /// `fortlift_own`.
 #[cfg_attr(target_os = "linux", unsafe(link_section = "fortlift_entries"))]
 pub(in crate::host) extern "C" fn own(address: *mut c_void, release: Release) {
-    let Some(Owned { blocks, .. }) = innermost() else { return };
-    blocks.push(Block { address, release, components: None });
-    // If the stack overflows here, the block is known already.
-    if blocks.len() == blocks.capacity() {
+    #[cold]
+    fn grow(blocks: &mut SmallVec<[Block; 4]>) {
         probe_stack();
         blocks.reserve(1);
+    }
+    let Some(Owned { blocks, .. }) = innermost() else { return };
+    let is_last = blocks.len() + 1 == blocks.capacity();
+    blocks.push(Block { address, release, components: None });
+    // If the stack overflows here, the block is known already.
+    if is_last {
+        grow(blocks);
     }
 }
 
@@ -96,7 +101,11 @@ pub(in crate::host) extern "C" fn disown(address: *mut c_void) {
     if let Some(Owned { blocks, .. }) = innermost()
         && let Some(position) = blocks.iter().rposition(|block| block.address == address)
     {
-        blocks.swap_remove(position);
+        // Most often it is the last, and copying that onto itself would be half of the cost.
+        match position + 1 == blocks.len() {
+            true => blocks.truncate(position),
+            false => _ = blocks.swap_remove(position),
+        }
     }
 }
 

@@ -5,14 +5,14 @@
 
 use std::{cell::UnsafeCell, ffi::c_void, mem::ManuallyDrop, ptr};
 
-use smallvec::SmallVec;
-
 use super::frame;
 use super::units::{self, Unit};
 
 /// Ends a statement, ignoring its errors.
 pub type Abandon = unsafe extern "C" fn(cookie: *mut c_void, context: *mut c_void);
 
+/// Its first three fields are `struct statement` in `interposer.c`.
+#[repr(C)]
 pub struct Statement {
     /// What its runtime knows it by.
     pub cookie: *mut c_void,
@@ -54,78 +54,99 @@ impl Statement {
     }
 }
 
-type Open = SmallVec<[Statement; 4]>;
-
-/// `action` must not call Fortran.
-#[inline(always)]
-fn with_open<T>(action: impl FnOnce(&mut Open) -> T) -> T {
-    thread_local! {
-        /// Has no destructor, and holds no memory while it is empty.
-        static OPEN: UnsafeCell<ManuallyDrop<Option<Open>>> =
-            const { UnsafeCell::new(ManuallyDrop::new(None)) };
-    }
-    // SAFETY: only this function borrows it, and no action comes back here.
-    let open = unsafe { &mut *OPEN.with(UnsafeCell::get) }.get_or_insert_default();
-    let result = action(open);
-    if open.spilled() && open.is_empty() {
-        open.shrink_to_fit();
-    }
-    result
+/// Few statements are nested, so the latest has a fixed place, where it is built and dropped.
+struct Open {
+    latest: Option<Statement>,
+    /// The earliest first. It holds no memory while it is empty.
+    outer: Vec<Statement>,
 }
 
-#[inline(always)]
-pub fn push(statement: Statement) {
-    with_open(|open| open.push(statement));
-}
+impl Open {
+    #[cold]
+    fn nest(&mut self) {
+        self.outer.extend(self.latest.take());
+    }
 
-#[cfg(feature = "runtime")]
-pub fn identify_latest(cookie: *mut c_void, abandon: Abandon) {
-    with_open(|open| {
-        if let Some(latest) = open.last_mut() {
-            (latest.cookie, latest.abandon) = (cookie, Some(abandon));
+    fn remove(&mut self, test: impl Fn(&Statement) -> bool) -> Option<Statement> {
+        let removed = match self.latest.as_ref().is_some_and(&test) {
+            true => std::mem::replace(&mut self.latest, self.outer.pop()),
+            false => self.outer.iter().rposition(test).map(|at| self.outer.remove(at)),
+        };
+        if self.outer.is_empty() {
+            self.outer.shrink_to_fit();
         }
-    });
+        removed
+    }
+}
+
+/// Each caller has let go of it before another asks, and before it calls Fortran.
+#[inline(always)]
+fn open<'a>() -> &'a mut Open {
+    thread_local! {
+        /// Has no destructor.
+        static OPEN: UnsafeCell<ManuallyDrop<Open>> =
+            const { UnsafeCell::new(ManuallyDrop::new(Open { latest: None, outer: Vec::new() })) };
+    }
+    // SAFETY: as said.
+    unsafe { &mut *OPEN.with(UnsafeCell::get) }
+}
+
+/// The stack must have been probed, since this may allocate. The result is valid until another
+/// statement begins or ends.
+#[inline(always)]
+pub fn push(statement: Statement) -> *mut Statement {
+    // If unwinding could drop it, it would be built on the stack and copied, at twice the cost.
+    let (open, statement) = (open(), ManuallyDrop::new(statement));
+    if open.latest.is_some() {
+        open.nest();
+    }
+    // SAFETY: it is empty. An assignment would test that again.
+    unsafe { ptr::from_mut(&mut open.latest).write(Some(ManuallyDrop::into_inner(statement))) };
+    open.latest.as_mut().map_or(ptr::null_mut(), ptr::from_mut)
 }
 
 /// For an `OPEN` that has been given its `NEWUNIT`.
 #[cfg(feature = "runtime")]
 pub fn set_unit(cookie: *mut c_void, unit: &'static Unit) {
-    with_open(|open| {
-        if let Some(statement) = open.iter_mut().rfind(|open| open.cookie == cookie) {
-            statement.unit = Some(unit);
-        }
-    });
-}
-
-#[inline]
-pub fn end(cookie: *mut c_void, succeeded: bool) {
-    let ended = with_open(|open| {
-        let position = open.iter().rposition(|open| open.cookie == cookie)?;
-        // Most statements need only be dropped, and moving one out would be much of their cost.
-        if position + 1 == open.len() && !open[position].changes_connection() {
-            open.truncate(position);
-            return None;
-        }
-        Some(open.remove(position))
-    });
-    if let Some(statement) = ended {
-        statement.finish(succeeded);
+    let Open { latest, outer } = open();
+    if let Some(statement) = outer.iter_mut().chain(latest).rfind(|it| it.cookie == cookie) {
+        statement.unit = Some(unit);
     }
 }
 
+#[inline(always)]
+pub fn end(cookie: *mut c_void, succeeded: bool) {
+    #[cold]
+    #[inline(never)]
+    fn end_any(cookie: *mut c_void, succeeded: bool) {
+        if let Some(statement) = open().remove(|it| it.cookie == cookie) {
+            statement.finish(succeeded);
+        }
+    }
+    let Open { latest, outer } = open();
+    match latest {
+        Some(it) if it.cookie == cookie && !it.changes_connection() && outer.is_empty() => {
+            *latest = None
+        }
+        _ => end_any(cookie, succeeded),
+    }
+}
+
+#[inline(always)]
 pub(super) fn any(test: impl Fn(&Statement) -> bool) -> bool {
-    with_open(|open| open.iter().rev().any(test))
+    let Open { latest, outer } = open();
+    latest.is_some() && outer.iter().chain(&*latest).any(test)
 }
 
 /// Whether this thread is in the middle of a statement on the unit.
+#[inline]
 pub(super) fn is_using(unit: &'static Unit) -> bool {
     any(|statement| statement.unit == Some(unit))
 }
 
 /// Ends those of that epoch or later, the latest first.
 pub(super) fn abandon_since(epoch: u64) {
-    let next = |open: &mut Open| if open.last()?.epoch >= epoch { open.pop() } else { None };
-    while let Some(statement) = with_open(next) {
+    while let Some(statement) = open().remove(|it| it.epoch >= epoch) {
         let end = |abandon: Abandon| {
             // SAFETY: the statement is open, and the closure owns nothing. Should ending it fail
             // too, the first failure is the one to report.

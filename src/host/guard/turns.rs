@@ -30,12 +30,32 @@ pub enum Action {
 /// by file, keeps them all out.
 static CONNECTIONS: RwLock<()> = RwLock::new(());
 
+#[expect(dead_code, reason = "they are only held")]
+enum Connections {
+    Changing(RwLockReadGuard<'static, ()>),
+    Searching(RwLockWriteGuard<'static, ()>),
+}
+
+impl Connections {
+    #[cold]
+    fn wait(is_change: bool) -> Option<Box<Self>> {
+        // Inside another statement, it would wait while it holds what the others wait for.
+        if statements::any(|outer| outer.turn.action != Action::Internal) {
+            return None;
+        }
+        Some(Box::new(match is_change {
+            true => Self::Changing(CONNECTIONS.read().unwrap_or_else(PoisonError::into_inner)),
+            false => Self::Searching(CONNECTIONS.write().unwrap_or_else(PoisonError::into_inner)),
+        }))
+    }
+}
+
 #[derive(Default)]
 pub struct Turn {
     action: Action,
     unit: Option<MutexGuard<'static, ()>>,
-    _changing: Option<RwLockReadGuard<'static, ()>>,
-    _searching: Option<RwLockWriteGuard<'static, ()>>,
+    /// Boxed, to keep the turns of other statements small.
+    _connections: Option<Box<Connections>>,
 }
 
 impl Turn {
@@ -53,24 +73,19 @@ impl Turn {
             Inspect => units.find(number),
             Connect | Write | Open | Close => Some(units.get(number)),
         };
-        let mut turn = Self { action, ..Self::default() };
         // A nested statement is a child, or an error that the runtime reports.
-        if let Some(unit) = unit.filter(|unit| !statements::is_using(unit)) {
-            turn.unit = Some(unit.turn.lock().unwrap_or_else(PoisonError::into_inner));
+        let held = unit.filter(|unit| !statements::is_using(unit)).map(|unit| {
+            let held = unit.turn.lock().unwrap_or_else(PoisonError::into_inner);
             match action {
                 Connect | Write => unit.transfer(action == Write),
                 Inspect => unit.note_use(),
                 _ => {}
             }
-        }
-        // Inside another statement, it would wait while it holds what the others wait for.
-        let may_wait = || !statements::any(|outer| outer.turn.action != Internal);
-        if matches!(action, Open | OpenNew | Close) && may_wait() {
-            turn._changing = Some(CONNECTIONS.read().unwrap_or_else(PoisonError::into_inner));
-        } else if unit.is_none() && may_wait() {
-            turn._searching = Some(CONNECTIONS.write().unwrap_or_else(PoisonError::into_inner));
-        }
-        (unit, turn)
+            held
+        });
+        let is_change = matches!(action, Open | OpenNew | Close);
+        let _connections = (is_change || unit.is_none()).then(|| Connections::wait(is_change));
+        (unit, Self { action, unit: held, _connections: _connections.flatten() })
     }
 
     /// One that is nested in a statement on the same unit does neither.

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::{cell::Cell, fmt, ptr};
 
-use super::frame::with_notes;
+use super::frame::{peek_notes, with_notes};
 
 /// A runtime's statements, with `IOSTAT`.
 pub trait Io: Sync + std::panic::RefUnwindSafe {
@@ -57,12 +57,18 @@ impl Units {
         branch
     }
 
+    #[inline]
     pub fn find(&'static self, number: i32) -> Option<&'static Unit> {
         self.branch(number).get().map(Box::as_ref).filter(|unit| unit.number == number)
     }
 
     #[inline]
     pub fn get(&'static self, number: i32) -> &'static Unit {
+        self.find(number).unwrap_or_else(|| self.add(number))
+    }
+
+    #[cold]
+    fn add(&'static self, number: i32) -> &'static Unit {
         loop {
             let unit = self.branch(number).get_or_init(|| {
                 Box::new(Unit {
@@ -120,6 +126,13 @@ impl Unit {
     /// If the call fails, this unit is to be flushed.
     #[inline]
     pub fn note_use(&'static self) {
+        if peek_notes(|notes| notes.is_none_or(|notes| notes.units.latest != Some(self))) {
+            self.note_first_use();
+        }
+    }
+
+    #[cold]
+    fn note_first_use(&'static self) {
         with_notes(|notes| notes.units.add(self, None));
     }
 }
@@ -155,7 +168,6 @@ pub(super) struct Used {
 }
 
 impl Used {
-    #[inline]
     fn add(&mut self, unit: &'static Unit, connection: Option<u64>) {
         if self.latest.replace(unit) != Some(unit) || connection.is_some() {
             let entry = self.units.entry((unit.number, unit)).or_insert((unit, None));

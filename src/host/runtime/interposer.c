@@ -8,9 +8,13 @@ typedef __UINTPTR_TYPE__ word;
 int snprintf(char *, size, const char *, ...);
 int vsnprintf(char *, size, const char *, __builtin_va_list);
 
-/* These three mirror interposer.rs and guard/turns.rs. */
+/* These four mirror interposer.rs, guard/turns.rs and guard/statements.rs. */
 enum cause { STOP, ERROR_STOP, EXIT, ABORT, FAIL_IMAGE };
 enum action { INTERNAL, CONNECT, WRITE, INSPECT, INSPECT_FILE, OPEN, OPEN_NEW, CLOSE };
+struct statement {
+  void *cookie, *context;
+  void (*abandon)(void *cookie, void *context);
+};
 static struct host {
   const void *runtime;
   void *(*find)(const void *runtime, const char *symbol);
@@ -19,8 +23,9 @@ static struct host {
   void (*report)(const char *message, const char *file, int line);
   const void *units;
   /* Waits for the statement's turn on its unit. */
-  void (*beginning)(const void *units, int action, int unit);
-  void (*began)(void *cookie, void (*abandon)(void *cookie, void *context));
+  struct statement *(*beginning)(const void *units, int action, int unit);
+  /* For a statement that has no unit, once it has begun. */
+  void (*pushed)(void *cookie, void *context, void (*abandon)(void *cookie, void *context));
   void (*numbered)(const void *units, void *cookie, int unit);
   void (*ended)(void *cookie, int status);
   void (*each_written)(const void *units, void (*visit)(int unit));
@@ -138,21 +143,22 @@ static void abandon_close(void *cookie, void *context) {
 #define WORDS word a, word b, word c, word d, word e, word f, word g, word h, word i
 #define BEGIN(name, action, unit)                                                                 \
   void *_FortranAioBegin##name(WORDS) {                                                           \
-    host.beginning(host.units, action, unit);                                                     \
-    return began(((void *(*)(WORDS))real.name)(a, b, c, d, e, f, g, h, i), action);               \
+    struct statement *it = action == INTERNAL ? 0 : host.beginning(host.units, action, unit);     \
+    return began(it, ((void *(*)(WORDS))real.name)(a, b, c, d, e, f, g, h, i), action);           \
   }
 
-static void *began(void *cookie, enum action action) {
+static inline void *began(struct statement *it, void *cookie, enum action action) {
+  if (action == INTERNAL) return host.pushed(cookie, 0, abandon), cookie;
   _Bool opens = action == OPEN || action == OPEN_NEW;
-  host.began(cookie, opens ? abandon_open : action == CLOSE ? abandon_close : abandon);
-  return cookie;
+  it->abandon = opens ? abandon_open : action == CLOSE ? abandon_close : abandon;
+  return it->cookie = cookie;
 }
 
 BEGINNINGS(BEGIN)
 
 static void *begin(void *entry, enum action action, int unit) {
-  host.beginning(host.units, action, unit);
-  return began(((void *(*)(int unit, const char *file, int line))entry)(unit, 0, 0), action);
+  struct statement *it = host.beginning(host.units, action, unit);
+  return began(it, ((void *(*)(int unit, const char *file, int line))entry)(unit, 0, 0), action);
 }
 
 /* The runtime's own CALL FLUSH would not wait its turn, and with no unit would write to units that

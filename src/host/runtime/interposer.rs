@@ -19,8 +19,8 @@ struct Host {
     fail: unsafe extern "C" fn(c_int, c_int, *const u8, usize),
     report: unsafe extern "C" fn(*const c_char, *const c_char, c_int),
     units: &'static Units,
-    beginning: extern "C" fn(&'static Units, Action, c_int),
-    began: extern "C" fn(*mut c_void, Abandon),
+    beginning: extern "C" fn(&'static Units, Action, c_int) -> *mut Statement,
+    pushed: extern "C" fn(*mut c_void, *mut c_void, Abandon),
     numbered: extern "C" fn(&'static Units, *mut c_void, c_int),
     ended: extern "C" fn(*mut c_void, c_int),
     each_written: unsafe extern "C" fn(&'static Units, unsafe extern "C" fn(c_int)),
@@ -67,7 +67,7 @@ pub(super) fn attach(interposer: &Library, runtime: &Library) -> Result<&'static
             report,
             units,
             beginning,
-            began,
+            pushed,
             numbered,
             ended,
             each_written,
@@ -144,15 +144,10 @@ unsafe extern "C" fn fail(cause: c_int, code: c_int, text: *const u8, length: us
 }
 
 #[cfg_attr(target_os = "linux", unsafe(link_section = "fortlift_entries"))]
-extern "C" fn beginning(units: &'static Units, action: Action, number: c_int) {
+extern "C" fn beginning(units: &'static Units, action: Action, number: c_int) -> *mut Statement {
     guard::probe_stack();
     let (unit, turn) = Turn::wait(units, action, number);
-    statements::push(Statement { turn, ..Statement::new(unit) });
-}
-
-#[cfg_attr(target_os = "linux", unsafe(link_section = "fortlift_entries"))]
-extern "C" fn began(cookie: *mut c_void, abandon: Abandon) {
-    statements::identify_latest(cookie, abandon);
+    statements::push(Statement { turn, ..Statement::new(unit) })
 }
 
 #[cfg_attr(target_os = "linux", unsafe(link_section = "fortlift_entries"))]
@@ -172,11 +167,10 @@ unsafe extern "C" fn each_written(units: &'static Units, visit: unsafe extern "C
     units.each_written(&mut |unit| unsafe { visit(unit.number) });
 }
 
+/// The runtime has just allocated what the cookie points to, and so has probed the stack.
 #[cfg_attr(target_os = "linux", unsafe(link_section = "fortlift_entries"))]
-extern "C" fn pushed(child: *mut c_void, unit: *mut c_void, abandon: Abandon) {
-    guard::probe_stack();
-    statements::push(Statement { context: unit, ..Statement::new(None) });
-    statements::identify_latest(child, abandon);
+extern "C" fn pushed(cookie: *mut c_void, context: *mut c_void, abandon: Abandon) {
+    statements::push(Statement { cookie, context, abandon: Some(abandon), ..Statement::new(None) });
 }
 
 #[cfg_attr(target_os = "linux", unsafe(link_section = "fortlift_entries"))]

@@ -115,7 +115,7 @@ fn link(product: &Path, arguments: &[OsString], scratch: &Path) -> Result<()> {
     for words in compilers() {
         let Some((program, options)) = words.split_first() else { continue };
         let mut command = Command::new(program);
-        command.args(options).args(["-shared", "-fPIC", "-O1", "-o"]).arg(product).args(arguments);
+        command.args(options).args(["-shared", "-fPIC", "-O2", "-o"]).arg(product).args(arguments);
         let name = program.display();
         let output = match command.env("TMPDIR", scratch).stdin(Stdio::null()).output() {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => continue,
