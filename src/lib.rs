@@ -41,7 +41,8 @@
 //! |---|---|---|
 //! | `jit` | yes | `host::Jit`, guarded calls, shared libraries |
 //! | `runtime` | yes | `host::FlangRuntime`, which finds and loads Flang's runtime |
-//! | `wide` | yes | the host's widest vectors for long reductions in a JIT |
+//! | `wide` | yes | AVX2 and AVX-512 in kernels, unless [`Codegen::with_vector_bits`] says otherwise |
+//! | `threads` | yes | a pool for [`Codegen::with_threads`] |
 //! | `compiler` | yes | `Program` and `compiler`, which compile Fortran source |
 //! | `cli` | yes | the `fortlift` command |
 //! | `object` | no | `host::Object`, for object files |
@@ -72,8 +73,14 @@ mod clif;
 mod call;
 mod descriptor;
 
+#[cfg_attr(
+    feature = "internals",
+    allow(missing_docs, missing_debug_implementations, unnameable_types)
+)]
+mod kernel;
+
+mod array;
 mod intrinsics;
-mod kernels;
 pub mod procedure;
 
 pub mod host;
@@ -83,6 +90,7 @@ pub mod compiler;
 #[cfg(feature = "compiler")]
 pub mod program;
 
+pub use array::{Expression, Fold};
 pub use call::{CValue, Callee};
 pub use clif::{Codegen, Emitter, Index, Route};
 pub use descriptor::{
@@ -91,7 +99,9 @@ pub use descriptor::{
 pub use descriptor::{CharacterBox, Header, HostScope, Intent, LowerBounds, Packed, ProcedureBox};
 pub use error::{Error, ErrorKind, Result};
 pub use intrinsics::{Allocation, Deallocation, Intrinsic, IoStatement};
-pub use kernels::{Expression, Fold};
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub use kernel::internals;
 pub use layout::{Attribute, MAX_RANK};
 #[cfg(feature = "compiler")]
 pub use program::Program;

@@ -34,7 +34,7 @@ const BATCH: f64 = 500_000.0;
 
 /// Our settings in every measurement.
 pub fn settings(codegen: Codegen) -> Codegen {
-    codegen.with_route(Route::Kernel)
+    codegen.with_route(Route::Kernel).with_fused_multiply_add(true)
 }
 
 pub struct Row {

@@ -16,10 +16,10 @@ use crate::python::NUMBA;
 use crate::report::{Goal, times};
 
 /// The operations in the smaller expression of two. The larger has ten times as many.
-const NODES: usize = 24;
+const NODES: usize = 1000;
 
 fn threaded(codegen: Codegen) -> Codegen {
-    settings(codegen)
+    settings(codegen).with_threads(true)
 }
 
 /// `r` is `a`, after that many steps that may use `a` and `b`.

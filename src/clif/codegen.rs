@@ -17,7 +17,7 @@ use crate::target::Target;
 pub enum Route {
     /// Flang's runtime: bit for bit what `flang -O0` gives, except where that is wrong.
     Runtime,
-    /// A kernel generated as Cranelift IR: much faster, but it may reorder floating-point sums.
+    /// A generated vector loop: much faster, but it may reorder floating-point sums.
     Kernel,
 }
 
@@ -32,7 +32,9 @@ pub struct Codegen {
     /// program that may never reach it.
     pub(crate) allows_dead_faults: bool,
     pub(crate) route: Route,
-    pub(crate) wide_vectors: bool,
+    pub(crate) vector_bits: u32,
+    pub(crate) fuses: bool,
+    pub(crate) threads: bool,
     /// Set by a JIT or an object file, which keeps the lines of its code.
     pub(crate) positions: Option<std::sync::Arc<super::positions::Positions>>,
 }
@@ -52,7 +54,9 @@ impl Codegen {
             checks: false,
             allows_dead_faults: false,
             route: Route::Runtime,
-            wide_vectors: true,
+            vector_bits: if cfg!(feature = "wide") { 512 } else { 128 },
+            fuses: false,
+            threads: false,
             positions: None,
         }
     }
@@ -81,12 +85,35 @@ impl Codegen {
         Self { route, ..self }
     }
 
-    /// Whether kernels in a JIT may hand long runs to the host's widest vectors.
-    ///
-    /// On by default. Those loops are Rust, so they are only fast if this crate is optimised.
+    /// Whether kernels may use vectors of more than 128 bits. It is short for
+    /// [`with_vector_bits`](Self::with_vector_bits) of 512 or 128.
     #[must_use]
     pub fn with_wide_vectors(self, wide_vectors: bool) -> Self {
-        Self { wide_vectors, ..self }
+        self.with_vector_bits(if wide_vectors { 512 } else { 128 })
+    }
+
+    /// The widest vectors that kernels may use, if the module's ISA has them: 512 for AVX-512, 256
+    /// for AVX2, 128, or less for none. The default is 512 with the `wide` feature, and else 128.
+    #[must_use]
+    pub fn with_vector_bits(self, vector_bits: u32) -> Self {
+        Self { vector_bits, ..self }
+    }
+
+    /// Lets expressions round a product and the sum that takes it once, where the processor can.
+    /// That is faster, and changes last digits. It is off by default.
+    #[must_use]
+    pub fn with_fused_multiply_add(self, fuses: bool) -> Self {
+        Self { fuses, ..self }
+    }
+
+    /// Lets large assignments and reductions in a JIT run on rayon's threads: those of the pool that
+    /// the caller is in, or else the global one's. It is off by default.
+    ///
+    /// The work is cut into chunks by its shape alone, so a result does not depend on the number of
+    /// threads. It needs the `threads` feature and `host::install`, or the work stays on one thread.
+    #[must_use]
+    pub fn with_threads(self, threads: bool) -> Self {
+        Self { threads, ..self }
     }
 
     /// The target.

@@ -108,15 +108,6 @@ pub(crate) fn leave_on(f: &mut Emitter, condition: Flag, block: Block) {
     }
 }
 
-pub(crate) fn leave_unless(f: &mut Emitter, condition: Flag, block: Block) {
-    let unmet = match condition {
-        Flag::Known(known) => Flag::Known(!known),
-        // Unlike an exclusive or, Cranelift folds this into the comparison behind it.
-        Flag::Value(value) => Flag::Value(f.ins().icmp_imm_u(IntCC::Equal, value, 0)),
-    };
-    leave_on(f, unmet, block);
-}
-
 /// [`branch`] with no values.
 pub(crate) fn either(
     f: &mut Emitter,

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, cell::Cell, collections::HashMap, fmt};
 
-use cranelift_codegen::ir::{Block, FuncRef, GlobalValue, Type, Value};
+use cranelift_codegen::ir::{Block, FuncRef, GlobalValue, StackSlot, Type, Value};
 use cranelift_frontend::{FuncInstBuilder, FunctionBuilder};
 use cranelift_module::{DataId, FuncId, Module};
 
@@ -35,6 +35,7 @@ pub struct Emitter<'a, 'f> {
     /// In such a closure, the values before this one are the outer function's.
     pub(super) first_value: u32,
     pub(super) spill_slot: Option<SpillSlot>,
+    pub(super) passing_slot: Option<StackSlot>,
     /// Of each temporary, with the blocks that release it.
     pub(super) claims: HashMap<Value, (Claim, Vec<Block>)>,
 }
@@ -61,6 +62,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
             draft: None,
             first_value: 0,
             spill_slot: None,
+            passing_slot: None,
             claims: HashMap::new(),
         }
     }

@@ -124,7 +124,6 @@ pub(crate) fn notify<const N: usize>(
 /// weak hook, to call unless its address is null, and else `malloc` or `free`, of the same signature.
 ///
 /// A guard frees what the first hook gave, so such a block must never be left to the user.
-#[allow(dead_code)]
 pub(crate) fn temporary_functions(f: &mut Emitter) -> Result<[(Option<FuncId>, FuncId); 2]> {
     let word = f.pointer;
     let mut both = |hook, name, results: &[_]| {

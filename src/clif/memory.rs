@@ -50,6 +50,16 @@ pub(crate) fn aligned_stack(f: &mut Emitter, size: u32, align: u32) -> Value {
     f.ins().band_imm_s(last, -i64::from(align))
 }
 
+/// Stack memory that holds a call's arguments, and that the next such call may use again.
+pub(crate) fn passing_block(f: &mut Emitter, size: u32) -> Value {
+    let empty =
+        || f.builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 4));
+    let (slot, pointer) = (*f.passing_slot.get_or_insert_with(empty), f.pointer);
+    let room = &mut f.builder.func.sized_stack_slots[slot].size;
+    *room = size.max(*room);
+    f.ins().stack_addr(pointer, slot, 0)
+}
+
 pub(crate) fn advance(f: &mut Emitter, address: Address, bytes: Index) -> Address {
     match bytes {
         Index::Constant(bytes) => address.plus(bytes),

@@ -170,6 +170,15 @@ pub(crate) fn require_memory(
     purpose: &str,
 ) -> Result<Value> {
     let failed = compare(f, IntCC::Equal, memory, 0);
+    report_no_memory(f, failed, bytes, purpose).map(|()| memory)
+}
+
+pub(crate) fn report_no_memory(
+    f: &mut Emitter,
+    failed: crate::clif::Flag,
+    bytes: Index,
+    purpose: &str,
+) -> Result<()> {
     let message = format!("there is no memory for {purpose}: could not allocate {{}} bytes");
-    report(f, failed, &message, &[bytes]).map(|()| memory)
+    report(f, failed, &message, &[bytes])
 }

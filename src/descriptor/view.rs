@@ -47,7 +47,7 @@ pub struct View {
 pub(crate) type Dimensions = SmallVec<[Dimension; 3]>;
 
 /// How far a view's extents can be trusted. The runtime loops for ever on a negative one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Extents {
     NotNegative,
     /// The last is -1.

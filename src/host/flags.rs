@@ -16,6 +16,8 @@ pub(super) fn isa(mut backend: isa::Builder, flags: &[(&str, &str)]) -> Result<O
     let mut shared = settings::builder();
     for (name, value) in defaults.iter().chain(flags) {
         let outcome = match shared.set(name, value) {
+            // A processor's level, such as `x86-64-v3`, can only be turned on.
+            Err(settings::SetError::BadName(_)) if *value == "true" => backend.enable(name),
             Err(settings::SetError::BadName(_)) => backend.set(name, value),
             outcome => outcome,
         };

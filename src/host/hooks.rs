@@ -5,8 +5,8 @@ use cranelift_jit::JITBuilder;
 use super::guard::{self, owned};
 
 /// Lets generated code reach this library's own functions: those that turn a failed check into
-/// the error of a [`guard`](super::guard()) and tell it what to free, and the widest vector loops
-/// that the processor has.
+/// the error of a [`guard`](super::guard()) and tell it what to free, and the one that spreads a
+/// large kernel over threads.
 ///
 /// Code works without them. [`Jit`](super::Jit) and `FlangRuntime::install` call this for you.
 pub fn install(builder: &mut JITBuilder) {
@@ -26,8 +26,8 @@ pub(super) fn find(symbol: &str) -> Option<*const u8> {
         "fortlift_hold" => Some(owned::hold as *const u8),
         #[cfg(all(target_os = "linux", target_env = "gnu"))]
         "fortlift_register_frames" => Some(register_frames as *const u8),
-        #[cfg(all(feature = "wide", target_arch = "x86_64"))]
-        _ if symbol.starts_with("fortlift_wide_") => super::wide::find(symbol),
+        #[cfg(feature = "threads")]
+        "fortlift_spread" => Some(super::threads::spread as *const u8),
         _ => None,
     }
 }

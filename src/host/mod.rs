@@ -32,10 +32,10 @@ mod origin;
 mod runtime;
 #[cfg(any(feature = "jit", feature = "object"))]
 mod spelling;
+#[cfg(feature = "threads")]
+mod threads;
 #[cfg(any(feature = "jit", feature = "object"))]
 mod unwind;
-#[cfg(all(feature = "wide", target_arch = "x86_64"))]
-mod wide;
 
 pub use arrays::{ArrayElement, BorrowedArray, Logical, Order, OwnedArray};
 #[cfg(feature = "object")]

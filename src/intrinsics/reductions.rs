@@ -6,10 +6,10 @@ use super::planner::{
     ARRAY, LOGICAL, Outcome, Planned, Planner, SCALAR, Work, require_type, without,
 };
 use super::{check::Range, operand::DataObject, route::Kernel};
+use crate::array::Reduction::{Findloc, Maxloc, Minloc};
+use crate::array::{Fold, Reduction, Request};
 use crate::descriptor::{Actual, Scalar, Temporary, View};
 use crate::error::{ErrorKind, Result, ensure};
-use crate::kernels::Reduction::{Findloc, Maxloc, Minloc};
-use crate::kernels::{Fold, Reduction, Request};
 use crate::table::Computes;
 use crate::types::Category::{Character, Complex, Integer, Logical, Real, Unsigned};
 use crate::types::{Category, ElementType};

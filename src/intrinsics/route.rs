@@ -2,10 +2,10 @@
 
 use super::operand::{DataObject, flag_of, scalar_of, view_of};
 use super::planner::{Planner, Work};
+use crate::array::{Reduction, Request};
 use crate::clif::{Emitter, Flag, Index, Route, index::widen};
 use crate::descriptor::{Scalar, View};
 use crate::error::{ErrorKind, Result};
-use crate::kernels::{Reduction, Request};
 use crate::types::ElementType;
 
 pub(super) fn run_kernel<R>(

@@ -10,11 +10,11 @@ use super::integers::fit;
 use super::kinds::{change_kind, to_integer, to_real};
 use super::numbers::{compare_with, resize, wrap};
 use super::operands::scalar;
+use crate::array::check_fit;
 use crate::call::pieces::reinterpret;
 use crate::compiler::analysis::Representation::{self, Aggregate, Scalar};
 use crate::compiler::fir::{Attribute, Opcode, Operation, Real, Type, ValueId, literals};
 use crate::error::{Result, error};
-use crate::kernels::check_fit;
 use crate::table::Computes;
 
 /// `arith.constant`, of any type.

@@ -15,6 +15,9 @@ use super::numbers::{compare_with, resize};
 use super::operands::{scalar, word};
 use super::runtime_calls::call_named;
 use super::transfer::parts;
+use crate::array::{
+    Reduction, Request, elements::check_conformance, in_order, request::kernel_scalar,
+};
 use crate::clif::Flag;
 use crate::clif::control::branch;
 use crate::clif::define::helper;
@@ -23,9 +26,6 @@ use crate::clif::memory::read;
 use crate::compiler::analysis::Rules;
 use crate::compiler::fir::{Opcode, Operation, Type, ValueId};
 use crate::intrinsics::corrections::{Declared, RuntimeCall};
-use crate::kernels::{
-    Reduction, Request, elements::check_conformance, in_order, request::kernel_scalar,
-};
 use crate::table::Computes;
 use crate::{CValue, Category, Descriptor, ElementType, Emitter, Fold, Result, View};
 

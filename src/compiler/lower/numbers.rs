@@ -4,7 +4,7 @@ use cranelift_codegen::ir::{InstBuilder, Type, Value, condcodes::IntCC, types::*
 
 use crate::Emitter;
 use crate::call::pieces::reinterpret;
-use crate::kernels::lanes::pattern;
+use crate::kernel::pattern;
 
 pub fn constant(f: &mut Emitter, ty: Type, bits: i128) -> Value {
     if ty != F128 {

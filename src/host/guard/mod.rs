@@ -78,6 +78,18 @@ pub unsafe fn guard<T>(mut call: impl FnMut() -> T) -> Result<T, Failure> {
     })
 }
 
+/// A guard on a thread that works for a guarded one, which then [`resume`]s what it gives.
+///
+/// # Safety
+///
+/// As for [`guard`].
+#[cfg(feature = "threads")]
+pub(super) unsafe fn guard_worker(call: &mut impl FnMut()) -> Result<(), Interruption> {
+    signals::prepare();
+    // SAFETY: the caller's promise.
+    unsafe { attempt(call, false) }
+}
+
 /// Why a call did not return.
 pub(super) enum Interruption {
     Failure(Box<Failure>),

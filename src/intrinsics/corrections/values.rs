@@ -20,7 +20,7 @@ use crate::descriptor::stored::{descriptor_slot, read_field};
 use crate::descriptor::{Actual, Descriptor, Dimension, Scalar, temporary::adopt_result};
 use crate::error::{Result, error};
 use crate::intrinsics::by_name::{emit_entry, prepare_in_order, read_result};
-use crate::kernels::lanes::pattern;
+use crate::kernel::pattern;
 use crate::layout::{Field, MAX_RANK};
 use crate::table::{Computes, Entry, Role};
 use crate::types::{Category, ElementType};

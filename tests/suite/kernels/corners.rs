@@ -25,7 +25,7 @@ struct Kernel {
 }
 
 impl Kernel {
-    /// With and without the wide leaf, for each real kind.
+    /// With and without wide vectors, for each real kind.
     fn each(name: Name) -> Outcome<Vec<Self>> {
         let both = REALS.into_iter().flat_map(|ty| [false, true].map(|wide| (ty, wide)));
         both.map(|(ty, wide)| Self::new(Spec::plain(name, ty), wide)).collect()

@@ -174,9 +174,11 @@ fn data(rng: &mut Rng) -> Vec<u128> {
 
 fn statements_match_flang() -> Outcome {
     let (library, rng) = (flang_library(&source())?, &mut Rng::with_seed(20));
-    for level in ["speed", "none"] {
+    for (bits, level) in
+        super::widths().into_iter().map(|bits| (bits, "speed")).chain([(128, "none")])
+    {
         let mut jit =
-            Jit::with_flags(&[("opt_level", level)])?.configure(|it| it.with_wide_vectors(true));
+            Jit::with_flags(&[("opt_level", level)])?.configure(|it| it.with_vector_bits(bits));
         for (number, (statement, emit)) in STATEMENTS.iter().enumerate() {
             let name = format!("s{number}_");
             let id =
@@ -207,7 +209,10 @@ fn statements_match_flang() -> Outcome {
                 }
                 let differs = expected.iter().zip(&actual).position(|(a, b)| a != b);
                 let words = differs.map(|word| (word, expected[word], actual[word]));
-                assert!(differs.is_none(), "{statement}, n = {n}, {level}: {words:x?}");
+                assert!(
+                    differs.is_none(),
+                    "{statement}, n = {n}, {bits} bits, {level}: {words:x?}"
+                );
             }
         }
     }

@@ -11,33 +11,31 @@ use super::spec::{Given, Name, Spec, logicals};
 use crate::support::{Outcome, RUNTIME, Suite, jit::runtime};
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, [RUNTIME]: every_length_to_200, every_kind_of_mask, any_rank_layout_and_argument,
-        nan_and_ties_in_each_position, rank_fifteen, every_leaf_on_many_lines);
+    tests!(suite, [RUNTIME]: every_length_to_300, every_kind_of_mask, any_rank_layout_and_argument,
+        nan_and_ties_in_each_position, rank_fifteen, many_lines);
 }
 
-/// The runtime, and kernels under several settings.
+/// The runtime, and kernels at each width.
 struct Contenders {
     runtime: Jit,
-    kernels: Vec<(&'static str, Jit)>,
+    kernels: Vec<(u32, Jit)>,
     stage: Stage,
 }
 
 struct Compiled {
     spec: Spec,
     runtime: Function,
-    kernels: Vec<(&'static str, Function)>,
+    kernels: Vec<(u32, Function)>,
 }
 
 impl Contenders {
     fn new() -> Outcome<Self> {
-        let wide = |wide| move |codegen: fortlift::Codegen| codegen.with_wide_vectors(wide);
-        let kernels = vec![
-            ("wide", Jit::new()?.configure(wide(true))),
-            (
-                "not wide, unoptimised",
-                Jit::with_flags(&[("opt_level", "none")])?.configure(wide(false)),
-            ),
-        ];
+        let kernels = super::widths().into_iter().filter(|bits| *bits > 0).map(|bits| {
+            let jit =
+                Jit::with_flags(&[("opt_level", if bits == 128 { "none" } else { "speed" })])?;
+            Ok((bits, jit.configure(|codegen| codegen.with_vector_bits(bits))))
+        });
+        let kernels = kernels.collect::<Outcome<_>>()?;
         let runtime = Jit::with_flags(&[("enable_verifier", "false")])?.with_runtime(&runtime(22)?);
         Ok(Self { runtime, kernels, stage: Stage::new() })
     }
@@ -64,12 +62,12 @@ impl Contenders {
     fn compare(&mut self, compiled: &Compiled, case: &Case, misalignment: usize) -> Outcome {
         let (spec, expected) = (&compiled.spec, expected(&compiled.spec, case));
         self.stage.set(case);
-        let mut run = |name: &str, function, place| {
+        let mut run = |name: &dyn std::fmt::Display, function, place| {
             let result = self.stage.run(function, case, place);
             check(spec, &expected, result, cfg!(target_endian = "big"))
                 .map_err(|fault| format!("{name}, {place:?}: {fault}\n{spec:?}\n{case:?}"))
         };
-        run("the runtime", &compiled.runtime, Place::After(0))?;
+        run(&"the runtime", &compiled.runtime, Place::After(0))?;
         for (name, function) in &compiled.kernels {
             for place in [Place::After(0), Place::AtEnd, Place::After(misalignment)] {
                 run(name, function, place)?;
@@ -79,12 +77,12 @@ impl Contenders {
     }
 }
 
-fn every_length_to_200() -> Outcome {
+fn every_length_to_300() -> Outcome {
     let (mut contenders, rng) = (Contenders::new()?, &mut Rng::with_seed(1));
     for mut spec in Spec::all() {
         spec.back = if spec.name.is_location() { Given::AtRunTime } else { Given::No };
         let compiled = contenders.compile(spec)?;
-        contenders.compare_lengths(&compiled, (0..=200).chain([1031]), rng)?;
+        contenders.compare_lengths(&compiled, (0..=300).chain([1031]), rng)?;
     }
     Ok(())
 }
@@ -125,7 +123,7 @@ fn nan_and_ties_in_each_position() -> Outcome {
         spec.back = if spec.name.is_location() { Given::AtRunTime } else { Given::No };
         let orders = matches!(spec.name, Name::Maxval | Name::Minval) || spec.name.is_location();
         let compiled = contenders.compile(spec)?;
-        // 95 takes every loop of the kernel and of the leaf.
+        // 95 takes every loop of the kernel.
         for (length, position) in [7, 95].into_iter().flat_map(|n| (0..n).map(move |at| (n, at))) {
             let mut case = Case::new(&compiled.spec, &[length], rng);
             case.operands[0].elements[position] = Number::real(f64::NAN);
@@ -164,7 +162,7 @@ fn rank_fifteen() -> Outcome {
     Ok(())
 }
 
-fn every_leaf_on_many_lines() -> Outcome {
+fn many_lines() -> Outcome {
     let (mut contenders, rng) = (Contenders::new()?, &mut Rng::with_seed(6));
     let names = [Name::Sum, Name::Maxval, Name::Minloc, Name::Norm2, Name::Count];
     for spec in
@@ -178,19 +176,6 @@ fn every_leaf_on_many_lines() -> Outcome {
                 let case = Case::new(&compiled.spec, &[length, length % 5], rng);
                 contenders.compare(&compiled, &case, rng.usize(..64))?;
             }
-        }
-    }
-    // A leaf that the host lacks would only make the kernel slower, and so go unnoticed.
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-        let jit = &mut contenders.kernels[0].1;
-        let declared = jit.module().declarations().get_functions();
-        let leaves: Vec<_> = (declared.map(|(id, it)| (id, it.linkage_name(id).into_owned())))
-            .filter(|(_, name)| name.starts_with("fortlift_wide_"))
-            .collect();
-        assert!(leaves.len() >= 28, "{leaves:?}");
-        for (id, name) in leaves {
-            assert!(!jit.address(id)?.is_null(), "the host has no {name}");
         }
     }
     Ok(())

@@ -44,7 +44,6 @@ fn faults_leave_the_function_intact() -> Outcome {
         let mut of = |ty| f.embox(base, ty, [4]).map(|view| Expression::from(&view));
         let (a, l, z) = (of(REAL8)?, of(ElementType::LOGICAL4)?, of(ElementType::COMPLEX8)?);
         let (wide, quad) = (of(ElementType::INTEGER16)?, of(ElementType::REAL16)?);
-        let doubled = (0..200).fold(a.clone(), |sum, _| &sum + &sum);
         let deep = (0..100_000).fold(a.clone(), |sum, _| sum + 1.0);
         let before = f.builder().func.display().to_string();
         for (fold, value, mask, kind, words) in [
@@ -61,8 +60,7 @@ fn faults_leave_the_function_intact() -> Outcome {
             (Fold::Sum, (&endless).into(), None, Shape, "assumed-size"),
             (Fold::Sum, 1.into(), None, Rank, "no array"),
             (Fold::Sum, &a * Scalar::new(REAL8, n), None, ArgumentType, "REAL(8)"),
-            (Fold::Sum, doubled, None, Limit, "500"),
-            (Fold::Sum, deep, None, Limit, "500"),
+            (Fold::Sum, deep, None, Limit, "20000"),
         ] {
             let error = f.reduce_elements(fold, &value, mask).unwrap_err();
             assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");

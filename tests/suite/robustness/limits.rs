@@ -24,7 +24,7 @@ fn compile(body: impl FnOnce(&mut Emitter, Value) -> Result<()>) -> Outcome<Resu
 /// On a test's thread, whose stack is that of any thread that Rust starts.
 fn deep_expressions() -> Outcome {
     let refused = Err(ErrorKind::Limit);
-    for (depth, expected) in [(499, Ok(())), (500, refused), (1999, refused), (50_000, refused)] {
+    for (depth, expected) in [(19_998, Ok(())), (20_000, refused), (500_000, refused)] {
         let outcome = compile(|f, address| {
             let a = f.embox(address, ElementType::REAL8, [address])?;
             let deep = (0..depth).fold(Expression::from(&a), |below, _| below.sqrt());

@@ -56,9 +56,23 @@ impl Suite {
         needs: &[Tool],
         test: impl FnOnce() -> Outcome + Send + 'static,
     ) {
+        let is_too_old = gfortran_release().is_some_and(|release| release < oldest);
+        let reason = format!("needs gfortran {oldest} in FORTLIFT_GFORTRAN");
+        self.add_if(!is_too_old, &reason, module, name, needs, test);
+    }
+
+    /// For a test that needs what cannot be installed. Without that it is ignored, with the reason.
+    pub fn add_if(
+        &mut self,
+        can_run: bool,
+        reason: &str,
+        module: &str,
+        name: &str,
+        needs: &[Tool],
+        test: impl FnOnce() -> Outcome + Send + 'static,
+    ) {
         self.add(module, name, needs, test);
-        if gfortran_release().is_some_and(|release| release < oldest) {
-            let reason = format!("needs gfortran {oldest} in FORTLIFT_GFORTRAN");
+        if !can_run {
             let ignored = self.0.pop().map(|it| it.with_kind(reason).with_ignored_flag(true));
             self.0.extend(ignored);
         }

@@ -26,6 +26,7 @@ pub const FLANG: Tool = tool("flang-22", "flang-22");
 pub const FLANG_19: Tool = tool("flang-new-19", "flang-19");
 pub const GFORTRAN: Tool = tool("gfortran", "gfortran");
 pub const VALGRIND: Tool = tool("valgrind", "valgrind");
+pub const OBJDUMP: Tool = tool("objdump", "binutils");
 pub const GDB: Tool = tool("gdb", "gdb");
 pub const PERF: Tool = tool("perf", "linux-perf");
 pub const PYTHON: Tool = tool("python3", "python3");

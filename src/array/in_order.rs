@@ -1,0 +1,38 @@
+//! Real sums that round exactly as those of Flang's runtime do on x86-64.
+
+use cranelift_codegen::ir::{InstBuilder, Value, condcodes::FloatCC};
+
+use super::elemental::lane_of;
+use super::{expression::Expression, lower::lower, stages::reduction};
+use crate::clif::{Emitter, Flag};
+use crate::descriptor::View;
+use crate::error::Result;
+use crate::kernel::ir::{Combine, Operation, Order, Outcome, Stage};
+use crate::kernel::launch::Job;
+
+/// Kahan's sum in array element order, and whether it is finite: only then is it right.
+pub(crate) fn sum(f: &mut Emitter, array: &View) -> Result<(Value, Flag)> {
+    let sum = total(f, array, &array.into(), Order::Compensated)?;
+    let zero = f.ins().fsub(sum, sum);
+    Ok((sum, Flag::Value(f.ins().fcmp(FloatCC::Ordered, zero, zero))))
+}
+
+/// Of vectors of one type and size, accumulated in `REAL(8)`.
+pub(crate) fn dot_product(f: &mut Emitter, x: &View, y: &View) -> Result<Value> {
+    let [a, b] = [x, y].map(|vector| Expression::from(vector).convert(crate::ElementType::REAL8));
+    total(f, x, &(a * b), Order::Sequential)
+}
+
+/// It has the type of `like`.
+fn total(f: &mut Emitter, like: &View, value: &Expression, order: Order) -> Result<Value> {
+    let mut job = Job::new(like.shape());
+    let (terms, _) = lower(f, &mut job, value, None)?;
+    let sum = reduction(&mut job.graph, Combine::Each(Operation::Add), order, &terms, None);
+    let values = [job.graph.convert(sum.totals[0], lane_of(like.ty()))][..].into();
+    let stage = Stage {
+        stores: Vec::new(),
+        reductions: vec![sum],
+        outcome: Some(Outcome { values, trusted: None }),
+    };
+    Ok(job.run(f, "SumInOrder", vec![stage], None)?[0])
+}
