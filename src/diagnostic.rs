@@ -14,6 +14,8 @@ pub struct Diagnostic {
     pub severity: Severity,
     /// The message, without its place, its severity or the source line.
     pub text: String,
+    /// Whether it comes from the cache, and so has been given before.
+    pub is_repeated: bool,
     pub(crate) printed: String,
 }
 

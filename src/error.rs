@@ -125,6 +125,13 @@ impl Error {
         self
     }
 
+    /// Adds another fault of the same kind, on a line of its own.
+    #[cfg(feature = "compiler")]
+    pub(crate) fn followed_by(mut self, other: &Self) -> Self {
+        self.0.message += &format!("\n{other}");
+        self
+    }
+
     /// Names the operation or argument that the error is about.
     pub(crate) fn within(mut self, context: impl fmt::Display) -> Self {
         self.0.message = format!("{context}: {}", self.0.message);

@@ -74,7 +74,12 @@ fn startup() -> Outcome {
         let front_end = [&EMIT_FIR[..], &OWN_TYPES_ONLY, &["-o", "-", source]].concat();
         let [build, run, ours, front] = race(
             31,
-            [&[FLANG, "-O0", source], &["./a.out"], &[FORTLIFT, "run", source], &front_end],
+            [
+                &[FLANG, "-O0", source],
+                &["./a.out"],
+                &[FORTLIFT, "run", "--no-cache", source],
+                &front_end,
+            ],
         )?;
         let whole = build.milliseconds + run.milliseconds;
         let share = |part: Cost| {

@@ -2,15 +2,16 @@
 
 use std::{error::Error as _, ffi::OsString, path::PathBuf};
 
-use super::analysis::Definitions;
+use super::analysis::{Definitions, names};
 use super::fir;
+use super::flags::{self, Meaning};
 use super::flang::{Contents, FrontEnd, Input, Product, Source, release};
 use super::generate::{self, Program};
-use super::link::{Executable, Libraries, address_space};
-use super::lower::Undescribed;
+use super::link::{Executable, Libraries, address_space, objects};
+use super::lower::{Externals, Undescribed};
 use super::pipeline::{Options, Stage};
 use crate::diagnostic::Diagnostic;
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, ErrorKind, Result, ensure};
 use crate::host::{Jit, Library};
 
 /// The files of a program, and how to compile them.
@@ -19,6 +20,7 @@ use crate::host::{Jit, Library};
 pub struct Build {
     pub(crate) sources: Vec<Source>,
     libraries: Vec<PathBuf>,
+    linker_inputs: Vec<OsString>,
     /// A library that was built from these sources. The build then only describes their types.
     pub(crate) loaded: Option<Library>,
     /// Whether the host may name any procedure, module variable or derived type.
@@ -48,7 +50,7 @@ impl Build {
         Self::default()
     }
 
-    /// Adds a Fortran source, a module file of Flang's (`.mod`), or FIR in generic form (`.fir` or
+    /// Adds a Fortran source, a directory of them, a module file of Flang's (`.mod`), or FIR in generic form (`.fir` or
     /// `.mlir`). Any order will do.
     pub fn file(mut self, path: impl Into<PathBuf>) -> Self {
         self.sources.push(Source { path: path.into(), text: None });
@@ -67,9 +69,53 @@ impl Build {
         self
     }
 
-    /// Defines a macro, given as `NAME` or `NAME=VALUE`.
+    /// Defines a macro, given as `NAME` or `NAME=VALUE`. This turns the preprocessor on, whatever the
+    /// files' extensions.
     pub fn define(mut self, definition: impl Into<OsString>) -> Self {
-        self.front_end.define.push(definition.into());
+        self.front_end.options.splice(..0, ["-cpp".into()]);
+        self.front_end.options.extend(["-D".into(), definition.into()]);
+        self
+    }
+
+    /// Adds an option as gfortran or flang spells it, such as `-O2`, `-fdefault-real-8` or `-Jbuild`.
+    /// Its value, if it has one, is in the same word.
+    pub fn flag(mut self, flag: &str) -> Result<Self> {
+        match flags::meaning(flag)? {
+            Meaning::Optimise { is_on, reassociates } => {
+                (self.optimise, self.reassociate) = (is_on, self.reassociate || reassociates)
+            }
+            Meaning::Reassociate => self.reassociate = true,
+            Meaning::FrontEnd(option) => self.front_end.options.push(option.into()),
+            Meaning::Define(definition) => return Ok(self.define(definition)),
+            Meaning::Include(folder) => return Ok(self.include(folder)),
+            Meaning::Modules(folder) => self.front_end.module_output = Some(folder.into()),
+            Meaning::Nothing => {}
+        }
+        Ok(self)
+    }
+
+    /// Keeps what Flang makes of each source in the user's cache, and uses what is there. It is off
+    /// at first.
+    pub fn cache(mut self, cache: bool) -> Self {
+        self.front_end.is_cached = cache;
+        self
+    }
+
+    /// Tells `hear` how many sources Flang has read, and how many there are, from any thread.
+    pub fn progress(mut self, hear: fn(usize, usize)) -> Self {
+        self.front_end.progress = Some(hear);
+        self
+    }
+
+    /// Adds an object file, an archive, `-lNAME` or `-LDIRECTORY`. The C compiler links them all, in
+    /// their order, into one [`library`](Self::library).
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    #[allow(unsafe_code)]
+    pub unsafe fn linker_input(mut self, input: impl Into<OsString>) -> Self {
+        self.linker_inputs.push(input.into());
         self
     }
 
@@ -132,7 +178,8 @@ impl Build {
         // Leaving descriptions out saves little on a large file, and risks a second run. A library
         // has copies of the descriptions that it uses, so the program must have its own too.
         let is_small = |source: &Source| source.bytes().is_some_and(|bytes| bytes < 1 << 16);
-        let is_alone = self.libraries.is_empty() && self.loaded.is_none();
+        let is_alone =
+            self.libraries.is_empty() && self.linker_inputs.is_empty() && self.loaded.is_none();
         let is_lean = is_alone && self.sources.iter().all(is_small);
         let attempt = |product| {
             let (inputs, _) = self.front_end.read(&self.sources, product)?;
@@ -168,11 +215,33 @@ impl Build {
         if self.loaded.is_some() {
             definitions.keep_only_descriptions();
         }
-        let mut libraries = Libraries::load(runtime, &self.libraries, &mut jit, &definitions)?;
+        let linked = objects::link(&self.linker_inputs, &definitions)?;
+        let paths: Vec<_> =
+            linked.iter().map(|(_, path)| path).chain(&self.libraries).cloned().collect();
+        let mut libraries = Libraries::load(runtime, &paths, &mut jit, &definitions)?;
+        drop(linked);
         libraries.loaded = self.loaded.clone();
-        let program = generate::compile(jit.definer(), &definitions, &libraries, options)?;
+        let program = generate::compile(jit.definer(), &definitions, &libraries, options)
+            .map_err(|error| with_all_undefined(error, &definitions, &libraries))?;
         Ok((libraries, jit, program))
     }
+}
+
+/// Lowering stops at the first symbol that nothing defines. This adds the others.
+fn with_all_undefined(error: Error, definitions: &Definitions<'_>, libraries: &Libraries) -> Error {
+    if error.kind() != ErrorKind::UnresolvedSymbol || is_undescribed(&error) {
+        return error;
+    }
+    let first = error.to_string();
+    let others = definitions.undefined().into_iter().filter_map(|(symbol, (name, user))| {
+        let what = format!("{} is not defined", names::describe(name));
+        let is_other =
+            !libraries.exists(&symbol) && !first.contains(&what) && !names::is_type_info(name);
+        is_other.then(|| user.place(Error::new(ErrorKind::UnresolvedSymbol, what)))
+    });
+    let mut others: Vec<_> = others.collect();
+    others.sort_by_key(|other| (other.file().map(String::from), other.position()));
+    others.iter().fold(error, Error::followed_by)
 }
 
 fn is_undescribed(error: &Error) -> bool {

@@ -10,6 +10,7 @@
 mod analysis;
 mod build;
 mod fir;
+mod flags;
 mod flang;
 mod generate;
 mod link;
@@ -23,3 +24,4 @@ pub use build::{Build, Built};
 pub use flang::find_flang;
 pub(crate) use flang::{Contents as ModuleFiles, Source};
 pub use link::Executable;
+pub use scratch::remove_temporary_files;

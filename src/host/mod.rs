@@ -42,6 +42,8 @@ pub use arrays::{ArrayElement, BorrowedArray, Logical, Order, OwnedArray};
 pub use object::Object;
 #[cfg(feature = "runtime")]
 pub use runtime::FlangRuntime;
+#[cfg(feature = "compiler")]
+pub(crate) use runtime::{cache::private_cache, link::compilers as c_compilers};
 #[cfg(feature = "jit")]
 pub use {
     guard::{Failure, FailureKind, StackFrame, guard, leave_signals_alone},

@@ -370,18 +370,22 @@ conversions! {
 
 /// The arguments of one call: a tuple of up to 32 values that convert to [`Argument`], or an array
 /// or a `Vec` of any number of those.
-pub trait Arguments<'a> {
-    /// Converts each.
+#[expect(private_bounds, reason = "that is the seal")]
+pub trait Arguments<'a>: List<'a> {}
+
+impl<'a, T: List<'a>> Arguments<'a> for T {}
+
+pub(super) trait List<'a> {
     fn into_list(self) -> impl AsMut<[Argument<'a>]>;
 }
 
-impl<'a> Arguments<'a> for Vec<Argument<'a>> {
+impl<'a> List<'a> for Vec<Argument<'a>> {
     fn into_list(self) -> impl AsMut<[Argument<'a>]> {
         self
     }
 }
 
-impl<'a, const N: usize> Arguments<'a> for [Argument<'a>; N] {
+impl<'a, const N: usize> List<'a> for [Argument<'a>; N] {
     #[inline]
     fn into_list(self) -> impl AsMut<[Argument<'a>]> {
         self
@@ -390,7 +394,7 @@ impl<'a, const N: usize> Arguments<'a> for [Argument<'a>; N] {
 
 macro_rules! tuples {
     (@one $($name:ident)*) => {
-        impl<'a, $($name: Into<Argument<'a>>),*> Arguments<'a> for ($($name,)*) {
+        impl<'a, $($name: Into<Argument<'a>>),*> List<'a> for ($($name,)*) {
             #[inline]
             #[allow(non_snake_case)]
             fn into_list(self) -> impl AsMut<[Argument<'a>]> {

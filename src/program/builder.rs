@@ -44,6 +44,12 @@ impl Builder {
         define(definition: impl Into<OsString>);
         optimise(optimise: bool);
         reassociate(reassociate: bool);
+        cache(cache: bool);
+    }
+
+    /// As [`Build::flag`]. A library must have been built with the same default kinds.
+    pub fn flag(self, flag: &str) -> Result<Self> {
+        self.0.flag(flag).map(Self)
     }
 
     /// As [`Build::library`], for the source to call.
@@ -122,7 +128,8 @@ impl Builder {
             let (Some(module), Some(name)) = (source.module(), source.path.file_name()) else {
                 continue;
             };
-            texts.extend(source.contents().map(|text| (name.into(), text)));
+            texts
+                .extend(source.contents().map(|text| (name.to_string_lossy().into(), text.into())));
             given.push(module.to_ascii_lowercase());
         }
         let catalog =

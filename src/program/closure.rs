@@ -92,7 +92,8 @@ impl fmt::Debug for Closure<'_> {
 /// The error of the closure that made a call fail, or else the call's own. A panic goes on from here.
 #[cold]
 pub(super) fn cause_of(failure: Error) -> Error {
-    match PENDING.try_with(Cell::take) {
+    let is_closures = failure.to_string().ends_with(glue::REFUSALS[0]);
+    match PENDING.try_with(|pending| pending.take().filter(|_| is_closures)) {
         Ok(Some(Interruption::Error(error))) => error,
         Ok(Some(Interruption::Panic(payload))) => panic::resume_unwind(payload),
         _ => failure,

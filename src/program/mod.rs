@@ -132,6 +132,15 @@ impl Program {
         Ok((unsafe { select::global(&self.0, self.0.catalog.variable(name)?) }?, path))
     }
 
+    /// Writes out what its Fortran has written to any unit and is still in a buffer.
+    pub fn flush(&self) -> Result<()> {
+        match (&self.0.runtime, &self.0.code) {
+            (Some(runtime), _) => runtime.flush(),
+            (_, Code::Library { library, .. }) => library.flush(),
+            _ => Ok(()),
+        }
+    }
+
     /// What Flang said about the source. One that it refuses has
     /// [`Error::diagnostics`](crate::Error::diagnostics).
     pub fn warnings(&self) -> &[Diagnostic] {

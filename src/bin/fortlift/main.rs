@@ -1,6 +1,7 @@
 //! The `fortlift` command.
 
 mod doctor;
+mod interrupt;
 mod run;
 mod sig;
 
@@ -40,7 +41,7 @@ impl Command {
 }
 
 fn main() -> ExitCode {
-    match Arguments::parse().command.execute() {
+    match Arguments::parse_from(run::with_flags_marked(std::env::args_os())).command.execute() {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&*error) => ExitCode::SUCCESS,
         Err(error) => {

@@ -3,43 +3,41 @@
 use std::{
     env,
     ffi::{CString, OsString, c_char},
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
     path::PathBuf,
     process::{self, ExitCode},
-    ptr, thread,
+    ptr,
+    sync::OnceLock,
+    thread,
+    time::Instant,
 };
 
 use fortlift::compiler::{Build, Built, Diagnostic, Executable};
 
-use crate::Outcome;
+use crate::{Outcome, interrupt::tidily};
 
 #[derive(clap::Args)]
+#[command(after_help = FLAGS)]
 pub struct Run {
-    /// Optimise, and use generated kernels; results stay the same
-    #[arg(short = 'O')]
-    optimise: bool,
     /// With -O, let kernels reorder real and complex sums and products, which changes their rounding
-    #[arg(long, requires = "optimise")]
+    #[arg(long)]
     reassociate: bool,
     /// Let the program call a shared library: a path, or a name such as liblapack.so.3
     #[arg(long, value_name = "LIB")]
     link: Vec<PathBuf>,
+    /// Run Flang on every source, and keep nothing
+    #[arg(long)]
+    no_cache: bool,
     /// Print the program at this stage instead of running it; clif is Cranelift's IR
     #[arg(long, value_name = "STAGE", value_parser = Vec::from_iter(Build::stages()))]
     emit: Option<String>,
     /// Check the generated code with Cranelift's verifier
     #[arg(long)]
     verify: bool,
-    /// Look in DIR for included files and modules
-    #[arg(short = 'I', value_name = "DIR")]
-    include: Vec<PathBuf>,
-    /// Define a macro for the preprocessor
-    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
-    define: Vec<OsString>,
-    /// A compiler's `-f` options, taken only to say why they are refused.
-    #[arg(short = 'f', hide = true)]
-    features: Vec<String>,
-    /// Fortran sources, or FIR in generic form (.fir or .mlir)
+    /// A compiler's own options, which [`with_flags_marked`] puts here.
+    #[arg(long, hide = true)]
+    flag: Vec<OsString>,
+    /// Fortran sources, directories of them, - for standard input, FIR, objects and archives
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Arguments for the program
@@ -47,22 +45,96 @@ pub struct Run {
     arguments: Vec<OsString>,
 }
 
-impl Run {
-    pub fn execute(self) -> Outcome {
-        if let Some(feature) = self.features.first() {
-            return Err(refusal_of(feature).into());
+const FLAGS: &str = "Options as gfortran and flang spell them:
+  -O0, -O, -O1 to -O3   Optimise or not; results stay the same
+  -I DIR, -J DIR        Look in DIR for included files and modules; also leave modules there
+  -D NAME[=VALUE], -U NAME, -cpp
+  -l NAME, -L DIR
+  -w, -Wall, -Werror, -std=..., -g
+  -ffree-form, -ffixed-form, -ffixed-line-length-N, -ffree-line-length-N
+  -fdefault-real-8, -fdefault-double-8, -fdefault-integer-8
+  -fimplicit-none, -fbackslash, -fno-automatic, -fconvert=...";
+
+/// To clap, a word such as `-cpp` is three options. This makes each one `--flag=-cpp`, with its value.
+pub fn with_flags_marked(mut words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let mut all: Vec<_> = words.by_ref().take(2).collect();
+    while let Some(mut word) = all.get(1).filter(|it| *it == "run").and_then(|_| words.next()) {
+        let bytes = word.as_encoded_bytes();
+        if word == "--" {
+            all.push(word);
+            break;
+        } else if matches!(bytes, [b'-', next, ..] if *next != b'-') && word != "-h" {
+            if matches!(bytes, [_, b'I' | b'J' | b'D' | b'U' | b'l' | b'L']) {
+                word.push(words.next().unwrap_or_default());
+            } else if let Some((option @ ("-I" | "-D"), value)) =
+                word.to_str().and_then(|it| it.split_once('='))
+            {
+                word = [option, value].concat().into();
+            }
+            word = ["--flag=".into(), word].into_iter().collect();
         }
-        let build = Build::new().optimise(self.optimise).reassociate(self.reassociate);
-        let build = self.files.iter().fold(build.verify(self.verify), Build::file);
-        let build = self.include.iter().fold(build, Build::include);
-        let build = self.define.iter().fold(build, Build::define);
-        // SAFETY: the user asked for these libraries to be run.
-        let build = self.link.iter().fold(build, |build, path| unsafe { build.library(path) });
+        all.push(word);
+    }
+    all.extend(words);
+    all
+}
+
+/// On a terminal, counts the sources of a build that takes a while.
+fn show_progress(done: usize, count: usize) {
+    static START: OnceLock<Instant> = OnceLock::new();
+    if START.get_or_init(Instant::now).elapsed().as_millis() > 500 {
+        let text = if done < count {
+            format!("compiling: {done} of {count} files")
+        } else {
+            String::new()
+        };
+        let _ = write!(io::stderr(), "\r\x1b[K{text}");
+    }
+}
+
+impl Run {
+    fn build(&self) -> Outcome<Build> {
+        let mut build =
+            Build::new().reassociate(self.reassociate).verify(self.verify).cache(!self.no_cache);
+        if io::stderr().is_terminal() {
+            build = build.progress(show_progress);
+        }
+        for file in &self.files {
+            let extension = file.extension().unwrap_or_default();
+            // SAFETY: the user asked for this code to be run.
+            build = unsafe {
+                match extension.to_str() {
+                    _ if file == "-" => build.source("stdin.f90", io::read_to_string(io::stdin())?),
+                    Some("o" | "a") => build.linker_input(file),
+                    Some("so") => build.library(file),
+                    _ => build.file(file),
+                }
+            };
+        }
+        for flag in &self.flag {
+            build = match flag.as_encoded_bytes() {
+                // SAFETY: as above.
+                [b'-', b'l' | b'L', _, ..] => unsafe { build.linker_input(flag) },
+                [b'-', b'I' | b'J' | b'D' | b'U' | b'l' | b'L'] => {
+                    return Err(format!("{} needs a value", flag.display()).into());
+                }
+                _ => build.flag(
+                    flag.to_str().ok_or_else(|| format!("{} is not UTF-8", flag.display()))?,
+                )?,
+            };
+        }
+        // SAFETY: as above.
+        Ok(self.link.iter().fold(build, |build, path| unsafe { build.library(path) }))
+    }
+
+    pub fn execute(self) -> Outcome {
+        let build = self.build()?;
         if let Some(stage) = &self.emit {
-            io::stdout().write_all(show_diagnostics(build.listing(stage))?.as_bytes())?;
+            io::stdout()
+                .write_all(show_diagnostics(tidily(|| build.listing(stage)))?.as_bytes())?;
             return Ok(ExitCode::SUCCESS);
         }
-        let executable = show_diagnostics(build.compile())?;
+        let executable = show_diagnostics(tidily(|| build.compile()))?;
         let arguments = self.files.into_iter().take(1).map(OsString::from).chain(self.arguments);
 
         // A new thread has a stack and a heap that the compiler has not used. Programs that forget to
@@ -84,7 +156,7 @@ fn show_diagnostics<T>(built: fortlift::Result<Built<T>>) -> fortlift::Result<T>
 }
 
 pub fn show(diagnostics: &[Diagnostic]) {
-    for diagnostic in diagnostics {
+    for diagnostic in diagnostics.iter().filter(|diagnostic| !diagnostic.is_repeated) {
         // A closed standard error is no reason to stop.
         let _ = writeln!(io::stderr(), "{diagnostic}");
     }
@@ -110,15 +182,4 @@ fn c_strings(strings: impl Iterator<Item = OsString>) -> Outcome<Vec<*const c_ch
     let leak =
         |string: OsString| Ok(CString::new(string.into_encoded_bytes())?.into_raw().cast_const());
     strings.map(leak).chain([Ok(ptr::null())]).collect()
-}
-
-fn refusal_of(feature: &str) -> String {
-    let extension = match feature {
-        _ if feature.starts_with("openmp") => "OpenMP",
-        "openacc" => "OpenACC",
-        _ => return format!("there is no option -f{feature}; see `fortlift run --help`"),
-    };
-    format!(
-        "{extension} is not supported. Without -f{feature} its directives are comments, and the program runs serially"
-    )
 }

@@ -118,6 +118,30 @@ impl<'u> Definitions<'u> {
         });
     }
 
+    /// Each symbol of the user's that the program names and does not define, with FIR's name for it
+    /// and the first operation that has it.
+    pub fn undefined(&self) -> BTreeMap<String, (&'u str, Definition<'u>)> {
+        let mut all = BTreeMap::new();
+        for unit in self.units {
+            for operation in unit.fir.walk(unit.fir.root()) {
+                let name = operation.optional_text(if operation.opcode == Opcode::AddressOf {
+                    "symbol"
+                } else {
+                    "callee"
+                });
+                let is_users =
+                    |name: &&str| !name.starts_with("llvm.") && !name.starts_with("_Fortran");
+                if let Some(name) =
+                    name.filter(is_users).filter(|name| self.get(&unit.symbol(name)).is_none())
+                {
+                    let user = Definition { unit, operation, strength: Strength::Shared };
+                    all.entry(unit.symbol(name)).or_insert((name, user));
+                }
+            }
+        }
+        all
+    }
+
     pub fn get(&self, symbol: &str) -> Option<Definition<'u>> {
         self.chosen.get(symbol).copied()
     }

@@ -37,7 +37,14 @@ fn heading(line: &str) -> Diagnostic {
         (None, None) => (None, Severity::Note, line),
     };
     let (file, position) = place.unzip();
-    Diagnostic { file, position, severity, text: text.into(), printed: line.into() }
+    Diagnostic {
+        file,
+        position,
+        severity,
+        text: text.into(),
+        is_repeated: false,
+        printed: line.into(),
+    }
 }
 
 fn severity_of(text: &str) -> Option<(Severity, &str)> {

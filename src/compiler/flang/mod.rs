@@ -1,34 +1,39 @@
 //! Turns a build's files into FIR, with Flang's front end.
 
+mod cache;
 mod diagnostics;
 mod modules;
-mod order;
 mod process;
 pub mod release;
+mod scan;
+mod schedule;
 mod sources;
 
 use std::{
     collections::BTreeSet,
+    env,
     ffi::OsString,
     path::{self, Path, PathBuf},
 };
 
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, Result, error};
+use cache::{Cache, Entry, Key};
 pub use modules::Contents;
-use modules::Modules;
-use order::Scanned;
+use modules::{Folder, Leftovers};
 pub use process::find_flang;
-use process::{Flang, Process, Translation};
+use process::{Flang, Process};
+use scan::Scan;
+use schedule::{Job, Run};
 pub use sources::Source;
-use sources::{Staged, cannot_read};
+use sources::{File, Staged, cannot_read};
 
 /// Leaves out the descriptions of other modules' types. Flang would print those of `C_PTR` and
 /// `C_FUNPTR` for any file with a derived type, which takes it longer than all the rest of a small one.
 const OWN_TYPES_ONLY: &str = "--skip-external-rtti-definition";
 
 /// What Flang is to print for each file.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Product {
     /// FIR that describes only the file's own derived types. With those of the other files, they
     /// are nearly always enough.
@@ -63,123 +68,182 @@ pub struct Input {
     _process: Option<Process>,
 }
 
-/// The options that pass through to Flang.
+/// The options that pass through to Flang, and how it is run.
 #[derive(Clone, Debug, Default)]
 pub struct FrontEnd {
     pub include: Vec<PathBuf>,
-    pub define: Vec<OsString>,
+    /// As `flang -fc1` spells them.
+    pub options: Vec<OsString>,
+    /// Where to leave the module files that the sources make.
+    pub module_output: Option<PathBuf>,
+    pub is_cached: bool,
+    /// Hears how many sources are done, and of how many.
+    pub progress: Option<fn(usize, usize)>,
+}
+
+/// What the runs of one build share.
+struct Session<'a> {
+    flang: Flang,
+    product: Product,
+    options: &'a [OsString],
+    include: Vec<PathBuf>,
+    leftovers: Leftovers,
+    cache: Option<Cache>,
 }
 
 impl FrontEnd {
     /// Also gives the module files that the sources make.
     pub fn read(&self, sources: &[Source], product: Product) -> Result<(Vec<Input>, Contents)> {
-        let staged = Staged::new(sources)?;
-        let (mut inputs, mut scanned) = (Vec::new(), Vec::new());
-        for file in &staged.files {
-            if !file.is_fir {
-                scanned.push(Scanned::new(file));
-            } else if product != Product::Symbols {
-                let (name, text) = (file.name.clone(), file.text.clone());
-                inputs.push(Input {
-                    name,
-                    generated: false,
-                    text,
-                    warnings: vec![],
-                    _process: None,
-                });
-            }
-        }
-        if scanned.is_empty() {
+        let mut staged = Staged::new(sources)?;
+        let (fir, fortran): (Vec<_>, Vec<_>) = staged.files.drain(..).partition(|file| file.is_fir);
+        let given = |File { name, text, .. }| Input {
+            name,
+            generated: false,
+            text,
+            warnings: vec![],
+            _process: None,
+        };
+        let mut inputs: Vec<_> =
+            fir.into_iter().filter(|_| product != Product::Symbols).map(given).collect();
+        if fortran.is_empty() {
             return Ok((inputs, Contents::new()));
         }
-        let include = [&staged.module_folders[..], &self.include].concat();
-        let (this, modules) =
-            (Self { include: include.clone(), ..self.clone() }, Modules::new(&include)?);
-        inputs.extend(this.translate_all(&order::sort(scanned), product, &modules)?);
-        Ok((inputs, modules.contents()?))
-    }
+        let folders = staged.module_folders.iter().chain(&self.include).chain(&self.module_output);
+        let include: Vec<_> = folders.cloned().collect();
+        let (flang, leftovers) = (Flang::find()?, Leftovers::new(&include));
+        let cache = self.is_cached.then(Cache::open).flatten();
+        let session = Session { flang, product, options: &self.options, include, leftovers, cache };
 
-    /// One round is enough unless the scan has missed a USE. That source then fails, or reads an
-    /// earlier build's module file. Each further round puts at least one more source right.
-    fn translate_all(
-        &self,
-        sources: &[Scanned<'_>],
-        product: Product,
-        modules: &Modules<'_>,
-    ) -> Result<Vec<Input>> {
-        let flang = Flang::find()?;
-        // Each source's last run, and how many module files there were after it.
-        let mut runs: Vec<(Translation, usize)> = Vec::new();
-        let is_final = |run: &(Translation, usize), made| run.0.fir.is_some() || run.1 == made;
-        for round in 1..=sources.len() {
-            let before = modules.contents()?;
-            let mut earlier = std::mem::take(&mut runs).into_iter();
-            for source in sources {
-                runs.push(match earlier.next() {
-                    Some(run) if is_final(&run, modules.count()?) => run,
-                    _ => (
-                        self.translate(&flang, &source.file.path, product, modules)?,
-                        modules.count()?,
-                    ),
-                });
+        let job = |file| {
+            let scan = session.scan(file);
+            Job {
+                file,
+                makes: scan.makes.clone(),
+                uses: scan.uses.clone(),
+                scan,
+                is_doubted: false,
+                run: None,
             }
-            let made = modules.count()?;
-            if round < sources.len() && modules.may_have_misled(&before)? {
-                runs.clear();
-            } else if runs.iter().all(|run| is_final(run, made)) {
-                break;
-            }
-        }
-        let (mut inputs, mut failed) = (Vec::new(), Vec::new());
-        for (source, (Translation { fir, diagnostics, process }, _)) in sources.iter().zip(runs) {
-            let name = format!("the FIR of {}", source.file.name);
-            match fir {
-                Some(text) => inputs.push(Input {
-                    name,
-                    generated: true,
-                    text,
-                    warnings: diagnostics,
-                    _process: Some(process),
-                }),
-                None => failed.push((source, diagnostics)),
-            }
-        }
-        if failed.is_empty() { Ok(inputs) } else { Err(explain_failure(&failed, modules)) }
-    }
-
-    fn translate(
-        &self,
-        flang: &Flang,
-        file: &Path,
-        product: Product,
-        modules: &Modules<'_>,
-    ) -> Result<Translation> {
-        let mut arguments = product.arguments();
-        // Flang looks for a module in its current directory, then in the `-I` ones. It is moved only
-        // when it must be, since `__FILE__` and its messages then have absolute paths.
-        let directory = modules.is_any_hidden()?.then(|| modules.directory());
-        let name = |path: &Path| match directory {
-            Some(_) => path::absolute(path).map(OsString::from).map_err(cannot_read(path)),
-            None => Ok(literal(path)),
         };
-        arguments.extend(["-module-dir".into(), name(modules.directory())?]);
-        let first = [modules.directory()].into_iter().chain(directory.map(|_| Path::new(".")));
-        for folder in first.chain(self.include.iter().map(PathBuf::as_path)) {
-            arguments.extend(["-I".into(), name(folder)?]);
+        let mut jobs: Vec<_> = fortran.iter().map(job).collect();
+        let progress = |done| self.progress.iter().for_each(|hear| hear(done, fortran.len()));
+        let runner = |job: &Job, modules: &Contents, earlier| session.run(job, modules, earlier);
+        schedule::run_all(&mut jobs, &session.leftovers, &runner, &progress)?;
+        let runs = || jobs.iter().map(|job| job.run.as_ref());
+        if let Some(cache) =
+            session.cache.filter(|_| runs().flatten().any(|run| run.process.is_some()))
+        {
+            cache.trim();
         }
-        arguments.extend(self.define.iter().flat_map(|macro_| ["-D".into(), macro_.clone()]));
-        arguments.push(name(file)?);
-        flang.translate(&arguments, directory)
+        if !runs().all(|run| run.is_some_and(|run| run.has_succeeded)) {
+            return Err(explain_failure(&jobs, &session.leftovers));
+        }
+        let mut modules = Contents::new();
+        for (file, run) in jobs.into_iter().filter_map(|job| Some((job.file, job.run?))) {
+            let Run {
+                entry: Entry { text, made, .. },
+                diagnostics: warnings,
+                process: _process,
+                ..
+            } = run;
+            modules.extend(made);
+            inputs.push(Input {
+                name: format!("the FIR of {}", file.name),
+                generated: true,
+                text,
+                warnings,
+                _process,
+            });
+        }
+        if let Some(folder) = self.module_output.as_ref().filter(|_| product != Product::Symbols) {
+            modules::write_all(folder, &modules)?;
+        }
+        Ok((inputs, modules))
     }
 }
 
-/// An error with those of Flang's diagnostics that help.
-fn explain_failure(failed: &[(&Scanned<'_>, Vec<Diagnostic>)], modules: &Modules<'_>) -> Error {
-    // A source that needs another's modules says only that they are missing.
-    let is_first = |source: &Scanned<'_>| !failed.iter().any(|(other, _)| source.needs(other));
-    let is_cycle = !failed.iter().any(|(source, _)| is_first(source));
+impl Session<'_> {
+    fn scan(&self, file: &File) -> Scan {
+        let macros = self.options.join("\n".as_ref()).to_string_lossy().replace("-D\n", "-D");
+        Scan::new(&file.path, &file.text, &macros, &self.include)
+    }
+
+    fn run(&self, job: &Job, modules: &Contents, earlier: Option<Run>) -> Result<Run> {
+        let Job { file, scan, makes, .. } = job;
+        // Of the files that earlier builds left, any may be read but those that are hidden.
+        let is_hidden = |name: &String| modules.contains_key(name) || makes.contains(name);
+        let left =
+            self.leftovers.0.iter().flat_map(|(_, all)| all).filter(|(name, _)| !is_hidden(name));
+        let moves = self.leftovers.hides_any(modules);
+        let place = (env::current_dir().ok(), &self.include, moves);
+        let source = (&file.name, &file.text, &scan.included);
+        let key = Key::of((
+            &self.flang,
+            self.product,
+            self.options,
+            place,
+            source,
+            modules,
+            Vec::from_iter(left),
+        ));
+        if let Some(earlier) = earlier.filter(|run| run.key == key) {
+            return Ok(earlier);
+        }
+        let cache = self.cache.as_ref().filter(|_| !scan.is_opaque);
+        if let Some(entry) = cache.and_then(|cache| cache.fetch(key)) {
+            let old = diagnostics::parse(&entry.log)
+                .into_iter()
+                .map(|it| Diagnostic { is_repeated: true, ..it });
+            return Ok(Run {
+                key,
+                diagnostics: old.collect(),
+                entry,
+                has_succeeded: true,
+                process: None,
+            });
+        }
+        let folder = Folder::new(modules)?;
+        let process::Translation { fir, log, process } =
+            self.translate(&file.path, folder.path(), moves)?;
+        let (has_succeeded, diagnostics) = (fir.is_some(), diagnostics::parse(&log));
+        let entry = Entry { text: fir.unwrap_or_default(), log, made: folder.made()? };
+        // Flang read the files after we did, and an editor may have come between.
+        let is_unchanged = || {
+            file.is_unchanged()
+                && self.scan(file) == *scan
+                && Leftovers::new(&self.include).0 == self.leftovers.0
+        };
+        if let Some(cache) = cache.filter(|_| has_succeeded && is_unchanged()) {
+            cache.keep(key, &entry);
+        }
+        Ok(Run { key, entry, has_succeeded, diagnostics, process: Some(process) })
+    }
+
+    /// Flang looks for a module in its current directory, then in the `-I` ones. It `moves` only when
+    /// it must, since `__FILE__` and its messages then have absolute paths.
+    fn translate(&self, file: &Path, modules: &Path, moves: bool) -> Result<process::Translation> {
+        let name = |path: &Path| match moves {
+            true => path::absolute(path).map(OsString::from).map_err(cannot_read(path)),
+            false => Ok(literal(path)),
+        };
+        let mut arguments = [&self.product.arguments(), self.options].concat();
+        arguments.extend(["-module-dir".into(), name(modules)?]);
+        let first = [modules].into_iter().chain(moves.then_some(Path::new(".")));
+        for folder in first.chain(self.include.iter().map(PathBuf::as_path)) {
+            arguments.extend(["-I".into(), name(folder)?]);
+        }
+        arguments.push(name(file)?);
+        self.flang.translate(&arguments, moves.then_some(modules))
+    }
+}
+
+/// An error with those of Flang's diagnostics that help. A source that needs another that has failed
+/// was not run, and would only have said that its modules are missing.
+fn explain_failure(jobs: &[Job], leftovers: &Leftovers) -> Error {
     let (mut names, mut shown, mut of_gfortran) = (Vec::new(), Vec::new(), BTreeSet::new());
-    for (source, diagnostics) in failed.iter().filter(|(source, _)| is_cycle || is_first(source)) {
+    let is_made = |name: &&String| jobs.iter().any(|job| job.makes.contains(*name));
+    for job in jobs {
+        let Some(Run { diagnostics, has_succeeded: false, .. }) = &job.run else { continue };
         // Flang aborts, and may advise an option that is not offered here. It has no error codes.
         let is_coarray =
             |text: &str| text.contains("-fcoarray") || text.contains("implemented: coarray");
@@ -189,15 +253,16 @@ fn explain_failure(failed: &[(&Scanned<'_>, Vec<Diagnostic>)], modules: &Modules
             return error!(Unsupported, "coarrays are not supported").in_file(file).at(*line, 0);
         }
         // Flang has a complaint for each byte of a module file of gfortran's.
-        let unreadable: Vec<_> =
-            source.uses.iter().filter_map(|name| modules.of_gfortran(name)).collect();
+        let outside = job.uses.iter().filter(|name| !is_made(name));
+        let unreadable: Vec<_> = outside.filter_map(|name| leftovers.of_gfortran(name)).collect();
         if unreadable.is_empty() {
             shown.extend_from_slice(diagnostics);
         }
         of_gfortran.extend(unreadable.iter().map(|path| path.display().to_string()));
-        names.push(source.file.name.as_str());
+        names.push(job.file.name.as_str());
     }
     match Vec::from_iter(of_gfortran).join(", ").as_str() {
+        "" if names.is_empty() => explain_cycle(jobs),
         "" => error!(InvalidProgram, "Flang could not compile {}", names.join(", ")),
         files => error!(
             InvalidProgram,
@@ -205,6 +270,22 @@ fn explain_failure(failed: &[(&Scanned<'_>, Vec<Diagnostic>)], modules: &Modules
         ),
     }
     .with_diagnostics(shown)
+}
+
+fn explain_cycle(jobs: &[Job]) -> Error {
+    let is_stuck = |at: usize| jobs[at].run.is_none();
+    let start = (0..jobs.len()).find(|at| is_stuck(*at)).unwrap_or_default();
+    let cycle = schedule::cycle_from(&schedule::needs(jobs), start, is_stuck);
+    let step = |(user, maker): (&usize, &usize)| {
+        let module = jobs[*user]
+            .uses
+            .intersection(&jobs[*maker].makes)
+            .next()
+            .map_or("", |it| it.trim_end_matches(".mod"));
+        format!("{} uses {module} of {}", jobs[*user].file.name, jobs[*maker].file.name)
+    };
+    let steps: Vec<_> = cycle.iter().zip(cycle.iter().cycle().skip(1)).map(step).collect();
+    error!(InvalidProgram, "the modules form a cycle: {}", steps.join("; "))
 }
 
 /// A path that Flang cannot take for an option or a response file.

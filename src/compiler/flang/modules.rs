@@ -1,84 +1,97 @@
-//! The module files that the given sources make, and those that earlier builds left.
+//! The module files that Flang can see in one run.
 
 use std::{
     collections::BTreeMap,
-    ffi::OsString,
     fs, io,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use tempfile::TempDir;
-
-use crate::compiler::scratch::private_directory;
+use crate::compiler::scratch::{Scratch, private_directory};
 use crate::error::{Result, error};
 
 /// gfortran's module files are compressed with gzip.
 const GFORTRAN_START: &[u8] = b"\x1f\x8b";
 
 /// The contents of module files, by their names.
-pub type Contents = BTreeMap<OsString, Vec<u8>>;
+pub type Contents = BTreeMap<String, Arc<[u8]>>;
 
-pub struct Modules<'a> {
-    fresh: TempDir,
-    include: &'a [PathBuf],
+fn read_all(folder: &Path) -> io::Result<Contents> {
+    let mut all = Contents::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if let Some(name) = entry.file_name().to_str().filter(|name| name.ends_with(".mod"))
+            && entry.path().is_file()
+        {
+            // One that cannot be read is Flang's to report, if it is used.
+            all.insert(name.into(), fs::read(entry.path()).unwrap_or_default().into());
+        }
+    }
+    Ok(all)
 }
 
-impl<'a> Modules<'a> {
-    pub fn new(include: &'a [PathBuf]) -> Result<Self> {
-        Ok(Self { fresh: private_directory("modules")?, include })
+/// Those that earlier builds left, in the order of Flang's search: the current directory first.
+pub struct Leftovers(pub Vec<(PathBuf, Contents)>);
+
+impl Leftovers {
+    pub fn new(include: &[PathBuf]) -> Self {
+        let current = (PathBuf::new(), read_all(".".as_ref()).unwrap_or_default());
+        let included = include.iter().map(|it| (it.clone(), read_all(it).unwrap_or_default()));
+        Self([current].into_iter().chain(included).collect())
     }
 
-    /// Where Flang is to write them.
-    pub fn directory(&self) -> &Path {
-        self.fresh.path()
-    }
-
-    fn each<T, C: FromIterator<T>>(&self, read: fn(fs::DirEntry) -> io::Result<T>) -> Result<C> {
-        let all =
-            fs::read_dir(self.directory()).and_then(|all| all.map(|entry| read(entry?)).collect());
-        all.map_err(|cause| {
-            error!(Io, "cannot read the modules in {}: {cause}", self.directory().display())
-        })
-    }
-
-    pub fn count(&self) -> Result<usize> {
-        self.each(|_| Ok(())).map(|all: Vec<()>| all.len())
-    }
-
-    pub fn contents(&self) -> Result<Contents> {
-        self.each(|entry| Ok((entry.file_name(), fs::read(entry.path())?)))
-    }
-
-    /// Whether a file in the current directory, where Flang looks first, would hide a fresh one.
-    pub fn is_any_hidden(&self) -> Result<bool> {
-        let hidden: Vec<_> = self.each(|entry| match fs::read(entry.file_name()) {
-            Ok(old) => Ok(fs::read(entry.path())? != old),
-            Err(_) => Ok(false),
-        })?;
-        Ok(hidden.contains(&true))
-    }
-
-    /// Whether Flang may have read a module file that is not what its source has made since.
-    pub fn may_have_misled(&self, before: &Contents) -> Result<bool> {
-        let has_changed = |(name, text): (&OsString, &Vec<u8>)| match before.get(name) {
-            Some(old) => old != text,
-            // A source that reads one of gfortran's fails, so it cannot have been misled.
-            None => self
-                .left_over(name.as_ref())
-                .is_some_and(|(_, old)| old != *text && !old.starts_with(GFORTRAN_START)),
-        };
-        Ok(self.contents()?.iter().any(has_changed))
+    pub fn first(&self, name: &str) -> Option<(PathBuf, &[u8])> {
+        self.0.iter().find_map(|(folder, all)| Some((folder.join(name), &**all.get(name)?)))
     }
 
     /// The file that Flang finds under this name, if gfortran wrote it.
     pub fn of_gfortran(&self, name: &str) -> Option<PathBuf> {
-        let (path, text) = self.left_over(name.as_ref())?;
-        (text.starts_with(GFORTRAN_START) && !self.directory().join(name).exists()).then_some(path)
+        self.first(name).filter(|(_, text)| text.starts_with(GFORTRAN_START)).map(|(path, _)| path)
     }
 
-    fn left_over(&self, name: &Path) -> Option<(PathBuf, Vec<u8>)> {
-        let included = self.include.iter().map(|folder| folder.join(name));
-        let mut paths = [name.to_owned()].into_iter().chain(included);
-        paths.find_map(|path| fs::read(&path).ok().map(|text| (path, text)))
+    /// Whether a file in the current directory, where Flang looks first, would hide one of these.
+    pub fn hides_any(&self, fresh: &Contents) -> bool {
+        let current = &self.0[0].1;
+        fresh.iter().any(|(name, text)| current.get(name).is_some_and(|old| old != text))
     }
+}
+
+/// A directory of one run's own, with only the modules that the run is known to need. So a run that
+/// succeeds has used no others, and runs cannot disturb each other.
+pub struct Folder<'a> {
+    scratch: Scratch,
+    given: &'a Contents,
+}
+
+impl<'a> Folder<'a> {
+    pub fn new(given: &'a Contents) -> Result<Self> {
+        let scratch = private_directory("modules")?;
+        write_all(scratch.path(), given)?;
+        Ok(Self { scratch, given })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    /// Those that the run has written.
+    pub fn made(&self) -> Result<Contents> {
+        let mut all = read_all(self.path()).map_err(|cause| {
+            error!(Io, "cannot read the modules in {}: {cause}", self.path().display())
+        })?;
+        all.retain(|name, text| self.given.get(name) != Some(text));
+        Ok(all)
+    }
+}
+
+/// Leaves a file that is right as it is, so that `make` sees no change.
+pub fn write_all(folder: &Path, modules: &Contents) -> Result<()> {
+    modules.iter().try_for_each(|(name, text)| {
+        let path = folder.join(name);
+        match fs::read(&path) {
+            Ok(old) if old == **text => Ok(()),
+            _ => fs::write(&path, text)
+                .map_err(|cause| error!(Io, "cannot write {}: {cause}", path.display())),
+        }
+    })
 }

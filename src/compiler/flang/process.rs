@@ -6,17 +6,18 @@ use std::{
     io::{self, BufRead, BufReader, Read, Seek},
     path::{self, Path, PathBuf},
     process::{Child, Command, Stdio},
+    time::SystemTime,
 };
 
 use super::release::{self, NEEDED};
 use crate::compiler::fir::MAX_BYTES;
-use crate::diagnostic::Diagnostic;
+
 use crate::error::{Result, ensure, error};
 
 pub struct Translation {
     /// `None` if Flang failed.
     pub fir: Option<Vec<u8>>,
-    pub diagnostics: Vec<Diagnostic>,
+    pub log: String,
     pub process: Process,
 }
 
@@ -51,8 +52,11 @@ pub fn find_flang() -> Result<PathBuf> {
 const INTRINSIC_MODULES: &str = "-fintrinsic-modules-path";
 
 /// A Flang of a release that can be used.
+#[derive(Hash)]
 pub struct Flang {
     program: PathBuf,
+    /// The size and time of its file, and the release that it claims, which an upgrade changes.
+    identity: (Option<(u64, SystemTime)>, String),
     /// What its driver would tell its front end.
     options: Vec<String>,
 }
@@ -60,19 +64,23 @@ pub struct Flang {
 impl Flang {
     pub fn find() -> Result<Self> {
         let program = find_flang()?;
+        let stamp =
+            program.metadata().ok().and_then(|file| Some((file.len(), file.modified().ok()?)));
         // These releases need no options, and asking the driver would add a third to the time of a
         // small program. Their release is checked later, in the FIR.
         if program.ends_with("flang-21") || program.ends_with("flang-22") {
-            return Ok(Self { program, options: Vec::new() });
+            return Ok(Self { program, identity: (stamp, String::new()), options: Vec::new() });
         }
         let mut command = Command::new(&program);
         command.args(["-###", "-fsyntax-only", "-x", "f95", "-"]).stdin(Stdio::null());
         let answer = command.output().map_err(|cause| cannot_run(&program, &cause))?.stderr;
         let answer = String::from_utf8_lossy(&answer);
         match answer.lines().find(|line| line.contains(" version ")) {
-            Some(identity) if release::supported(identity).is_some() => {
-                Ok(Self { program, options: intrinsic_module_options(&answer) })
-            }
+            Some(identity) if release::supported(identity).is_some() => Ok(Self {
+                program,
+                identity: (stamp, identity.into()),
+                options: intrinsic_module_options(&answer),
+            }),
             identity => Err(error!(
                 Unsupported,
                 "Fortran source needs {NEEDED}, but {} says: {}\nSet FORTLIFT_FLANG to the path of one",
@@ -107,8 +115,8 @@ impl Flang {
             let succeeded = (is_whole && log.metadata()?.len() == 0) || process.0.wait()?.success();
             let mut text = Vec::new();
             log.rewind().and_then(|()| log.read_to_end(&mut text))?;
-            let diagnostics = super::diagnostics::parse(&String::from_utf8_lossy(&text));
-            Ok((fir.len(), Translation { fir: succeeded.then_some(fir), diagnostics, process }))
+            let log = String::from_utf8_lossy(&text).into();
+            Ok((fir.len(), Translation { fir: succeeded.then_some(fir), log, process }))
         };
         let (bytes, translation) = run().map_err(|cause| cannot_run(&self.program, &cause))?;
         ensure!(bytes <= MAX_BYTES, Limit, "FIR is limited to {MAX_BYTES} bytes");

@@ -1,15 +1,19 @@
 //! What a build is given, as files that Flang can read.
 
 use std::{
+    collections::HashSet,
     fs,
     io::{self, Read},
     path::{Path, PathBuf},
 };
 
-use tempfile::TempDir;
-
-use crate::compiler::{fir::MAX_BYTES, scratch::private_directory};
+use crate::compiler::{
+    fir::MAX_BYTES,
+    scratch::{Scratch, private_directory},
+};
 use crate::error::{Error, Result, ensure, error};
+
+const EXTENSIONS: [&str; 9] = ["f", "for", "ftn", "f77", "f90", "f95", "f03", "f08", "f18"];
 
 /// A file, or text that goes by a file's name.
 #[derive(Clone, Debug)]
@@ -47,6 +51,15 @@ pub struct File {
     pub path: PathBuf,
     pub text: Vec<u8>,
     pub is_fir: bool,
+    /// Whether Flang reads a copy of the text, and not the user's file.
+    is_copied: bool,
+}
+
+impl File {
+    pub fn is_unchanged(&self) -> bool {
+        self.is_copied
+            || self.path.is_file() && read_file(&self.path).is_ok_and(|it| it == self.text)
+    }
 }
 
 #[derive(Default)]
@@ -54,13 +67,13 @@ pub struct Staged {
     pub files: Vec<File>,
     /// Where the given module files are.
     pub module_folders: Vec<PathBuf>,
-    scratch: Option<TempDir>,
+    scratch: Option<Scratch>,
 }
 
 impl Staged {
     pub fn new(sources: &[Source]) -> Result<Self> {
         let (mut this, mut modules, mut uses) = (Self::default(), Vec::new(), String::new());
-        for source in sources {
+        for source in &expand(sources)? {
             let text = source.text.clone().map_or_else(|| read_file(&source.path), Ok)?;
             let Some(module) = source.module() else {
                 this.add(source, text)?;
@@ -83,7 +96,13 @@ impl Staged {
         if !modules.is_empty() {
             let text = format!("module fortlift_modules\n{uses}end module\n").into_bytes();
             let path = this.write("uses", "modules.f90".as_ref(), &text)?;
-            this.files.push(File { name: modules.join(", "), path, text, is_fir: false });
+            this.files.push(File {
+                name: modules.join(", "),
+                path,
+                text,
+                is_fir: false,
+                is_copied: true,
+            });
         }
         Ok(this)
     }
@@ -92,7 +111,9 @@ impl Staged {
         let (name, mut path) = (source.path.display().to_string(), source.path.clone());
         let is_fir = source.has_extension("fir") || source.has_extension("mlir");
         let is_bare = !is_fir && is_bare_interface(&text);
-        if is_bare || (source.text.is_some() && !is_fir) {
+        // A pipe cannot be read twice.
+        let is_copied = is_bare || !is_fir && (source.text.is_some() || !path.is_file());
+        if is_copied {
             ensure!(
                 !name.contains(['"', '\n', '\r']),
                 ArgumentValue,
@@ -105,7 +126,7 @@ impl Staged {
             let whole = [heading.as_bytes(), body, ending.as_bytes()].concat();
             path = self.write(&self.files.len().to_string(), &source.path, &whole)?;
         }
-        self.files.push(File { name, path, text, is_fir });
+        self.files.push(File { name, path, text, is_fir, is_copied });
         Ok(())
     }
 
@@ -125,6 +146,41 @@ impl Staged {
     }
 }
 
+/// Puts the Fortran sources beneath a directory in its place, except those in hidden ones. A file
+/// that is met twice counts once.
+fn expand(sources: &[Source]) -> Result<Vec<Source>> {
+    let (mut all, mut seen) = (Vec::new(), HashSet::new());
+    let mut next: Vec<_> = sources.iter().rev().map(|source| (source.clone(), true)).collect();
+    let mut walked = false;
+    while let Some((source, is_given)) = next.pop() {
+        let (path, is_folder) = (&source.path, source.text.is_none() && source.path.is_dir());
+        let is_new =
+            source.text.is_some() || seen.insert(path.canonicalize().unwrap_or(path.clone()));
+        if is_folder && is_new {
+            let entries = fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+            let mut entries = entries.map_err(cannot_read(path))?;
+            entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+            entries.sort_by_key(|entry| std::cmp::Reverse(entry.file_name()));
+            next.extend(
+                entries.iter().map(|entry| (Source { path: entry.path(), text: None }, false)),
+            );
+            walked = true;
+        } else if !is_folder
+            && (is_new || !walked)
+            && (is_given || EXTENSIONS.iter().any(|it| source.has_extension(it)))
+        {
+            all.push(source);
+        }
+    }
+    ensure!(
+        !all.is_empty(),
+        ArgumentCount,
+        "there is no Fortran source in {}",
+        sources.first().map_or(Path::new(""), |it| &it.path).display()
+    );
+    Ok(all)
+}
+
 /// Whether it ends with an interface block, which is then in no program unit. `END` makes it one.
 fn is_bare_interface(text: &[u8]) -> bool {
     let lines = text.rsplit(|byte| *byte == b'\n');
@@ -134,7 +190,7 @@ fn is_bare_interface(text: &[u8]) -> bool {
     letters.map(u8::to_ascii_lowercase).take(12).eq(*b"endinterface")
 }
 
-fn read_file(path: &Path) -> Result<Vec<u8>> {
+pub fn read_file(path: &Path) -> Result<Vec<u8>> {
     let (mut bytes, most) = (Vec::new(), MAX_BYTES as u64);
     let read = fs::File::open(path).and_then(|file| {
         // A device or a pipe has no length to ask for.

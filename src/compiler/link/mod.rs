@@ -5,6 +5,7 @@ pub mod address_space;
 mod automatic_stack;
 mod exports;
 mod libraries;
+pub mod objects;
 cfg_select! {
     all(target_os = "linux", target_env = "gnu", target_endian = "little",
         any(target_arch = "x86_64", target_arch = "aarch64")) => {

@@ -39,6 +39,14 @@ pub(super) fn load(sources: &Sources) -> Result<Linked> {
     Ok(Linked { directory: None, ..open(sources, scratch.path())? })
 }
 
+/// A directory in the user's cache, where no other user can write.
+#[cfg(feature = "compiler")]
+pub(crate) fn private_cache(name: &str) -> Option<PathBuf> {
+    let root = dirs::cache_dir()?.join("fortlift");
+    let directory = root.join(name);
+    make_private(&root).and_then(|()| make_private(&directory)).ok().map(|()| directory)
+}
+
 /// A fault that is not the cache's recurs in the temporary directory, and is reported from there.
 fn load_cached(sources: &Sources, root: &Path) -> Option<Linked> {
     make_private(root).ok()?;

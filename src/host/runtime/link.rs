@@ -101,7 +101,7 @@ impl Sources {
 }
 
 /// `$CC`, which may carry arguments, then the usual names.
-fn compilers() -> impl Iterator<Item = Vec<OsString>> {
+pub(crate) fn compilers() -> impl Iterator<Item = Vec<OsString>> {
     let chosen = env::var_os("CC").map(|chosen| match chosen.to_str() {
         Some(words) if !Path::new(words).is_file() => {
             words.split_whitespace().map(Into::into).collect()

@@ -1,9 +1,9 @@
 //! Finds, links and loads LLVM Flang's runtime.
 
-mod cache;
+pub(super) mod cache;
 mod identify;
 mod interposer;
-mod link;
+pub(super) mod link;
 mod search;
 
 use std::{

@@ -7,7 +7,7 @@
 //!       u, INTENT(INOUT) size=48 offset=8: ObjectEntity dummy type: REAL(8) shape: 1_8:
 //! ```
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::compiler::ModuleFiles;
 
@@ -55,6 +55,8 @@ pub struct Symbols {
     pub(super) modules: HashMap<String, usize>,
     /// The scopes of the files, modules and main programs that the user gave.
     pub(super) roots: Vec<usize>,
+    /// The modules whose source was given.
+    sourced: HashSet<String>,
 }
 
 impl Symbol {
@@ -111,9 +113,17 @@ impl Symbols {
     /// `given` names the modules that the user gave as module files.
     pub fn new(tables: &[Vec<u8>], files: &ModuleFiles, given: &[String]) -> Self {
         let mut this = Self::default();
-        for table in tables {
-            this.add_table(&String::from_utf8_lossy(table));
-        }
+        let tables: Vec<_> = tables.iter().map(|table| String::from_utf8_lossy(table)).collect();
+        // A module's own source says more of it than its module file.
+        let sourced = tables
+            .iter()
+            .flat_map(|table| table.lines().skip(1).take_while(|line| !line.contains(" scope:")));
+        this.sourced = sourced
+            .filter_map(|line| Symbol::parse(line.trim_start()))
+            .filter(|it| it.is("Module") && !it.has("ModFile"))
+            .map(|it| it.name)
+            .collect();
+        tables.iter().for_each(|table| this.add_table(table));
         for name in given {
             this.roots.extend(this.modules.get(name));
         }
@@ -165,7 +175,8 @@ impl Symbols {
         if let (Kind::Module, Some(Kind::Global | Kind::IntrinsicModules)) = (kind, outer) {
             let own = parent.and_then(|parent| self.here(parent, name).next());
             is_root = outer == Some(Kind::Global) && own.is_some_and(|it| !self[it].has("ModFile"));
-            if self.modules.contains_key(name) && !is_root {
+            let is_elsewhere = outer == Some(Kind::Global) && self.sourced.contains(name);
+            if !is_root && (is_elsewhere || self.modules.contains_key(name)) {
                 return None;
             }
             self.modules.insert(name.into(), id);
@@ -198,7 +209,7 @@ impl Symbols {
     /// A procedure that has the name of its generic is not listed in its module. Its own scope
     /// repeats the line, unless its result has that name too: then only the module file has it.
     fn add_hidden_specifics(&mut self, module: usize, files: &ModuleFiles) {
-        let file = files.get(std::ffi::OsStr::new(&format!("{}.mod", self.scopes[module].name)));
+        let file = files.get(&format!("{}.mod", self.scopes[module].name));
         let generics = self.scopes[module].symbols.iter().filter(|it| it.is("Generic"));
         let specific = |Symbol { name, .. }: &Symbol| {
             let own = self.here(self.child(module, name)?, name).next()?;

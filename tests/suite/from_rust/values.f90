@@ -169,6 +169,13 @@ contains
     survey = survey + labelled + large(200000)
   end function
 
+  subroutine jot(path)
+    character(*), intent(in) :: path
+    integer :: unit
+    open (newunit=unit, file=path)
+    write (unit, '(a)') 'jotted'
+  end subroutine
+
   integer function quotient(a, b)
     integer, intent(in) :: a, b
     if (a < 0) error stop 4

@@ -16,6 +16,7 @@ pub fn register(suite: &mut Suite) {
     in_each!(suite, include_str!("values.f90") =>
         scalars, arrays, sizes, strings, keywords, allocatables, generics, elementals, constants,
         variables, wrong_calls_never_start, failures_are_values, threads_share_a_procedure,
+        output_is_flushed,
     );
 }
 
@@ -408,5 +409,13 @@ fn threads_share_a_procedure(program: &Program, _: Setting) -> Outcome {
             scope.spawn(|| (0..200).for_each(|a| assert_eq!(divide(a), a.checked_div(a % 3))));
         }
     });
+    Ok(())
+}
+
+fn output_is_flushed(program: &Program, _: Setting) -> Outcome {
+    let file = tempfile::NamedTempFile::new()?;
+    call!(program, "jot"(file.path().display().to_string()))?;
+    program.flush()?;
+    assert_eq!(std::fs::read_to_string(&file)?, "jotted\n");
     Ok(())
 }

@@ -196,7 +196,7 @@ fn types_of_other_modules_are_described_when_needed() -> Outcome {
 }
 
 /// `fortlift run`, with no umask, and a Flang that does a line of shell first.
-fn with_wrapper(scratch: &Scratch, line: &str) -> Outcome<Command> {
+pub fn with_wrapper(scratch: &Scratch, line: &str) -> Outcome<Command> {
     fs::write(scratch.path().join("script"), format!("#!/bin/sh\n{line}\nexec \"$REAL\" \"$@\""))?;
     // A file that this process has written may still be open in one of its forks, and would not run.
     output(Command::new("install").args(["script", "flang"]).current_dir(scratch.path()))?;

@@ -3,6 +3,7 @@
 mod build;
 mod command;
 mod fir_input;
+mod flags;
 mod generated;
 mod libraries;
 mod modules;
@@ -11,6 +12,7 @@ mod passes;
 mod refusals;
 mod releases;
 mod reports;
+mod reruns;
 
 use std::{
     env, fs,
@@ -31,6 +33,8 @@ pub fn register(suite: &mut Suite) {
     command::register(suite);
     libraries::register(suite);
     fir_input::register(suite);
+    flags::register(suite);
+    reruns::register(suite);
     modules::register(suite);
     refusals::register(suite);
     releases::register(suite);
