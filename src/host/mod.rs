@@ -43,7 +43,10 @@ pub use object::Object;
 #[cfg(feature = "runtime")]
 pub use runtime::FlangRuntime;
 #[cfg(feature = "compiler")]
-pub(crate) use runtime::{cache::private_cache, link::compilers as c_compilers};
+pub(crate) use {
+    foreign::unloading,
+    runtime::{cache::private_cache, link::compilers as c_compilers},
+};
 #[cfg(feature = "jit")]
 pub use {
     guard::{Failure, FailureKind, StackFrame, guard, leave_signals_alone},

@@ -101,10 +101,16 @@ impl Libraries {
 
 impl Drop for Libraries {
     fn drop(&mut self) {
-        for library in self.linked.iter().rev() {
-            // SAFETY: its only clone is in the program's JIT, which links nothing more.
-            unsafe { library.close() };
+        if self.scopes.is_empty() {
+            return;
         }
+        crate::host::unloading(|| {
+            for library in self.linked.iter().rev() {
+                // SAFETY: its only clone is in the program's JIT, which links nothing more.
+                unsafe { library.close() };
+            }
+            self.scopes.clear();
+        });
     }
 }
 

@@ -70,12 +70,12 @@ impl Executable {
     ///
     /// As for [`function`](Self::function).
     pub unsafe fn main(&self) -> Result<Callable<Main>> {
+        let main = self.main.ok_or_else(|| error!(InvalidProgram, "there is no main program"))?;
+        let jit = &mut *self.jit.lock().unwrap_or_else(PoisonError::into_inner);
+        // With `-fdefault-integer-8` Flang gives it 64-bit integers, and uses their lower halves.
+        let function = jit.unchecked_function(main)?;
         // SAFETY: the caller's promise.
-        unsafe {
-            self.callable(|_| {
-                self.main.ok_or_else(|| error!(InvalidProgram, "there is no main program"))
-            })
-        }
+        unsafe { self.initialise(jit) }.map(|()| function)
     }
 
     /// A `BIND(C)` procedure, by its binding name.

@@ -1,6 +1,6 @@
 //! Which imports of which libraries are rebound.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
 use std::sync::{Mutex, PoisonError};
 use std::{os::unix::ffi::OsStrExt, path::Path, ptr};
@@ -15,16 +15,19 @@ use crate::host::guard;
 /// Gives what to bind an import to, from its name and the function that it leads to.
 type Choice<'a> = &'a dyn Fn(&[u8], &dyn Fn() -> Option<usize>) -> Option<Thunk>;
 
-/// The handles of the libraries that have been rebound.
-static ADOPTED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
+/// The libraries that have been rebound: for each handle, the name that it was loaded by.
+static ADOPTED: Mutex<BTreeMap<usize, CString>> = Mutex::new(BTreeMap::new());
 
-/// Brings the library that was loaded by this name under guards, with all that it needs.
+/// Brings the library that was loaded by this name under guards, with all that it needs. The
+/// caller keeps it loaded.
 pub fn adopt(name: &Path) -> Result<()> {
     let Some(root) = loaded(name) else { return Ok(()) };
     let mut adopted = ADOPTED.lock().unwrap_or_else(PoisonError::into_inner);
     let (mut libraries, mut next) = (Vec::<Loaded>::new(), vec![root]);
+    let mut opened = Vec::new();
     while let Some(library) = next.pop() {
-        let is_known = adopted.contains(&library.handle.addr())
+        opened.push(library);
+        let is_known = adopted.contains_key(&library.handle.addr())
             || libraries.iter().any(|known| known.handle == library.handle);
         if !is_known && !library.object.is_system() {
             next.extend(library.object.needed().filter_map(Loaded::named));
@@ -47,9 +50,29 @@ pub fn adopt(name: &Path) -> Result<()> {
             runtime.and_then(inside).or_else(|| stand_in(name, target))
         })?;
         runtime.inspect(|runtime| runtime.find_error_flag(library));
-        adopted.insert(library.handle.addr());
+        adopted.insert(library.handle.addr(), library.object.name.into());
+    }
+    // What guards know of a runtime of gfortran's lasts, so that stays loaded.
+    for library in opened.into_iter().filter(|library| Runtime::of(library).is_none()) {
+        // SAFETY: the caller's own handle keeps it.
+        unsafe { libc::dlclose(library.handle) };
     }
     Ok(())
+}
+
+/// Does `close`, and forgets the libraries that it has unloaded.
+#[cfg(feature = "compiler")]
+pub fn unloading(close: impl FnOnce()) {
+    let mut adopted = ADOPTED.lock().unwrap_or_else(PoisonError::into_inner);
+    close();
+    adopted.retain(|handle, name| {
+        Loaded::named(name).is_some_and(|library| {
+            // SAFETY: it has just been opened.
+            unsafe { libc::dlclose(library.handle) };
+            library.handle.addr() == *handle
+        })
+    });
+    xerbla::forget_unloaded();
 }
 
 fn stand_in(name: &[u8], target: &dyn Fn() -> Option<usize>) -> Option<Thunk> {
@@ -75,7 +98,7 @@ fn or_else_direct(thunk: Thunk, function: *const u8) -> *const u8 {
 pub fn adopt_flang_runtime(name: &Path) -> Result<()> {
     let Some(runtime) = loaded(name) else { return Ok(()) };
     let mut adopted = ADOPTED.lock().unwrap_or_else(PoisonError::into_inner);
-    if adopted.insert(runtime.handle.addr()) {
+    if adopted.insert(runtime.handle.addr(), runtime.object.name.into()).is_none() {
         let choose: Choice = &|name, target| match name {
             b"write" => Some(Thunk::new(super::writes::write as *const (), target()?)),
             _ => mutexes::stand_in(mutexes::Owner::Flang, name, target),

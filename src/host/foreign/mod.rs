@@ -17,6 +17,8 @@ cfg_select! {
 
         #[cfg(feature = "runtime")]
         pub(super) use adopt::adopt_flang_runtime;
+        #[cfg(feature = "compiler")]
+        pub(crate) use adopt::unloading;
         pub(super) use {
             adopt::{adopt, flush_runtime_at, guarded, with_stack_probe},
             object::Object,
@@ -24,6 +26,6 @@ cfg_select! {
     }
     _ => {
         mod untouched;
-        pub(super) use untouched::*;
+        pub(crate) use untouched::*;
     }
 }

@@ -13,7 +13,7 @@ use libc::{Elf64_Phdr, Elf64_Sym};
 pub struct Object {
     /// What the loader has added to the file's addresses.
     pub bias: usize,
-    name: &'static CStr,
+    pub(super) name: &'static CStr,
     headers: &'static [Elf64_Phdr],
 }
 
@@ -199,7 +199,7 @@ impl Object {
     }
 }
 
-/// An object with the loader's handle, which is never closed and so keeps it loaded.
+/// An object with the loader's handle, which keeps it loaded unless it is closed.
 #[derive(Clone, Copy)]
 pub struct Loaded {
     pub object: Object,

@@ -13,6 +13,11 @@ pub fn adopt_flang_runtime(_: &Path) -> Result<()> {
     Ok(())
 }
 
+#[cfg(feature = "compiler")]
+pub fn unloading(close: impl FnOnce()) {
+    close();
+}
+
 pub fn flush_runtime_at(_: *const u8) -> Result<()> {
     Ok(())
 }

@@ -24,6 +24,13 @@ pub fn note(library: &Loaded) {
     }
 }
 
+#[cfg(feature = "compiler")]
+pub fn forget_unloaded() {
+    if Object::at(OF_LIBRARY.load(Relaxed)).is_none() {
+        OF_LIBRARY.store(0, Relaxed);
+    }
+}
+
 /// Whether it is LAPACK or BLAS, with their message. A user's library may hold parts of them too.
 fn has_standard(library: &Loaded) -> bool {
     let has_text = |text: &str| {

@@ -241,6 +241,13 @@ impl Jit {
             ArgumentType,
             "`{name}` has the signature {actual}, but Rust calls {wanted} as {planned}"
         );
+        self.unchecked_function(id)
+    }
+
+    pub(crate) fn unchecked_function<F: FunctionType>(
+        &mut self,
+        id: FuncId,
+    ) -> Result<Callable<F>> {
         let address = self.address(id)?;
         let _group = self.slot(FuncOrDataId::Func(id))?.group().cloned();
         Callable::new(address, Hold { _group, _estate: self.module.backend.estate.clone() })
