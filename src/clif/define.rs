@@ -41,6 +41,9 @@ pub(crate) enum Unwind {
     Described(systemv::UnwindInfo),
     /// x86-64 code of this length, which keeps its frame in `rbp` from its first two instructions.
     FramePointer(u32),
+    /// An `.eh_frame` section of its own, for the function at address zero.
+    #[cfg(feature = "compiler")]
+    Encoded(Vec<u8>),
 }
 
 /// A module that keeps all of a [`Compiled`], where `Module` takes only the bytes.

@@ -1,30 +1,26 @@
 //! Takes files through the front end, the lowering and the linker.
 
-use std::{error::Error as _, ffi::OsString, path::PathBuf};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::{ffi::OsString, path::PathBuf, slice};
 
-use super::analysis::{Definitions, names};
-use super::fir;
 use super::flags::{self, Meaning};
-use super::flang::{Contents, FrontEnd, Input, Product, Source, release};
-use super::generate::{self, Program};
-use super::link::{Executable, Libraries, address_space, objects};
-use super::lower::{Externals, Undescribed};
+use super::flang::{Contents, FrontEnd, Input, Product, Source, Staged, release};
+use super::link::{Executable, Outside, Table};
+use super::object::{Object, Recipe};
 use super::pipeline::{Options, Stage};
 use crate::diagnostic::Diagnostic;
-use crate::error::{Error, ErrorKind, Result, ensure};
-use crate::host::{Jit, Library};
+use crate::error::{Result, ensure};
+
+/// Up to this many bytes, compiling takes little time whichever way it is done.
+const SMALL: usize = 1 << 16;
 
 /// The files of a program, and how to compile them.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Build {
     pub(crate) sources: Vec<Source>,
-    libraries: Vec<PathBuf>,
-    linker_inputs: Vec<OsString>,
-    /// A library that was built from these sources. The build then only describes their types.
-    pub(crate) loaded: Option<Library>,
-    /// Whether the host may name any procedure, module variable or derived type.
-    pub(crate) is_hosted: bool,
+    pub(crate) outside: Outside,
     front_end: FrontEnd,
     optimise: bool,
     reassociate: bool,
@@ -40,9 +36,6 @@ pub struct Built<T> {
     /// What Flang said. A build that fails has this in [`Error::diagnostics`].
     pub warnings: Vec<Diagnostic>,
 }
-
-/// The libraries come first, since they may call into the JIT as they are unloaded.
-type Lowered = (Libraries, Jit, Program);
 
 impl Build {
     /// No files yet, and no optimisation.
@@ -94,7 +87,7 @@ impl Build {
         Ok(self)
     }
 
-    /// Keeps what Flang makes of each source in the user's cache, and uses what is there. It is off
+    /// Keeps each source's FIR and machine code in the user's cache, and uses what is there. It is off
     /// at first.
     pub fn cache(mut self, cache: bool) -> Self {
         self.front_end.is_cached = cache;
@@ -115,7 +108,7 @@ impl Build {
     /// As for that.
     #[allow(unsafe_code)]
     pub unsafe fn linker_input(mut self, input: impl Into<OsString>) -> Self {
-        self.linker_inputs.push(input.into());
+        self.outside.linker_inputs.push(input.into());
         self
     }
 
@@ -128,7 +121,7 @@ impl Build {
     /// names the program's symbols, no other code may use it after that.
     #[allow(unsafe_code)]
     pub unsafe fn library(mut self, path: impl Into<PathBuf>) -> Self {
-        self.libraries.push(path.into());
+        self.outside.libraries.push(path.into());
         self
     }
 
@@ -149,7 +142,46 @@ impl Build {
 
     /// Compiles and links the program. None of it runs yet.
     pub fn compile(&self) -> Result<Built<Executable>> {
-        self.build(None, |(libraries, jit, program)| Executable::new(libraries, jit, &program))
+        let staged = self.stage()?;
+        let (files, Outside { libraries, linker_inputs, loaded, is_hosted }) =
+            (&staged.files, &self.outside);
+        let is_small = files.iter().map(|file| file.text.len()).sum::<usize>() < SMALL;
+        // Files that are compiled together can inline each other's procedures.
+        let is_whole =
+            files.len() == 1 || self.optimise && is_small || files.iter().any(|it| it.is_fir);
+        let is_alone = libraries.is_empty() && linker_inputs.is_empty() && !is_hosted;
+        let recipe = self.recipe(!(is_whole && is_alone), None);
+        // Leaving descriptions out saves little on one large file, and risks a second run.
+        let is_lean = loaded.is_none() && (is_small || !is_whole);
+
+        let (early, runtime) = (Mutex::new(HashMap::new()), OnceLock::new());
+        let key = |input: &Input| (input.name.clone(), input.summary.digest);
+        let ready = |input: &Input| {
+            let one = slice::from_ref(input);
+            if !is_whole && let Ok(runtime) = runtime.get_or_init(|| release::runtime_for(one)) {
+                let object = recipe.make(one, runtime);
+                early.lock().unwrap_or_else(PoisonError::into_inner).insert(key(input), object);
+            }
+        };
+        let product = if is_lean { Product::LeanFir } else { Product::Fir };
+        let (mut inputs, _) = self.front_end.read(staged, product, &ready)?;
+        let mut early = early.into_inner().unwrap_or_else(PoisonError::into_inner);
+        with_warnings(&mut inputs, |inputs| {
+            let runtime = release::runtime_for(inputs)?;
+            let mut groups: Vec<_> =
+                inputs.chunks_mut(if is_whole { usize::MAX } else { 1 }).collect();
+            let mut make = |group: &[Input]| {
+                early.remove(&key(&group[0])).unwrap_or_else(|| recipe.make(group, &runtime))
+            };
+            let mut objects = groups.iter().map(|group| make(group)).collect::<Result<Vec<_>>>()?;
+            while let Some(at) = to_describe(&objects, &groups)? {
+                for input in groups[at].iter_mut().filter(|input| input.is_lean()) {
+                    *input = input.with_all_types()?;
+                }
+                objects[at] = make(groups[at])?;
+            }
+            Executable::link(&Table::new(&objects)?, runtime, &self.outside)
+        })
     }
 
     /// The names of the stages from FIR to machine code, in order.
@@ -159,91 +191,52 @@ impl Build {
 
     /// The program as text, after one of the [`stages`](Self::stages). Its symbols may be undefined.
     pub fn listing(&self, stage: &str) -> Result<Built<String>> {
-        self.build(Some(Stage::named(stage)?), |(.., program)| Ok(program.listing))
+        let recipe = self.recipe(self.outside.is_hosted, Some(Stage::named(stage)?));
+        let (mut inputs, _) = self.front_end.read(self.stage()?, Product::LeanFir, &|_| {})?;
+        with_warnings(&mut inputs, |it| Ok(recipe.make(it, &release::runtime_for(it)?)?.listing))
     }
 
     /// Flang's table of symbols for each source, and the module files that they make.
     pub(crate) fn symbols(&self) -> Result<Built<(Vec<Vec<u8>>, Contents)>> {
-        ensure!(!self.sources.is_empty(), ArgumentCount, "there is no file to read");
-        let (inputs, modules) = self.front_end.read(&self.sources, Product::Symbols)?;
-        let warnings = inputs.iter().flat_map(|input| input.warnings.clone()).collect();
-        Ok(Built {
-            output: (inputs.into_iter().map(|input| input.text).collect(), modules),
-            warnings,
+        let (mut inputs, modules) =
+            self.front_end.read(self.stage()?, Product::Symbols, &|_| {})?;
+        with_warnings(&mut inputs, |inputs| {
+            Ok((inputs.iter().map(Input::take_text).collect::<Result<_>>()?, modules))
         })
     }
 
-    fn build<T>(&self, stage: Option<Stage>, finish: fn(Lowered) -> Result<T>) -> Result<Built<T>> {
+    fn stage(&self) -> Result<Staged> {
         ensure!(!self.sources.is_empty(), ArgumentCount, "there is no file to compile");
-        // Leaving descriptions out saves little on a large file, and risks a second run. A library
-        // has copies of the descriptions that it uses, so the program must have its own too.
-        let is_small = |source: &Source| source.bytes().is_some_and(|bytes| bytes < 1 << 16);
-        let is_alone =
-            self.libraries.is_empty() && self.linker_inputs.is_empty() && self.loaded.is_none();
-        let is_lean = is_alone && self.sources.iter().all(is_small);
-        let attempt = |product| {
-            let (inputs, _) = self.front_end.read(&self.sources, product)?;
-            let warnings = inputs.iter().flat_map(|input| input.warnings.clone()).collect();
-            match fir::with_stack(|| self.lower(&inputs, stage).and_then(finish)) {
-                Ok(output) => Ok(Built { output, warnings }),
-                Err(error) => Err(error.with_diagnostics(warnings)),
-            }
-        };
-        match attempt(if is_lean { Product::LeanFir } else { Product::Fir }) {
-            Err(error) if is_lean && is_undescribed(&error) => attempt(Product::Fir),
-            built => built,
-        }
+        Staged::new(&self.sources)
     }
 
-    fn lower(&self, inputs: &[Input], listing: Option<Stage>) -> Result<Lowered> {
-        let parse = |input: &Input| fir::Module::parse(&input.name, input.generated, &input.text);
-        let files = inputs.iter().map(parse).collect::<Result<Vec<_>>>()?;
-        let runtime = release::runtime_for(inputs, &files)?;
-
-        // The verifier takes a fifth of the time, and Flang has checked what it wrote itself.
-        let verify = self.verify || inputs.iter().any(|input| !input.generated);
-        let flags = [
-            ("opt_level", if self.optimise { "speed" } else { "none" }),
-            ("enable_verifier", if verify { "true" } else { "false" }),
-        ];
-        let code_bytes = address_space::share(16).min(1 << 30);
-        let mut jit = Jit::with_flags(&flags)?.with_near_code(code_bytes)?.with_runtime(&runtime);
-        let Self { optimise, reassociate, is_hosted, .. } = *self;
-        let options = Options { optimise, reassociate, is_hosted, listing };
-        let units = generate::units(files, jit.codegen(), options)?;
-        let mut definitions = Definitions::new(&units)?;
-        if self.loaded.is_some() {
-            definitions.keep_only_descriptions();
+    fn recipe(&self, is_open: bool, listing: Option<Stage>) -> Recipe {
+        let Self { optimise, reassociate, verify, .. } = *self;
+        let options = Options { optimise, reassociate, is_open, listing };
+        Recipe {
+            options,
+            verify,
+            only_describes: self.outside.loaded.is_some(),
+            cache: self.front_end.cache(),
         }
-        let linked = objects::link(&self.linker_inputs, &definitions)?;
-        let paths: Vec<_> =
-            linked.iter().map(|(_, path)| path).chain(&self.libraries).cloned().collect();
-        let mut libraries = Libraries::load(runtime, &paths, &mut jit, &definitions)?;
-        drop(linked);
-        libraries.loaded = self.loaded.clone();
-        let program = generate::compile(jit.definer(), &definitions, &libraries, options)
-            .map_err(|error| with_all_undefined(error, &definitions, &libraries))?;
-        Ok((libraries, jit, program))
     }
 }
 
-/// Lowering stops at the first symbol that nothing defines. This adds the others.
-fn with_all_undefined(error: Error, definitions: &Definitions<'_>, libraries: &Libraries) -> Error {
-    if error.kind() != ErrorKind::UnresolvedSymbol || is_undescribed(&error) {
-        return error;
+fn with_warnings<T>(
+    inputs: &mut [Input],
+    work: impl FnOnce(&mut [Input]) -> Result<T>,
+) -> Result<Built<T>> {
+    let warnings = inputs.iter().flat_map(|input| input.diagnostics.clone()).collect();
+    match work(inputs) {
+        Ok(output) => Ok(Built { output, warnings }),
+        Err(error) if error.diagnostics().is_empty() => Err(error.with_diagnostics(warnings)),
+        Err(error) => Err(error),
     }
-    let first = error.to_string();
-    let others = definitions.undefined().into_iter().filter_map(|(symbol, (name, user))| {
-        let what = format!("{} is not defined", names::describe(name));
-        let is_other =
-            !libraries.exists(&symbol) && !first.contains(&what) && !names::is_type_info(name);
-        is_other.then(|| user.place(Error::new(ErrorKind::UnresolvedSymbol, what)))
-    });
-    let mut others: Vec<_> = others.collect();
-    others.sort_by_key(|other| (other.file().map(String::from), other.position()));
-    others.iter().fold(error, Error::followed_by)
 }
 
-fn is_undescribed(error: &Error) -> bool {
-    error.source().is_some_and(|source| source.is::<Undescribed>())
+/// The least group of files that needs a description which none has, and for which Flang can give more.
+fn to_describe(objects: &[Object], groups: &[&mut [Input]]) -> Result<Option<usize>> {
+    let needing: BTreeSet<_> = Table::new(objects)?.undescribed().flatten().collect();
+    let lean = needing.into_iter().filter(|at| groups[*at].iter().any(Input::is_lean));
+    Ok(lean.min_by_key(|at| groups[*at].iter().map(|input| input.summary.bytes).sum::<usize>()))
 }

@@ -1,11 +1,13 @@
-//! Compiles every function of a program, and the globals that they use.
+//! Compiles every function of some files, and the globals that they use.
 
 use cranelift_codegen::{ir::UserFuncName, isa::OwnedTargetIsa};
-use cranelift_module::{DataId, FuncId, Init, Linkage};
+use cranelift_module::{DataId, FuncId, Linkage};
 
-use super::analysis::{Definition, Definitions, Facts, Signature, Unit, global_data, names};
+use super::analysis::{
+    Definition, Definitions, Facts, Signature, Strength, Unit, global_data, names,
+};
 use super::fir::{self, Opcode, with_stack};
-use super::lower::{self, Context, Externals, Symbols};
+use super::lower::{self, Context, Symbols};
 use super::passes::inline::{self, Inliner};
 use super::pipeline::{self, Function, Options};
 use crate::Codegen;
@@ -13,17 +15,10 @@ use crate::abi::{CallPlan, Convention, Prototype};
 use crate::clif::define::{self, Definer, isa_with};
 use crate::error::Result;
 
-/// The JIT would touch every page of a zeroed global, where a program may use few of them.
-const LARGE: usize = 1 << 20;
-
 #[derive(Default)]
 pub struct Program {
-    /// Gives globals the values that are not plain bytes. It must run before anything else.
-    pub initialise: Option<FuncId>,
-    /// C's `main`, which Flang writes for a main program.
-    pub main: Option<FuncId>,
-    /// The symbols and sizes of large globals, for which the caller must supply zeroed memory.
-    pub zeroed: Vec<(String, usize)>,
+    /// The functions that give globals the values that are not plain bytes.
+    pub initialisers: Vec<(DataId, FuncId)>,
     pub listing: String,
 }
 
@@ -58,7 +53,6 @@ struct Procedure<'u> {
 pub fn compile<'u>(
     module: &mut dyn Definer,
     definitions: &'u Definitions<'u>,
-    externals: &'u dyn Externals,
     options: Options,
 ) -> Result<Program> {
     if options.listing.is_some_and(|stage| stage.is_fir()) {
@@ -67,7 +61,7 @@ pub fn compile<'u>(
     }
     let unoptimised = || isa_with(module.isa(), &[("opt_level", "none")]);
     let mut generator = Generator {
-        symbols: Symbols::new(definitions, externals, options),
+        symbols: Symbols::new(definitions, options),
         inliner: Inliner::default(),
         unoptimised: options.optimise.then(unoptimised).transpose()?,
         program: Program::default(),
@@ -100,20 +94,10 @@ impl<'u> Generator<'_, 'u> {
                 .and_then(|()| self.define(procedure.id, &procedure.facts)))
             .map_err(|error| procedure.definition.place(error))?;
         }
-        let mut initialisers = Vec::new();
         while let Some((data, definition)) = self.symbols.wanted.pop() {
-            initialisers
-                .extend(self.global(data, definition).map_err(|error| definition.place(error))?);
+            let id = self.global(data, definition).map_err(|error| definition.place(error))?;
+            self.program.initialisers.extend(id.map(|id| (data, id)));
         }
-        let Some(unit) =
-            self.symbols.definitions.units.first().filter(|_| !initialisers.is_empty())
-        else {
-            return Ok(());
-        };
-        self.program.initialise =
-            Some(self.subroutine(unit, "fortlift.initialise", |cx, plan| {
-                initialisers.iter().try_for_each(|id| cx.f.call(*id, plan, &[]).map(drop))
-            })?);
         Ok(())
     }
 
@@ -125,10 +109,10 @@ impl<'u> Generator<'_, 'u> {
         let Definition { unit, operation, .. } = definition;
         let name = operation.text("sym_name")?;
         if operation.opcode == Opcode::Global {
-            let is_named = self.symbols.options.is_hosted
-                && !operation.is_internal()
-                && names::is_for_hosts(name);
-            if is_named || self.symbols.externals.is_exported(symbol) {
+            // Each file has its own copy of a literal, and of what describes Flang's own types.
+            let is_copy = name.starts_with("_QQ") || names::is_intrinsic(name);
+            let is_shared = definition.strength == Strength::Shared && is_copy;
+            if self.symbols.options.is_open && !operation.is_internal() && !is_shared {
                 self.symbols.global(self.module, unit, name)?;
             }
             return Ok(None);
@@ -138,7 +122,6 @@ impl<'u> Generator<'_, 'u> {
         let id =
             self.module.declare_function(symbol, Linkage::Export, &signature.plan.signature())?;
         let facts = Facts::new(unit, operation, signature.delivery, self.symbols.options.optimise)?;
-        self.program.main = self.program.main.or((symbol == "main").then_some(id));
         Ok(Some(Procedure { definition, id, signature, facts }))
     }
 
@@ -156,16 +139,8 @@ impl<'u> Generator<'_, 'u> {
         let symbol = unit.symbol(operation.text("sym_name")?);
         let (description, is_complete) =
             global_data(unit, operation, self.symbols.definitions.least_size(&symbol))?;
-        match description.init {
-            _ if self.symbols.externals.is_exported(&symbol) => {}
-            Init::Zeros { size } if size >= LARGE => {
-                self.program.zeroed.push((symbol.clone(), size))
-            }
-            _ => {
-                self.module.declare_data(&symbol, Linkage::Local, true, false)?;
-                self.module.define_data(data, &description)?;
-            }
-        }
+        self.module.declare_data(&symbol, Linkage::Local, true, false)?;
+        self.module.define_data(data, &description)?;
         let name = format!("fortlift.initialise.{symbol}");
         let complete =
             || self.subroutine(unit, &name, |cx, _| lower::initialiser(cx, operation, data));

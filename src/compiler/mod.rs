@@ -9,12 +9,14 @@
 
 mod analysis;
 mod build;
+mod cache;
 mod fir;
 mod flags;
 mod flang;
 mod generate;
 mod link;
 mod lower;
+mod object;
 mod passes;
 mod pipeline;
 mod scratch;

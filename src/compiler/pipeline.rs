@@ -8,13 +8,13 @@ use super::passes::inline::Inliner;
 use super::passes::{block_parameters, concurrent, dead_code, loop_registers, records, x87};
 use crate::error::{Result, error};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub struct Options {
     pub optimise: bool,
     /// Whether kernels may combine real and complex numbers in any order.
     pub reassociate: bool,
-    /// Whether the host may name any procedure, module variable or derived type.
-    pub is_hosted: bool,
+    /// Whether other files, a library or the host may name any procedure, variable or derived type.
+    pub is_open: bool,
     /// The stage at which the program is wanted as text, and not to be run.
     pub listing: Option<Stage>,
 }
@@ -69,7 +69,7 @@ fn expand_x87(function: &mut Function) -> Result<()> {
 }
 
 /// A point in the pipeline, at which the program can be listed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Stage(usize);
 
 impl Stage {

@@ -45,6 +45,8 @@ pub use runtime::FlangRuntime;
 #[cfg(feature = "compiler")]
 pub(crate) use {
     foreign::unloading,
+    gfortran::loader::file_at as library_at,
+    jit::image,
     runtime::{cache::private_cache, link::compilers as c_compilers},
 };
 #[cfg(feature = "jit")]

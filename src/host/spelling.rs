@@ -13,6 +13,8 @@ pub(super) fn procedure(symbol: &str) -> Cow<'_, str> {
         return "MAIN".into();
     } else if let Some(parts) = symbol.strip_prefix("_Q") {
         // Capitals mark a module, a submodule, a host and the procedure. A main program has no name.
+        // Those of several files that have the same name are numbered.
+        let parts = parts.split('.').next().unwrap_or(parts);
         parts.split(['M', 'S', 'F', 'P']).filter(|part| !part.is_empty()).collect()
     } else if let Some(parts) = symbol.strip_prefix("__").and_then(|it| it.split_once("_MOD_")) {
         vec![parts.0, parts.1]

@@ -20,11 +20,34 @@ pub(super) fn eh_frame<'u, W: Writer>(
     common.fde_address_encoding = encoding;
     let (mut table, mut section) = (FrameTable::default(), EhFrame(writer));
     let common = table.add_cie(common);
-    for (address, unwind) in functions {
-        table.add_fde(common, entry(address, unwind));
-    }
-    let written = table.write_eh_frame(&mut section);
-    written.map(|()| section.0).map_err(|cause| error!(Module, "cannot write .eh_frame: {cause}"))
+    let write = || {
+        for (address, unwind) in functions {
+            match *unwind {
+                Unwind::Described(ref info) => table.add_fde(common, info.to_fde(address)),
+                Unwind::FramePointer(length) => table.add_fde(common, by_pointer(address, length)),
+                #[cfg(feature = "compiler")]
+                Unwind::Encoded(ref bytes) => {
+                    // The common entry has its length first. In the other, two words precede the address.
+                    let at =
+                        bytes.first_chunk().map_or(0, |it| u32::from_ne_bytes(*it)) as usize + 12;
+                    section.write(&bytes[..at])?;
+                    section.write_eh_pointer(address, encoding, 8)?;
+                    section.write(&bytes[at + 8..])?;
+                }
+            }
+        }
+        table.write_eh_frame(&mut section)
+    };
+    write().map(|()| section.0).map_err(|cause| error!(Module, "cannot write .eh_frame: {cause}"))
+}
+
+/// What [`Unwind::Encoded`] holds. It serves only sections whose addresses are absolute.
+#[cfg(feature = "compiler")]
+pub(super) fn encode(isa: &dyn TargetIsa, unwind: &Unwind) -> Result<Vec<u8>> {
+    use cranelift_codegen::gimli::{DW_EH_PE_absptr, NativeEndian, write::EndianVec};
+    let (only, section) =
+        ([(Address::Constant(0), unwind)], EndianVec::new(NativeEndian::default()));
+    eh_frame(isa, DW_EH_PE_absptr, only.into_iter(), section).map(EndianVec::into_vec)
 }
 
 /// The frame of code that came as bytes, if it starts with `push rbp; mov rbp, rsp`.
@@ -35,15 +58,10 @@ pub(super) fn recognise(code: &[u8], triple: &Triple) -> Option<Unwind> {
     u32::try_from(code.len()).ok().filter(|_| is_known).map(Unwind::FramePointer)
 }
 
-fn entry(address: Address, unwind: &Unwind) -> FrameDescriptionEntry {
-    match *unwind {
-        Unwind::Described(ref info) => info.to_fde(address),
-        Unwind::FramePointer(length) => {
-            let mut entry = FrameDescriptionEntry::new(address, length);
-            entry.add_instruction(1, CallFrameInstruction::CfaOffset(16));
-            entry.add_instruction(1, CallFrameInstruction::Offset(X86_64::RBP, -16));
-            entry.add_instruction(4, CallFrameInstruction::CfaRegister(X86_64::RBP));
-            entry
-        }
-    }
+fn by_pointer(address: Address, length: u32) -> FrameDescriptionEntry {
+    let mut entry = FrameDescriptionEntry::new(address, length);
+    entry.add_instruction(1, CallFrameInstruction::CfaOffset(16));
+    entry.add_instruction(1, CallFrameInstruction::Offset(X86_64::RBP, -16));
+    entry.add_instruction(4, CallFrameInstruction::CfaRegister(X86_64::RBP));
+    entry
 }

@@ -33,7 +33,7 @@ macro_rules! options {
 impl Builder {
     pub(super) fn new() -> Self {
         let mut build = Build::new().optimise(true);
-        build.is_hosted = true;
+        build.outside.is_hosted = true;
         Self(build)
     }
 
@@ -107,7 +107,7 @@ impl Builder {
             .filter(|it| it.module().is_some())
             .filter_map(|it| it.path.parent());
         build = folders.map(|folder| Path::new(".").join(folder)).fold(build, Build::include);
-        build.loaded = Some(library.clone());
+        build.outside.loaded = Some(library.clone());
         let code = Code::Library {
             library: library.clone(),
             descriptions: (build, Default::default()).into(),

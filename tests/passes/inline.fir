@@ -15,21 +15,21 @@
 // After inline -O
 // ; u0:1 = twice
 // function u0:1(i32) -> i32 system_v {
-// block0(v0: i32):
-//     v1 = iadd v0, v0
-//     return v1
+//                                 block0(v0: i32):
+// @0000                               v1 = iadd v0, v0
+// @0000                               return v1
 // }
 // ; u0:0 = caller
 // ; u0:1 = twice
 // function u0:0(i32) -> i32 system_v {
 //     sig0 = (i32) -> i32 system_v
 //     fn0 = u0:1 sig0
-// block0(v0: i32):
-//     jump block1
-// block1:
-//     v3 = iadd.i32 v0, v0
-//     jump block2(v3)
-// block2(v2: i32):
-//     v1 -> v2
-//     return v1
+//                                 block0(v0: i32):
+// @0000                               jump block1
+//                                 block1:
+//                                     v3 = iadd.i32 v0, v0
+//                                     jump block2(v3)
+//                                 block2(v2: i32):
+//                                     v1 -> v2
+// @0000                               return v1
 // }

@@ -18,8 +18,8 @@
 //     ss0 = explicit_slot 128, align = 16
 //     sig0 = (i64, i64, i64, i64) preserve_all
 //     fn0 = colocated u0:1 sig0
-// block0(v0: i64, v1: i64):
-//     v6 = stack_addr.i64 ss0
-//     call fn0(v6, v0, v1, v0)
-//     return
+//                                 block0(v0: i64, v1: i64):
+//                                     v6 = stack_addr.i64 ss0
+//                                     call fn0(v6, v0, v1, v0)
+// @0000                               return
 // }

@@ -1,17 +1,15 @@
 //! Links the files of a program: which definition each name stands for.
 
 use std::collections::{BTreeMap, HashMap, HashSet, btree_map::Entry};
-use std::rc::Rc;
 
-use cranelift_module::Init;
+use serde::{Deserialize, Serialize};
 
-use super::{Plans, Rules, Unit, global_data, names};
-use crate::abi::CallPlan;
+use super::{Unit, names};
 use crate::compiler::fir::{Opcode, Operation};
 use crate::error::{Error, Result, error};
 
 /// Of two definitions of a symbol, the stronger is used.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Strength {
     /// A COMMON block with no initial values.
     Common,
@@ -42,10 +40,12 @@ impl Definition<'_> {
     pub fn place(&self, error: Error) -> Error {
         self.unit.fir.place(self.operation, error)
     }
+}
 
-    fn is_external(&self, opcode: Opcode) -> bool {
-        self.operation.opcode == opcode && !self.operation.is_internal()
-    }
+/// `first` is the file of FIR that has the other definition.
+pub fn defined_twice(name: &str, first: &str) -> Error {
+    let what = if name == "_QQmain" { "the main program".into() } else { names::describe(name) };
+    error!(InvalidProgram, "{what} is already defined, in {first}")
 }
 
 impl<'u> Definitions<'u> {
@@ -93,16 +93,7 @@ impl<'u> Definitions<'u> {
             Entry::Vacant(entry) => _ = entry.insert(new),
             Entry::Occupied(mut old) if old.get().strength < strength => _ = old.insert(new),
             Entry::Occupied(old) if strength == Strength::Unique => {
-                let what = if name == "_QQmain" {
-                    "the main program".into()
-                } else {
-                    names::describe(name)
-                };
-                return Err(error!(
-                    InvalidProgram,
-                    "{what} is already defined, in {}",
-                    old.get().unit.fir.name
-                ));
+                return Err(defined_twice(name, &old.get().unit.fir.name));
             }
             Entry::Occupied(_) => {}
         }
@@ -118,7 +109,7 @@ impl<'u> Definitions<'u> {
         });
     }
 
-    /// Each symbol of the user's that the program names and does not define, with FIR's name for it
+    /// Each symbol that the files name and do not define, with FIR's name for it
     /// and the first operation that has it.
     pub fn undefined(&self) -> BTreeMap<String, (&'u str, Definition<'u>)> {
         let mut all = BTreeMap::new();
@@ -129,10 +120,9 @@ impl<'u> Definitions<'u> {
                 } else {
                     "callee"
                 });
-                let is_users =
-                    |name: &&str| !name.starts_with("llvm.") && !name.starts_with("_Fortran");
+                let is_symbol = |name: &&str| !name.starts_with("llvm.");
                 if let Some(name) =
-                    name.filter(is_users).filter(|name| self.get(&unit.symbol(name)).is_none())
+                    name.filter(is_symbol).filter(|name| self.get(&unit.symbol(name)).is_none())
                 {
                     let user = Definition { unit, operation, strength: Strength::Shared };
                     all.entry(unit.symbol(name)).or_insert((name, user));
@@ -157,32 +147,5 @@ impl<'u> Definitions<'u> {
     /// Each symbol, and the definition that it stands for.
     pub fn all(&self) -> impl Iterator<Item = (&str, Definition<'u>)> {
         self.chosen.iter().map(|(symbol, definition)| (symbol.as_str(), *definition))
-    }
-
-    /// The procedures that a library may name, and how it would call them.
-    pub fn external_procedures(&self) -> Result<Vec<(&str, Rc<CallPlan>)>> {
-        let mut plans = Plans::default();
-        let external = self
-            .all()
-            .filter(|(symbol, own)| own.is_external(Opcode::Function) && *symbol != "main");
-        let planned = external.map(|(symbol, own)| {
-            let signature = own.unit.signature_of(
-                &mut plans,
-                own.operation,
-                Rules::new(own.operation.binds_c()),
-            );
-            Ok((symbol, signature.map_err(|error| own.place(error))?.plan))
-        });
-        planned.collect()
-    }
-
-    /// The first contents of a variable that a library may name. The program's initialisation
-    /// completes them.
-    pub fn external_variable(&self, symbol: &str) -> Result<Option<Init>> {
-        let Some(own) = self.get(symbol).filter(|own| own.is_external(Opcode::Global)) else {
-            return Ok(None);
-        };
-        let data = global_data(own.unit, own.operation, self.least_size(symbol));
-        Ok(Some(data.map_err(|error| own.place(error))?.0.init))
     }
 }

@@ -11,7 +11,7 @@ mod signatures;
 mod unit;
 
 pub use constants::{global_data, string_bytes};
-pub use definitions::{Definition, Definitions, Strength};
+pub use definitions::{Definition, Definitions, Strength, defined_twice};
 pub use function::{Facts, is_automatic};
 pub use holdings::Held;
 pub use layout::Representation;

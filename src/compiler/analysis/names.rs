@@ -24,13 +24,19 @@ pub fn is_type_info(name: &str) -> bool {
     name.starts_with("_Q") && name.contains("E.")
 }
 
+/// Whether it is part of one of Flang's own modules.
+pub fn is_intrinsic(name: &str) -> bool {
+    let modules = ["__", "iso_c_binding", "iso_fortran_env", "ieee_"];
+    name.strip_prefix("_QM").is_some_and(|rest| modules.iter().any(|own| rest.starts_with(own)))
+}
+
 /// Whether a global is a variable, a COMMON block or a type's description, in the user's own source.
 pub fn is_for_hosts(name: &str) -> bool {
     let Some(rest) = name.strip_prefix("_QM") else {
         return !name.starts_with("_Q") || name.starts_with("_QC");
     };
-    let (module, entity) = rest.split_at(rest.find(char::is_uppercase).unwrap_or_default());
-    !["__", "iso_c_binding", "iso_fortran_env", "ieee_"].iter().any(|own| module.starts_with(own))
+    let entity = &rest[rest.find(char::is_uppercase).unwrap_or_default()..];
+    !is_intrinsic(name)
         && entity
             .strip_prefix('E')
             .is_some_and(|it| !it.starts_with(['C', '.']) || it.starts_with(".dt."))

@@ -10,8 +10,7 @@ use std::{
 };
 
 use super::release::{self, NEEDED};
-use crate::compiler::fir::MAX_BYTES;
-
+use crate::compiler::{cache, fir::MAX_BYTES};
 use crate::error::{Result, ensure, error};
 
 pub struct Translation {
@@ -64,8 +63,7 @@ pub struct Flang {
 impl Flang {
     pub fn find() -> Result<Self> {
         let program = find_flang()?;
-        let stamp =
-            program.metadata().ok().and_then(|file| Some((file.len(), file.modified().ok()?)));
+        let stamp = cache::stamp(&program);
         // These releases need no options, and asking the driver would add a third to the time of a
         // small program. Their release is checked later, in the FIR.
         if program.ends_with("flang-21") || program.ends_with("flang-22") {

@@ -3,7 +3,6 @@
 use std::{env, ops::RangeInclusive};
 
 use super::Input;
-use crate::compiler::fir::Module;
 use crate::error::{Result, ensure, error};
 use crate::host::FlangRuntime;
 
@@ -17,23 +16,32 @@ pub fn supported(identity: &str) -> Option<u32> {
     (name.contains("flang") && SUPPORTED.contains(&release)).then_some(release)
 }
 
-/// `None` for FIR that no Flang wrote.
-fn of_unit(input: &Input, unit: &Module) -> Result<Option<u32>> {
-    let author = match unit.root().attribute("llvm.ident").and_then(|text| text.name()) {
-        Some(identity) if let Some(release) = supported(identity) => return Ok(Some(release)),
-        Some(identity) => identity,
+/// The compiler that FIR names, near its end. A quotation mark in a string would be escaped.
+pub(super) fn author(text: &[u8]) -> Option<String> {
+    let after =
+        |key: &[u8]| Some(&text[text.windows(key.len()).rposition(|it| it == key)? + key.len()..]);
+    match after(b"llvm.ident = \"").and_then(|rest| rest.split(|byte| *byte == b'"').next()) {
+        Some(identity) => Some(String::from_utf8_lossy(identity).into()),
         // Every Flang writes this, and the older ones no name.
-        None if unit.root().has("fir.kindmap") => "Flang 19 or older",
+        None => after(b"fir.kindmap = \"").map(|_| "Flang 19 or older".into()),
+    }
+}
+
+/// `None` for FIR that no Flang wrote.
+fn of_input(input: &Input) -> Result<Option<u32>> {
+    let author = match &input.summary.author {
+        Some(author) if let Some(release) = supported(author) => return Ok(Some(release)),
+        Some(author) => author,
         None => return Ok(None),
     };
     Err(error!(Unsupported, "it is from {author}, but `fortlift run` needs {NEEDED}")
         .in_file(&input.name))
 }
 
-pub fn runtime_for(inputs: &[Input], units: &[Module]) -> Result<FlangRuntime> {
+pub fn runtime_for(inputs: &[Input]) -> Result<FlangRuntime> {
     let mut releases = Vec::new();
-    for (input, unit) in inputs.iter().zip(units) {
-        releases.extend(of_unit(input, unit)?.map(|release| (&input.name, release)));
+    for input in inputs {
+        releases.extend(of_input(input)?.map(|release| (&input.name, release)));
     }
     let Some(&(name, release)) = releases.first() else { return FlangRuntime::discover() };
     if let Some((other_name, other)) = releases.iter().find(|(_, other)| *other != release) {

@@ -8,34 +8,35 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::{panic, thread};
 
-use super::cache::{Entry, Key};
 use super::modules::{Contents, Leftovers};
-use super::process::Process;
-use super::{scan::Scan, sources::File};
-use crate::diagnostic::Diagnostic;
+use super::session::{Input, Request, Run};
 use crate::error::{Result, error};
 
-pub struct Job<'a> {
-    pub file: &'a File,
-    pub scan: Scan,
+/// Starting Flang costs as much as this many bytes of source.
+const RUN_BYTES: usize = 8 << 10;
+
+pub struct Job {
+    request: Request,
     /// What the scan showed, and what runs have shown since.
     pub makes: BTreeSet<String>,
     pub uses: BTreeSet<String>,
-    pub is_doubted: bool,
+    is_doubted: bool,
     /// `None` if one that it needs has failed, or it is in a cycle.
     pub run: Option<Run>,
 }
 
-pub struct Run {
-    pub key: Key,
-    pub entry: Entry,
-    pub has_succeeded: bool,
-    pub diagnostics: Vec<Diagnostic>,
-    pub process: Option<Process>,
+impl Job {
+    pub fn new(request: Request) -> Self {
+        let (makes, uses) = (request.scan.makes.clone(), request.scan.uses.clone());
+        Self { request, makes, uses, is_doubted: false, run: None }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.request.file.name
+    }
 }
 
-/// Gives the run of a source that sees these modules, which may be the earlier one.
-pub type Runner<'r> = dyn Fn(&Job, &Contents, Option<Run>) -> Result<Run> + Sync + 'r;
+type Ready<'r> = dyn Fn(&Input) + Sync + 'r;
 
 #[derive(Clone)]
 enum State {
@@ -78,12 +79,12 @@ pub fn cycle_from(
 pub fn run_all(
     jobs: &mut [Job],
     leftovers: &Leftovers,
-    runner: &Runner,
+    ready: &Ready,
     progress: &(dyn Fn(usize) + Sync),
 ) -> Result<()> {
     // Each pass puts at least one more source right, unless two make the same module.
     for _ in 0..3 * jobs.len() + 1 {
-        pass(jobs, leftovers, runner, progress)?;
+        pass(jobs, leftovers, ready, progress)?;
         if !learn(jobs, leftovers) {
             return Ok(());
         }
@@ -100,14 +101,14 @@ fn learn(jobs: &mut [Job], leftovers: &Leftovers) -> bool {
     for job in jobs.iter_mut() {
         let Some(run) = &job.run else { continue };
         if run.has_succeeded {
-            let made = run.entry.made.keys().cloned().collect();
+            let made = run.made.keys().cloned().collect();
             was_left |=
                 job.makes.symmetric_difference(&made).any(|name| leftovers.first(name).is_some());
             job.makes = made;
         }
         // As in "Cannot parse module file for submodule 'b' of module 'a'".
         let missing =
-            run.diagnostics.iter().filter_map(|it| it.text.split_once("module file for "));
+            run.input.diagnostics.iter().filter_map(|it| it.text.split_once("module file for "));
         for (_, names) in missing {
             let names = names.split(": ").next().unwrap_or_default().split('\'').skip(1).step_by(2);
             job.uses.insert(
@@ -139,10 +140,11 @@ fn doubt_cycles(jobs: &mut [Job]) -> bool {
 fn pass(
     jobs: &mut [Job],
     leftovers: &Leftovers,
-    runner: &Runner,
+    ready: &Ready,
     progress: &(dyn Fn(usize) + Sync),
 ) -> Result<()> {
     let needs = needs(jobs);
+    let order = by_urgency(jobs, &needs);
     // An outdated file must not stand in for a module of the sources, so an empty one hides it.
     let outdated =
         jobs.iter().flat_map(|job| &job.makes).filter(|name| leftovers.first(name).is_some());
@@ -155,7 +157,7 @@ fn pass(
         loop {
             let mut all = states.lock().unwrap_or_else(PoisonError::into_inner);
             let at = loop {
-                match next(&all, &needs) {
+                match next(&order, &all, &needs) {
                     Some(at) => break at,
                     None if !all.iter().any(|it| matches!(it, State::Running)) => return Ok(()),
                     None => all = changed.wait(all).unwrap_or_else(PoisonError::into_inner),
@@ -180,11 +182,16 @@ fn pass(
                 let hidden = outdated.iter().filter(|name| !job.makes.contains(*name));
                 let mut given: Contents = hidden.map(|name| (name.clone(), [].into())).collect();
                 given.extend(visible.clone());
-                let run = runner(job, &given, earlier.take())?;
-                let run = job.run.insert(run);
+                let mut request = job.request.clone();
+                (request.makes, request.modules) = (job.makes.clone(), given);
+                let earlier = earlier.take().filter(|run| request.is_answered_by(run));
+                let is_new = earlier.is_none();
+                let run = job.run.insert(earlier.map_or_else(|| request.run(), Ok)?);
                 if run.has_succeeded {
-                    visible.extend(run.entry.made.clone());
+                    visible.extend(run.made.clone());
                     ending.state = State::Done(visible);
+                    drop(ending);
+                    is_new.then(|| ready(&run.input));
                 }
             }
             progress(finished.fetch_add(1, Ordering::Relaxed) + 1);
@@ -206,10 +213,27 @@ fn pass(
     })
 }
 
+/// The jobs, by the bytes of source in the longest chain that waits for each.
+fn by_urgency(jobs: &[Job], needs: &[BTreeSet<usize>]) -> Vec<usize> {
+    let own = |at: usize| jobs[at].request.file.text.len() + RUN_BYTES;
+    let (mut chains, mut users) = (Vec::from_iter((0..jobs.len()).map(own)), vec![0; jobs.len()]);
+    needs.iter().flatten().for_each(|at| users[*at] += 1);
+    let mut known: Vec<_> = (0..jobs.len()).filter(|at| users[*at] == 0).collect();
+    while let Some(user) = known.pop() {
+        for &at in &needs[user] {
+            (chains[at], users[at]) = (chains[at].max(own(at) + chains[user]), users[at] - 1);
+            known.extend((users[at] == 0).then_some(at));
+        }
+    }
+    let mut order = Vec::from_iter(0..jobs.len());
+    order.sort_by_key(|at| std::cmp::Reverse(chains[*at]));
+    order
+}
+
 /// A job that can start.
-fn next(states: &[State], needs: &[BTreeSet<usize>]) -> Option<usize> {
+fn next(order: &[usize], states: &[State], needs: &[BTreeSet<usize>]) -> Option<usize> {
     let is_over = |at: &usize| matches!(states[*at], State::Done(_) | State::Failed);
-    (0..states.len())
+    (order.iter().copied())
         .find(|at| matches!(states[*at], State::Waiting) && needs[*at].iter().all(is_over))
 }
 

@@ -23,13 +23,6 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn bytes(&self) -> Option<u64> {
-        match &self.text {
-            Some(text) => Some(text.len() as u64),
-            None => self.path.metadata().ok().map(|file| file.len()),
-        }
-    }
-
     pub fn contents(&self) -> Option<Vec<u8>> {
         self.text.clone().or_else(|| read_file(&self.path).ok())
     }

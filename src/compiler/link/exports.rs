@@ -9,12 +9,11 @@ use std::{
     sync::atomic::{AtomicPtr, Ordering},
 };
 
-use cranelift_codegen::ir::{InstBuilder, MemFlagsData, condcodes::IntCC, types::I64};
-use cranelift_module::{FuncId, FuncOrDataId, Init};
+use cranelift_module::{FuncOrDataId, Linkage};
 use memmap2::{MmapMut, MmapRaw};
 
-use crate::abi::CallPlan;
-use crate::compiler::analysis::Definitions;
+use super::table::Table;
+use crate::abi::Prototype;
 use crate::error::{Result, error};
 use crate::host::Jit;
 
@@ -52,27 +51,30 @@ pub struct Exports {
 impl Exports {
     /// Offers every external procedure. One may take the place of a library's own, such as LAPACK's
     /// `xerbla`.
-    pub fn add_procedures(&mut self, jit: &mut Jit, program: &Definitions<'_>) -> Result<()> {
-        let mut forwarders = Vec::new();
-        for (symbol, plan) in program.external_procedures()? {
-            let target = Box::default();
-            forwarders.push((symbol, forward(jit, symbol, &plan, &target)?));
+    pub fn add_procedures(&mut self, jit: &mut Jit, program: &Table<'_>) -> Result<()> {
+        let too_early = jit.define("run.too_early", &Prototype::new([]), |f, _| {
+            f.fail_if(1, "a library called the program while it was being loaded", &[])
+                .map(|()| None)
+        })?;
+        let (too_early, mut code) = (jit.address(too_early)?.cast_mut(), Vec::new());
+        for symbol in program.procedures() {
+            let target = Box::new(AtomicPtr::new(too_early));
+            code.extend(forwarder(ptr::from_ref(&*target).expose_provenance() as u64));
             self.targets.push((symbol.into(), target));
         }
-        for (symbol, id) in forwarders {
-            self.addresses.insert(symbol.into(), jit.address(id)?.expose_provenance());
-        }
+        let signature = jit.module().make_signature();
+        let id = jit.module().declare_function("run.forward", Linkage::Local, &signature)?;
+        jit.module().define_function_bytes(id, 16, &code, &[])?;
+        let addresses = (jit.address(id)?.expose_provenance()..).step_by(FORWARDER_BYTES);
+        self.addresses.extend(self.targets.iter().map(|(symbol, _)| symbol.clone()).zip(addresses));
         Ok(())
     }
 
     /// Offers the variable of that name, if the program has one.
-    pub fn add_variable(&mut self, symbol: &str, program: &Definitions<'_>) -> Result<()> {
-        let variable = match program.external_variable(symbol)? {
-            Some(_) if self.addresses.contains_key(symbol) => return Ok(()),
-            Some(Init::Bytes { contents }) => Variable::new(symbol, contents.len(), &contents)?,
-            Some(zeros) => Variable::new(symbol, zeros.size(), &[])?,
-            None => return Ok(()),
-        };
+    pub fn add_variable(&mut self, symbol: &str, program: &Table<'_>) -> Result<()> {
+        let data = program.variable(symbol).filter(|_| !self.addresses.contains_key(symbol));
+        let Some(data) = data else { return Ok(()) };
+        let variable = Variable::new(symbol, program.size(symbol), &data.start)?;
         self.addresses.insert(symbol.into(), variable.1.as_ptr().expose_provenance());
         self.variables.push(variable);
         Ok(())
@@ -89,12 +91,20 @@ impl Exports {
     }
 }
 
-fn forward(jit: &mut Jit, symbol: &str, plan: &CallPlan, target: &AtomicPtr<u8>) -> Result<FuncId> {
-    jit.define_planned(&format!("run.forward.{symbol}"), plan, |f, arguments| {
-        let target = f.ins().iconst(I64, ptr::from_ref(target).expose_provenance() as i64);
-        let code = f.ins().load(I64, MemFlagsData::trusted(), target, 0);
-        let is_early = f.ins().icmp_imm_u(IntCC::Equal, code, 0);
-        f.fail_if(is_early, "a library called the program while it was being loaded", &[])?;
-        f.call(code, plan, arguments)
-    })
+const FORWARDER_BYTES: usize = 24;
+
+/// Code that jumps to the address in a word, and leaves the arguments as they are. On other
+/// processors than these, no library is given the program's symbols.
+fn forwarder(word: u64) -> Vec<u8> {
+    let word = word.to_le_bytes();
+    let mut code = if cfg!(target_arch = "aarch64") {
+        // ldr x16, 16; ldr x16, [x16]; br x16; nop
+        let jump = [0x5800_0090_u32, 0xf940_0210, 0xd61f_0200, 0xd503_201f].map(u32::to_le_bytes);
+        [jump.as_flattened(), &word].concat()
+    } else {
+        // mov r11, word; jmp [r11]
+        [&b"\x49\xbb"[..], &word, b"\x41\xff\x23"].concat()
+    };
+    code.resize(FORWARDER_BYTES, 0);
+    code
 }

@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 use std::path::{self, Path, PathBuf};
 
-use super::{exports::Exports, loader};
-use crate::compiler::{analysis::Definitions, lower::Externals};
+use super::{exports::Exports, loader, table::Table};
 use crate::error::{Result, error};
 use crate::host::{FlangRuntime, Jit, Library, inspect};
 
@@ -27,7 +26,7 @@ impl Libraries {
         runtime: FlangRuntime,
         paths: &[PathBuf],
         jit: &mut Jit,
-        program: &Definitions<'_>,
+        program: &Table<'_>,
     ) -> Result<Self> {
         // SAFETY: it is the system's, and has no initialiser that matters. Some systems lack it.
         let compiler_support = unsafe { Library::open("libgcc_s.so.1") }.ok();
@@ -41,12 +40,7 @@ impl Libraries {
     }
 
     /// `seen` has the files that earlier libraries brought.
-    fn add(
-        &mut self,
-        path: &Path,
-        program: &Definitions<'_>,
-        seen: &mut HashSet<PathBuf>,
-    ) -> Result<()> {
+    fn add(&mut self, path: &Path, program: &Table<'_>, seen: &mut HashSet<PathBuf>) -> Result<()> {
         let (mut path, mut runtime) = (path.to_owned(), None);
         // The loader looks for a bare name among the system's libraries, which do not use Flang.
         if path.components().count() != 1 || path.exists() {
@@ -114,21 +108,25 @@ impl Drop for Libraries {
     }
 }
 
-impl Externals for Libraries {
-    fn linked_size(&self, symbol: &str) -> Option<u64> {
+impl Libraries {
+    /// The most bytes that a symbol can have, if one of the user's libraries defines it.
+    pub(super) fn linked_size(&self, symbol: &str) -> Option<u64> {
         // A library also offers the symbols of the C library, as the runtime does.
         let mut addresses = self.of_user().filter_map(|library| library.symbol(symbol));
         let address = addresses.find(|address| Some(*address) != self.runtime.symbol(symbol))?;
         Some(size_of_symbol(address).unwrap_or(u64::MAX))
     }
 
-    fn exists(&self, symbol: &str) -> bool {
+    /// Whether those libraries, Flang's runtime or the C library have it.
+    pub(super) fn exists(&self, symbol: &str) -> bool {
         let mut libraries = self.of_user().chain(&self.compiler_support);
         self.runtime.symbol(symbol).is_some()
             || libraries.any(|library| library.symbol(symbol).is_some())
     }
 
-    fn is_exported(&self, symbol: &str) -> bool {
+    /// Whether the user's libraries can name this symbol of the program. A variable's memory is then
+    /// already there.
+    pub(super) fn is_exported(&self, symbol: &str) -> bool {
         self.exports.addresses.contains_key(symbol)
     }
 }

@@ -1,11 +1,13 @@
 //! Gives a compiled program its memory and its libraries.
 #![allow(unsafe_code)]
 
-pub mod address_space;
+mod address_space;
 mod automatic_stack;
 mod exports;
 mod libraries;
-pub mod objects;
+mod objects;
+mod resolve;
+mod table;
 cfg_select! {
     all(target_os = "linux", target_env = "gnu", target_endian = "little",
         any(target_arch = "x86_64", target_arch = "aarch64")) => {
@@ -18,18 +20,31 @@ cfg_select! {
     }
 }
 
-use std::ffi::c_char;
-use std::sync::{Mutex, Once, PoisonError};
+use std::ffi::{OsString, c_char};
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
-use cranelift_module::{FuncId, FuncOrDataId};
+use cranelift_module::FuncOrDataId;
 
-use super::{generate::Program, lower::AUTOMATIC_STACK};
+use super::lower::AUTOMATIC_STACK;
 use crate::error::{Result, error};
-use crate::host::{Callable, FlangRuntime, FunctionType, Jit};
-use exports::Variable;
-pub use libraries::Libraries;
+use crate::host::{Callable, FlangRuntime, FunctionType, Jit, Library};
+use libraries::Libraries;
+use resolve::Resolved;
+pub use table::Table;
 
 type Main = fn(i32, *const *const c_char, *const *const c_char) -> i32;
+
+/// What a program is linked with.
+#[derive(Clone, Debug, Default)]
+pub struct Outside {
+    pub libraries: Vec<PathBuf>,
+    pub linker_inputs: Vec<OsString>,
+    /// A library that was built from these sources. The build then only describes their types.
+    pub loaded: Option<Library>,
+    /// Whether the host may name any procedure, module variable or derived type.
+    pub is_hosted: bool,
+}
 
 /// A linked program. Dropping it frees its code and its variables, and unloads its libraries.
 #[derive(Debug)]
@@ -37,25 +52,32 @@ pub struct Executable {
     /// First to be dropped, since a library's finalisers may call the program.
     libraries: Libraries,
     jit: Mutex<Jit>,
-    large_globals: Vec<Variable>,
-    initialise: (Option<FuncId>, Once),
-    main: Option<FuncId>,
+    program: Resolved,
+    initialised: Once,
 }
 
 impl Executable {
-    pub(super) fn new(libraries: Libraries, mut jit: Jit, program: &Program) -> Result<Self> {
+    pub(super) fn link(table: &Table, runtime: FlangRuntime, outside: &Outside) -> Result<Self> {
+        let code_bytes = address_space::share(16).min(1 << 30);
+        let mut jit = Jit::new()?.with_near_code(code_bytes)?.with_runtime(&runtime);
+        let linked = objects::link(&outside.linker_inputs, table)?;
+        let paths: Vec<_> =
+            linked.iter().map(|(_, path)| path).chain(&outside.libraries).cloned().collect();
+        let mut libraries = Libraries::load(runtime, &paths, &mut jit, table)?;
+        drop(linked);
+        libraries.loaded = outside.loaded.clone();
+        let program = resolve::resolve(table, &libraries, &mut jit, outside.is_hosted)?;
         jit = libraries
             .supply(jit)
             .with_symbol(AUTOMATIC_STACK, automatic_stack::limits as *const u8);
-        let large = program.zeroed.iter().map(|(symbol, size)| Variable::new(symbol, *size, &[]));
-        let large = large.collect::<Result<Vec<_>>>();
-        jit = large.iter().flatten().fold(jit, |jit, variable| variable.supply(jit));
-        // Rebound so that, after an error, it is dropped before the JIT.
-        let libraries = libraries;
-        let large_globals = large?;
-        libraries.exports.connect(&mut jit)?;
-        let (initialise, main) = ((program.initialise, Once::new()), program.main);
-        Ok(Self { libraries, jit: jit.into(), large_globals, initialise, main })
+        jit = program.large_globals.iter().fold(jit, |jit, variable| variable.supply(jit));
+        let this = Self { libraries, jit: jit.into(), program, initialised: Once::new() };
+        this.libraries.exports.connect(&mut this.lock_jit())?;
+        Ok(this)
+    }
+
+    fn lock_jit(&self) -> MutexGuard<'_, Jit> {
+        self.jit.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The stack to give a thread that runs a program: 256 MiB, or an eighth of `ulimit -v`.
@@ -70,10 +92,11 @@ impl Executable {
     ///
     /// As for [`function`](Self::function).
     pub unsafe fn main(&self) -> Result<Callable<Main>> {
-        let main = self.main.ok_or_else(|| error!(InvalidProgram, "there is no main program"))?;
-        let jit = &mut *self.jit.lock().unwrap_or_else(PoisonError::into_inner);
+        let main = self.program.procedures.get("main");
+        let (id, _) = main.ok_or_else(|| error!(InvalidProgram, "there is no main program"))?;
+        let jit = &mut *self.lock_jit();
         // With `-fdefault-integer-8` Flang gives it 64-bit integers, and uses their lower halves.
-        let function = jit.unchecked_function(main)?;
+        let function = jit.unchecked_function(*id)?;
         // SAFETY: the caller's promise.
         unsafe { self.initialise(jit) }.map(|()| function)
     }
@@ -85,34 +108,22 @@ impl Executable {
     /// The first request runs the code that gives the program's variables their initial values.
     /// The result must not be called once this executable is dropped.
     pub unsafe fn function<F: FunctionType>(&self, name: &str) -> Result<Callable<F>> {
-        let find = |jit: &mut Jit| match jit.module().get_name(name) {
-            Some(FuncOrDataId::Func(id))
-                if jit.module().declarations().get_function_decl(id).linkage.is_definable() =>
-            {
-                Ok(id)
-            }
-            _ => Err(error!(UnresolvedSymbol, "the program has no procedure `{name}`")),
-        };
-        // SAFETY: the caller's promise.
-        unsafe { self.callable(find) }
-    }
-
-    unsafe fn callable<F: FunctionType>(
-        &self,
-        find: impl FnOnce(&mut Jit) -> Result<FuncId>,
-    ) -> Result<Callable<F>> {
-        let jit = &mut *self.jit.lock().unwrap_or_else(PoisonError::into_inner);
-        let function = find(jit).and_then(|id| jit.function(id))?;
+        let (id, signature) = (self.program.procedures.get(name))
+            .ok_or_else(|| error!(UnresolvedSymbol, "the program has no procedure `{name}`"))?;
+        let jit = &mut *self.lock_jit();
+        jit.require_signature::<F>(name, signature)?;
+        let function = jit.unchecked_function(*id)?;
         // SAFETY: the caller's promise.
         unsafe { self.initialise(jit) }.map(|()| function)
     }
 
     unsafe fn initialise(&self, jit: &mut Jit) -> Result<()> {
-        if let Some(id) = self.initialise.0.filter(|_| !self.initialise.1.is_completed()) {
-            let initialise = jit.function::<fn()>(id)?;
-            // SAFETY: the caller's promise.
-            self.initialise.1.call_once(|| unsafe { initialise.call() });
-        }
+        let list = self.program.initialisers.filter(|_| !self.initialised.is_completed());
+        let Some((list, count)) = list else { return Ok(()) };
+        let list = jit.data_address(list)?.cast::<extern "C" fn()>();
+        // SAFETY: the list has so many, and the caller's promise covers running them.
+        let all = unsafe { std::slice::from_raw_parts(list, count) };
+        self.initialised.call_once(|| all.iter().for_each(|initialise| initialise()));
         Ok(())
     }
 
@@ -126,7 +137,7 @@ impl Executable {
     ///
     /// As for [`function`](Self::function).
     pub(crate) unsafe fn address_of(&self, symbol: &str) -> Result<Option<*const u8>> {
-        let jit = &mut *self.jit.lock().unwrap_or_else(PoisonError::into_inner);
+        let jit = &mut *self.lock_jit();
         // SAFETY: the caller's promise.
         unsafe { self.initialise(jit) }?;
         let declarations = jit.module().declarations();
@@ -142,7 +153,8 @@ impl Executable {
                 jit.data_address(id).map(Some)
             }
             _ => {
-                let mut mapped = self.large_globals.iter().chain(&self.libraries.exports.variables);
+                let mut mapped =
+                    self.program.large_globals.iter().chain(&self.libraries.exports.variables);
                 let linked = || self.libraries.of_user().find_map(|library| library.symbol(symbol));
                 Ok(mapped.find_map(|variable| variable.address_if_named(symbol)).or_else(linked))
             }

@@ -5,12 +5,12 @@ use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{io::ErrorKind, iter};
 
-use crate::compiler::analysis::Definitions;
+use super::table::Table;
 use crate::compiler::scratch::{Scratch, private_directory};
 use crate::error::{Result, ensure, error};
 
 /// The library, and the directory that it is in. `None` if there is nothing to link.
-pub fn link(inputs: &[OsString], program: &Definitions<'_>) -> Result<Option<(Scratch, PathBuf)>> {
+pub fn link(inputs: &[OsString], program: &Table<'_>) -> Result<Option<(Scratch, PathBuf)>> {
     if inputs.is_empty() {
         return Ok(None);
     }
@@ -21,8 +21,14 @@ pub fn link(inputs: &[OsString], program: &Definitions<'_>) -> Result<Option<(Sc
         ["-shared", "-Wl,-Bsymbolic,--no-as-needed", "-o"].map(Into::into).into();
     arguments.push(library.clone().into());
     // An archive gives only the members that something needs.
-    arguments
-        .extend(program.undefined().into_keys().flat_map(|symbol| ["-u".into(), symbol.into()]));
+    let is_users = |symbol: &&str| !symbol.starts_with("_Fortran") && !symbol.contains('.');
+    arguments.extend(
+        program
+            .undefined()
+            .into_keys()
+            .filter(is_users)
+            .flat_map(|symbol| ["-u".into(), symbol.into()]),
+    );
     for input in inputs {
         let absolute = |path: &Path| {
             path::absolute(path).map_err(|cause| error!(Load, "cannot link {path:?}: {cause}"))

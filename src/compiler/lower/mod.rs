@@ -39,4 +39,4 @@ mod vector_subscripts;
 pub use context::Context;
 pub use frame::AUTOMATIC_STACK;
 pub use function::{function, initialiser};
-pub use symbols::{Externals, Symbols, Undescribed};
+pub use symbols::Symbols;

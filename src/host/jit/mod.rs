@@ -3,6 +3,8 @@
 mod callable;
 mod code_map;
 mod group;
+#[cfg(feature = "compiler")]
+pub(crate) mod image;
 mod link;
 mod memory;
 mod module;
@@ -25,6 +27,7 @@ cfg_select! {
 use std::sync::{Arc, atomic::Ordering};
 use std::{collections::HashMap, fmt, ptr};
 
+use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_module::{DataId, FuncId, FuncOrDataId, Module};
 
 use super::{Library, define, definitions::Checked};
@@ -74,10 +77,7 @@ impl Jit {
 
     /// The same with some of Cranelift's settings changed, such as `("opt_level", "none")`.
     pub fn with_flags(flags: &[(&str, &str)]) -> Result<Self> {
-        let backend = cranelift_native::builder().map_err(|cause| {
-            error!(NoBackend, "Cranelift cannot compile for this machine: {cause}")
-        })?;
-        let isa = super::flags::isa(backend, flags)?;
+        let isa = native_isa(flags)?;
         ensure!(
             !isa.flags().is_pic() && !isa.flags().use_colocated_libcalls(),
             ArgumentValue,
@@ -113,11 +113,6 @@ impl Jit {
     }
 
     define::common_methods!();
-
-    #[cfg(feature = "compiler")]
-    pub(crate) fn definer(&mut self) -> &mut dyn crate::clif::define::Definer {
-        &mut self.module
-    }
 
     /// [`define`](Self::define) for a plan of any convention.
     pub fn define_planned(
@@ -235,13 +230,23 @@ impl Jit {
             );
         }
         let actual = &self.module.declarations().get_function_decl(id).signature;
-        let planned = self.codegen.plan(&wanted)?.signature();
+        self.require_signature::<F>(name, &actual.to_string())?;
+        self.unchecked_function(id)
+    }
+
+    pub(crate) fn require_signature<F: FunctionType>(
+        &self,
+        name: &str,
+        actual: &str,
+    ) -> Result<()> {
+        let wanted = F::prototype()?;
+        let planned = self.codegen.plan(&wanted)?.signature().to_string();
         ensure!(
-            *actual == planned,
+            actual == planned,
             ArgumentType,
             "`{name}` has the signature {actual}, but Rust calls {wanted} as {planned}"
         );
-        self.unchecked_function(id)
+        Ok(())
     }
 
     pub(crate) fn unchecked_function<F: FunctionType>(
@@ -281,6 +286,12 @@ impl Jit {
         self.require_one_release()?;
         self.linked(FuncOrDataId::Data(id))
     }
+}
+
+fn native_isa(flags: &[(&str, &str)]) -> Result<OwnedTargetIsa> {
+    let backend = cranelift_native::builder()
+        .map_err(|cause| error!(NoBackend, "Cranelift cannot compile for this machine: {cause}"))?;
+    super::flags::isa(backend, flags)
 }
 
 /// Every machine that has a JIT has 64-bit pointers.

@@ -1,4 +1,4 @@
-//! The cache of what Flang makes of each source.
+//! The cache of each source's FIR and machine code.
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::{fs, path::PathBuf, process::Command, process::Stdio};
@@ -39,7 +39,8 @@ fn cached(scratch: &Scratch, mut command: Command) -> Outcome<Command> {
 }
 
 fn entries(scratch: &Scratch) -> Outcome<Vec<PathBuf>> {
-    fs::read_dir(scratch.path().join(".cache/fortlift/sources"))?.map(|it| Ok(it?.path())).collect()
+    let all = fs::read_dir(scratch.path().join(".cache/fortlift/builds"))?.flatten();
+    Ok(all.map(|it| it.path()).filter(|it| !it.ends_with("ledger")).collect())
 }
 
 fn only_what_has_changed_is_read_again() -> Outcome {
@@ -63,7 +64,7 @@ fn only_what_has_changed_is_read_again() -> Outcome {
     assert_eq!(step(&mut command, same)?, ("180".into(), 3));
     assert_eq!(step(command.arg("--no-cache"), same)?, ("180".into(), 3));
     assert_eq!(
-        fs::metadata(scratch.path().join(".cache/fortlift/sources"))?.permissions().mode() & 0o777,
+        fs::metadata(scratch.path().join(".cache/fortlift/builds"))?.permissions().mode() & 0o777,
         0o700
     );
     Ok(())
@@ -164,23 +165,39 @@ fn damage_and_company_do_no_harm() -> Outcome {
     for child in all {
         assert_eq!(child?.wait_with_output()?.stdout, b"110\n");
     }
-    let [first, second, third] = &entries(&scratch)?[..] else {
-        return Err("not one entry for each".into());
-    };
-    let mut whole = fs::read(third)?;
-    fs::write(first, &whole)?;
-    fs::write(second, &whole[..whole.len() / 2])?;
-    whole[40] ^= 1;
-    fs::write(third, whole)?;
-    assert_eq!(output(&mut command)?, "110\n");
+    // Each source has its summary, its FIR and its machine code.
+    let all = entries(&scratch)?;
+    assert!(all.len() >= 9);
+    let mut random = fastrand::Rng::with_seed(0);
+    for _ in 0..8 {
+        for entry in all.iter().filter(|entry| entry.exists()) {
+            let mut whole = fs::read(entry)?;
+            match random.u8(..8) {
+                0 => fs::remove_file(entry)?,
+                1 => fs::write(entry, &whole[..whole.len() / 2])?,
+                2 => {
+                    _ = fs::write(
+                        entry,
+                        fs::read(&all[random.usize(..all.len())]).unwrap_or_default(),
+                    )
+                }
+                3 => {
+                    whole.iter_mut().skip(20).take(1).for_each(|byte| *byte ^= 1);
+                    fs::write(entry, whole)?;
+                }
+                _ => {}
+            }
+        }
+        assert_eq!(output(&mut command)?, "110\n");
+    }
     Ok(())
 }
 
 fn the_oldest_entries_go() -> Outcome {
-    let scratch = Scratch::with(&[("p.f90", "end"), (".cache/fortlift/sources/.keep", "")])?;
+    let scratch = Scratch::with(&[("p.f90", "end"), (".cache/fortlift/builds/.keep", "")])?;
     let mut command = cached(&scratch, scratch.run(&["p.f90"]))?;
     let (folder, now) =
-        (scratch.path().join(".cache/fortlift/sources"), std::time::SystemTime::now());
+        (scratch.path().join(".cache/fortlift/builds"), std::time::SystemTime::now());
     // They take no room on disk.
     for (name, bytes, hours) in [("older", 600 << 20, 3), ("old", 600 << 20, 2), (".killed", 1, 2)]
     {
