@@ -30,9 +30,9 @@ fn total(f: &mut Emitter, like: &View, value: &Expression, order: Order) -> Resu
     let sum = reduction(&mut job.graph, Combine::Each(Operation::Add), order, &terms, None);
     let values = [job.graph.convert(sum.totals[0], lane_of(like.ty()))][..].into();
     let stage = Stage {
-        stores: Vec::new(),
         reductions: vec![sum],
         outcome: Some(Outcome { values, trusted: None }),
+        ..Stage::default()
     };
     Ok(job.run(f, "SumInOrder", vec![stage], None)?[0])
 }

@@ -50,9 +50,9 @@ pub(super) fn first(
 impl Reduction {
     fn giving(self, values: &[NodeId], trusted: Option<NodeId>) -> Stage {
         Stage {
-            stores: Vec::new(),
             reductions: vec![self],
             outcome: Some(Outcome { values: values.into(), trusted }),
+            ..Stage::default()
         }
     }
 
@@ -142,7 +142,7 @@ impl Terms<'_> {
             self.graph.select(is_finite, *exact, *plain)
         });
         let outcome = Some(Outcome { values: values.collect(), trusted: None });
-        Stage { stores: Vec::new(), reductions: vec![exact, plain], outcome }
+        Stage { reductions: vec![exact, plain], outcome, ..Stage::default() }
     }
 
     /// One accumulator may overflow while another underflows, where in order neither would.

@@ -15,6 +15,29 @@ const MOST_DIRECT: usize = 32;
 pub const CELL: usize = 16;
 pub const RESULT_CELLS: usize = 4;
 
+/// A *lane function* computes one element for each lane of a vector. It takes the address of rows,
+/// each of which has room for a vector.
+#[derive(Clone, Copy)]
+pub enum Row {
+    /// One word: the number of lanes.
+    Count,
+    /// A byte for each lane, which is 0 if its element is not wanted.
+    Flags,
+    Result(usize),
+    Operand(usize),
+}
+
+impl Row {
+    pub fn offset(self) -> i32 {
+        64 * match self {
+            Self::Count => 0,
+            Self::Flags => 1,
+            Self::Result(number) => 2 + number as i32,
+            Self::Operand(number) => 4 + number as i32,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Hash)]
 pub struct Convention {
     pub arguments: Vec<Shape>,

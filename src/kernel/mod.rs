@@ -3,6 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `ir`, `rewrite` | what a kernel computes |
+//! | `maths` | elementary functions, as nodes |
 //! | `schedule` | how its loops are laid out |
 //! | `emit` | the loop generator |
 //! | `clif`, `x64` | its two back ends |
@@ -15,6 +16,7 @@ mod emit;
 pub mod internals;
 pub(crate) mod ir;
 pub(crate) mod launch;
+pub(crate) mod maths;
 mod rewrite;
 mod schedule;
 mod x64;

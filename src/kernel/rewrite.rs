@@ -70,6 +70,9 @@ pub fn with_totals_in_rows(kernel: &Kernel, spare: &[Lane]) -> Kernel {
 /// and then whether it is trusted.
 pub fn in_chunks(kernel: &Kernel) -> Option<(Kernel, Option<Kernel>)> {
     let first = &kernel.stages[0];
+    if kernel.scatters() {
+        return None;
+    }
     if kernel.outer > 0 || first.reductions.is_empty() {
         return Some((kernel.clone(), None));
     }

@@ -55,6 +55,7 @@ impl Vectors {
             _ if self.is_wide() => true,
             Multiply => self.can_multiply(to),
             Divide => to.is_real(),
+            ShiftLeft | ShiftRight => false,
             Convert if from.is_real() != to.is_real() => from == Lane::I32,
             Convert => matches!(to.class, Class::Mask | Class::Real) || from.bytes <= to.bytes,
             _ => true,
@@ -266,8 +267,12 @@ impl Work<'_> {
         let lanes = widest
             .filter(|_| self.can_combine)
             .map_or(1, |widest| (vectors.bytes() / usize::from(widest)).max(1));
-        let cost =
-            nodes().filter(|it| matches!(it.term, Term::Load { .. } | Term::Apply(..))).count();
+        let cost = nodes().map(|it| match it.term {
+            Term::Load { .. } | Term::Apply(..) => 1,
+            Term::Gather(_) | Term::Call { .. } => 32,
+            _ => 0,
+        });
+        let cost: usize = cost.sum();
         // Eight chains hide a real addition's latency. A long body has parallel work of its own.
         let most = 8_usize.checked_div(self.carried).unwrap_or(4);
         let unroll = if effort == Effort::Full { most.min(48 / cost.max(1)) } else { 1 };
@@ -375,6 +380,7 @@ impl Work<'_> {
         let all = moving(&accesses);
         let is_whole = |element: Element| usize::from(element.lane().bytes) * lanes >= 16;
         let orders_lanes = is_masked
+            || kernel.scatters()
             || all.iter().any(|(access, element)| {
                 let (first_access, first) = all[0];
                 let is_alike =

@@ -23,6 +23,7 @@ pub fn apply(
         Select => choose(f, a, b, c),
         Convert if shape.count == 1 => convert_scalar(f, a, from, type_for(shape)),
         Convert => convert_vector(f, a, from, type_for(shape)),
+        Reinterpret => bits_as(f, type_for(shape), a),
         Fused { negates_product, negates_addend } => {
             let [a, c] = [(a, negates_product), (c, negates_addend)]
                 .map(|(value, is_negated)| if is_negated { f.ins().fneg(value) } else { value });
@@ -42,6 +43,9 @@ fn on_reals(f: &mut Emitter, operation: Operation, a: Value, b: Value) -> Value 
         Negate => f.ins().fneg(a),
         Abs => f.ins().fabs(a),
         Sqrt => f.ins().sqrt(a),
+        Floor => f.ins().floor(a),
+        Ceiling => f.ins().ceil(a),
+        Truncate => f.ins().trunc(a),
         Less => f.ins().fcmp(FloatCC::LessThan, a, b),
         LessOrEqual => f.ins().fcmp(FloatCC::LessThanOrEqual, a, b),
         // In exactly this form they are one instruction on x86-64; `fmax` would spread NaN.
@@ -65,7 +69,18 @@ fn on_integers(f: &mut Emitter, operation: Operation, lane: Lane, a: Value, b: V
         Add => f.ins().iadd(a, b),
         Subtract => f.ins().isub(a, b),
         Multiply => f.ins().imul(a, b),
+        Divide if unsigned => {
+            let one = pattern(f, f.type_of(a), 1);
+            let divisor = f.ins().umax(b, one);
+            f.ins().udiv(a, divisor)
+        }
         Divide => quotient(f, a, b),
+        Shift(count @ 0..) => f.ins().ishl_imm_u(a, i64::from(count)),
+        Shift(count) => f.ins().ushr_imm_u(a, -i64::from(count)),
+        ShiftLeft | ShiftRight => {
+            let count = integer(f, b.into(), types::I32);
+            if operation == ShiftLeft { f.ins().ishl(a, count) } else { f.ins().ushr(a, count) }
+        }
         Negate => f.ins().ineg(a),
         Abs => {
             let negated = f.ins().ineg(a);

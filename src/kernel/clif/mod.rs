@@ -17,7 +17,9 @@ use super::emit::machine::{
 };
 use super::ir::{Lane, Operation};
 use crate::clif::control::leave_if;
-use crate::clif::{DATA, Emitter, OWN, heap, memory::stack};
+use crate::clif::memory::{passing_block, stack};
+use crate::clif::symbols::{call_address, signature};
+use crate::clif::{DATA, Emitter, OWN, heap};
 use crate::error::Result;
 use lanes::{next_bytes, shuffle, type_for};
 pub(crate) use lanes::{pattern, scalar_type};
@@ -190,6 +192,15 @@ impl Machine for Cranelift<'_, '_, '_> {
 
     fn stack(&mut self, bytes: u32) -> Value {
         shaped(stack(self.f, bytes, 16), Shape::WORD)
+    }
+
+    fn scratch(&mut self, bytes: u32) -> Value {
+        shaped(passing_block(self.f, bytes), Shape::WORD)
+    }
+
+    fn call(&mut self, function: Value, argument: Value) {
+        let signature = signature(self.f, &[types::I64], &[]);
+        call_address(self.f, raw(function), signature, &[raw(argument)]);
     }
 
     fn allocate(&mut self, bytes: Value) -> Value {

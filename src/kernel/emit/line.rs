@@ -40,10 +40,7 @@ impl Round<'_, '_> {
         let Some((junction, cursor)) = self.retreat else { return };
         let masks = Values::from_iter(self.sites.iter_mut().map(|site| {
             let mask = mask(code, site);
-            site.tail.map_or(mask, |tail| {
-                let tail = code.converted(tail, mask.shape.lane);
-                code.binary(Operation::And, mask, tail)
-            })
+            site.within_tail(code, Some(mask)).unwrap_or(mask)
         }));
         if let Some(any) = masks.into_iter().reduce(|a, b| code.binary(Operation::Or, a, b)) {
             let arguments = junction.arguments(code, &mut cursor.clone());

@@ -114,6 +114,10 @@ pub trait Machine {
 
     /// The address of new stack memory.
     fn stack(&mut self, bytes: u32) -> Value;
+    /// The address of stack memory that is not needed once this is next called.
+    fn scratch(&mut self, bytes: u32) -> Value;
+    /// Calls the function at an address with one word.
+    fn call(&mut self, function: Value, argument: Value);
     /// A temporary block, or null.
     fn allocate(&mut self, bytes: Value) -> Value;
     fn free(&mut self, block: Value);

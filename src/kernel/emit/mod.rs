@@ -1,6 +1,7 @@
 //! The one loop generator. It knows a back end only as a [`Machine`].
 
 mod code;
+mod indirect;
 mod line;
 pub mod machine;
 mod nest;
@@ -170,7 +171,9 @@ fn tile_for(code: &mut Code, kernel: &Kernel, nest: &Nest, tile: i64) -> Word {
 fn positions(code: &mut Code, kernel: &Kernel, schedule: &Schedule, nest: &Nest) -> Values {
     let scope = &Scope { kernel, totals: Vec::new() };
     let Some(destination) = kernel.destination else {
-        return stages::outcome(code, scope, schedule, nest);
+        return walk(code, &nest.outer, &nest.addresses, &[], &mut |code, at| {
+            stages::outcome(code, scope, schedule, &nest.at(&at.addresses))
+        });
     };
     let by_lines = |code: &mut Code| {
         walk(code, &nest.outer, &nest.addresses, &[], &mut |code, at| {

@@ -4,6 +4,7 @@ use cranelift_codegen::entity::EntityRef;
 use smallvec::smallvec;
 
 use super::code::{Code, Words};
+use super::indirect::{self, lanes_of};
 use super::machine::{Relation, Shape, Transfer, Value, Values, Word};
 use crate::kernel::ir::{Element, Kernel, Lane, NodeId, Operation, Term};
 use crate::kernel::schedule::{Access, Version};
@@ -28,6 +29,8 @@ pub struct Site<'s> {
     pub loads: Transfer,
     pub stores: Transfer,
     values: Vec<Option<Value>>,
+    /// The second result of each call that has been made.
+    seconds: Vec<(NodeId, Value)>,
     /// A position's stride, if it is not known, and its multiples.
     multiples: Option<(Value, Value)>,
 }
@@ -50,6 +53,7 @@ impl<'s> Site<'s> {
             loads,
             stores,
             values,
+            seconds: Vec::new(),
             multiples: None,
         }
     }
@@ -60,7 +64,12 @@ impl<'s> Site<'s> {
 
     /// Another place, that starts with the values of this one.
     pub fn moved(&self, addresses: Words) -> Self {
-        Self { addresses, values: self.values.clone(), ..*self }
+        Self { addresses, values: self.values.clone(), seconds: self.seconds.clone(), ..*self }
+    }
+
+    /// Gives a running total its value here.
+    pub fn define(&mut self, total: NodeId, value: Value) {
+        self.values[total.index()] = Some(value);
     }
 
     pub fn addresses(&self) -> &[Word] {
@@ -94,6 +103,7 @@ impl<'s> Site<'s> {
                     }
                     !moves(operand)
                 }
+                Term::Total(_) => self.scope.totals.iter().any(|(total, _)| total == id),
                 _ => node.operands().iter().all(|operand| self.values[operand.index()].is_some()),
             };
             if is_fixed {
@@ -131,6 +141,8 @@ impl<'s> Site<'s> {
 
     fn compute_node(&mut self, code: &mut Code, id: NodeId) -> Value {
         let (graph, count) = (&self.scope.kernel.graph, self.count());
+        let operands = graph[id].operands().iter();
+        let values: Values = operands.filter_map(|it| self.values[it.index()]).collect();
         match &graph[id].term {
             Term::Argument(number) => {
                 let argument = code.argument(*number);
@@ -154,12 +166,32 @@ impl<'s> Site<'s> {
                 }
                 parts[*part]
             }
-            Term::Apply(operation, operands) => {
-                let values: Values =
-                    operands.iter().filter_map(|it| self.values[it.index()]).collect();
-                code.apply(*operation, graph[id].lane, &values)
+            Term::Apply(operation, _) => code.apply(*operation, graph[id].lane, &values),
+            Term::Gather(_) => {
+                let mask = self.within_tail(code, values.get(1).copied());
+                indirect::gather(code, graph[id].lane, values[0], mask)
+            }
+            Term::Call { function, .. } => {
+                let mask = values.first().copied().filter(|it| it.shape.lane.is_mask());
+                let operands = &values[usize::from(mask.is_some())..];
+                let (shape, mask) =
+                    (Shape::new(graph[id].lane, count), self.within_tail(code, mask));
+                let [first, second] = indirect::call(code, *function, shape, operands, mask);
+                self.seconds.push((id, second));
+                first
+            }
+            Term::Second(call) => {
+                let second = self.seconds.iter().rev().find(|(known, _)| known == call);
+                second.expect("a call is an operand of its second result").1
             }
         }
+    }
+
+    /// Where a mask is true, among the lanes that exist. With none, that is everywhere.
+    pub fn within_tail(&self, code: &mut Code, mask: Option<Value>) -> Option<Value> {
+        let Some((mask, tail)) = mask.zip(self.tail) else { return mask.or(self.tail) };
+        let tail = code.converted(tail, mask.shape.lane);
+        Some(code.binary(Operation::And, mask, tail))
     }
 
     pub fn load_element(&self, code: &mut Code, operand: usize) -> Values {
@@ -178,7 +210,9 @@ impl<'s> Site<'s> {
             Access::Strided => {
                 let addresses = self.lane_addresses(code, operand);
                 Values::from_iter(parts.map(|part| {
-                    gather(code, &addresses, &mut |code, address| one(code, address.plus(part)))
+                    indirect::vector_of(code, &addresses, &mut |code, address| {
+                        one(code, address.plus(part))
+                    })
                 }))
             }
             access => {
@@ -235,13 +269,7 @@ impl<'s> Site<'s> {
                 *address = code.pick(is_left_out, elsewhere, *address);
             }
         }
-        let parts = Vec::from_iter(parts.iter().map(|part| lanes_of(code, *part)));
-        for (lane, address) in addresses.into_iter().enumerate() {
-            for (place, part) in (0..).zip(&parts) {
-                let offset = place * i64::from(part[lane].shape.lane.bytes);
-                code.write(part[lane], address.plus(offset), Transfer::Plain);
-            }
-        }
+        indirect::write_lanes(code, &addresses, parts);
     }
 
     /// The mask for a vector of these elements: the tail's, and one of the store's own.
@@ -306,26 +334,5 @@ impl<'s> Site<'s> {
 
     fn spread(&self, code: &mut Code, one: Value) -> Value {
         if self.count() > 1 { code.splat(one, self.count()) } else { one }
-    }
-}
-
-/// A vector with a lane for each of these.
-fn gather<T: Copy>(
-    code: &mut Code,
-    lanes: &[T],
-    one: &mut dyn FnMut(&mut Code, T) -> Value,
-) -> Value {
-    let (low, high) = match lanes {
-        [only] => return one(code, *only),
-        _ => lanes.split_at(lanes.len() / 2),
-    };
-    let (low, high) = (gather(code, low, one), gather(code, high, one));
-    code.concatenate(low, high)
-}
-
-fn lanes_of(code: &mut Code, vector: Value) -> Values {
-    match vector.shape.count {
-        1 => smallvec![vector],
-        _ => code.halves(vector).into_iter().flat_map(|half| lanes_of(code, half)).collect(),
     }
 }

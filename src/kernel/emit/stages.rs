@@ -1,6 +1,7 @@
 //! A kernel's stages at one outer position, with vectors along the first inner axis.
 
 use super::code::Code;
+use super::indirect::scatter;
 use super::line::{Round, Task};
 use super::machine::{Label, Relation::*, Shape, Test, Value, Values, Word};
 use super::nest::{Nest, leader, merge};
@@ -100,6 +101,13 @@ fn run(
     let body = |code: &mut Code, round: &mut Round| {
         for (site, state) in round.sites.iter_mut().zip(&mut *round.states) {
             *state = tally.take(code, site, state);
+            let totals = stage.reductions.iter().flat_map(|reduction| &reduction.totals);
+            totals.zip(&*state).for_each(|(total, value)| site.define(*total, *value));
+            let scatters = Vec::from_iter(stage.scatters.iter().map(|it| {
+                let mask = it.mask.map(|mask| site.evaluate(code, mask));
+                let mask = site.within_tail(code, mask);
+                (site.evaluate(code, it.address), site.evaluate_all(code, &it.parts), mask)
+            }));
             let values = Vec::from_iter(stage.stores.iter().map(|store| {
                 (
                     site.evaluate_all(code, &store.parts),
@@ -109,9 +117,13 @@ fn run(
             for (store, (parts, mask)) in stage.stores.iter().zip(values) {
                 site.store_element(code, store.operand, &parts, mask);
             }
+            for (address, parts, mask) in scatters {
+                scatter(code, address, &parts, mask);
+            }
         }
     };
     let is_read_only = kernel.written().is_none() || stage.stores.is_empty() && kernel.outer > 0;
+    let is_read_only = is_read_only && !kernel.scatters();
     let task =
         Task { scope, plan, tally, retreats: false, goes_across: false, is_read_only, body: &body };
     let (line, others) = (&nest.inner[0], &nest.inner[1..]);

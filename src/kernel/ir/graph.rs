@@ -7,7 +7,7 @@ use std::ops::Index;
 use cranelift_codegen::entity::entity_impl;
 use smallvec::{SmallVec, smallvec};
 
-use super::{Lane, Operation, Operation::*, arithmetic};
+use super::{Element, Lane, Operation, Operation::*, Parts, arithmetic};
 
 /// A node's operands have lower numbers than it has.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,11 +34,27 @@ pub enum Term {
     /// A reduction's result. The number only tells one from another.
     Total(usize),
     Apply(Operation, SmallVec<[NodeId; 3]>),
+    /// What is at an address. If a mask follows that, the other lanes read nothing. No overlap with a
+    /// store is looked for.
+    Gather(SmallVec<[NodeId; 2]>),
+    /// The result of a [lane function](crate::kernel::convention::Row), whose address is a scalar
+    /// argument. If the first operand is a mask, it says which lanes need the call.
+    Call {
+        function: usize,
+        operands: SmallVec<[NodeId; 3]>,
+    },
+    /// A call's second result, of the same type.
+    Second(NodeId),
 }
 
 impl Node {
     pub fn operands(&self) -> &[NodeId] {
-        if let Term::Apply(_, operands) = &self.term { operands } else { &[] }
+        match &self.term {
+            Term::Apply(_, operands) | Term::Call { operands, .. } => operands,
+            Term::Gather(operands) => operands,
+            Term::Second(call) => std::slice::from_ref(call),
+            _ => &[],
+        }
     }
 }
 
@@ -166,6 +182,21 @@ impl Graph {
             }
             _ => self.node(to, Term::Apply(Convert, smallvec![node])),
         }
+    }
+
+    pub fn reinterpret(&mut self, node: NodeId, to: Lane) -> NodeId {
+        self.node(to, Term::Apply(Reinterpret, smallvec![node]))
+    }
+
+    /// The parts of the element at an address. Where the mask is false they are any value.
+    pub fn gather(&mut self, element: Element, address: NodeId, mask: Option<NodeId>) -> Parts {
+        let lane = element.lane();
+        let load = |part: usize| {
+            let offset = self.constant(Lane::I64, part as u128 * u128::from(lane.bytes));
+            let address = if part == 0 { address } else { self.binary(Add, address, offset) };
+            self.node(lane, Term::Gather([address].into_iter().chain(mask).collect()))
+        };
+        (0..element.parts()).map(load).collect()
     }
 
     fn negated(&self, mask: NodeId) -> Option<NodeId> {

@@ -1,4 +1,5 @@
 //! What a kernel means: one element at a time, in order. Generated code is tested against this.
+//! It knows no machine addresses, and so no gather, scatter or call.
 
 use super::arithmetic::{as_real, as_signed, convert, from_real, wrap};
 use super::{
@@ -163,6 +164,12 @@ fn apply(operation: Operation, from: Lane, to: Lane, bits: [u128; 3]) -> u128 {
         Select if a != 0 => b,
         Select => c,
         Convert => convert(a, from, to),
+        Reinterpret => a,
+        Shift(count @ 0..) => wrap(to, a << count),
+        Shift(count) => a >> -count,
+        ShiftLeft => wrap(to, a << (b % 128)),
+        ShiftRight => a >> (b % 128),
+        Divide if from.class == Class::Unsigned => a.checked_div(b).unwrap_or(0),
         Equal => is(|it| it.is_eq()).into(),
         Less => is(|it| it.is_lt()).into(),
         LessOrEqual => is(|it| it.is_le()).into(),
@@ -190,6 +197,9 @@ fn on_reals(operation: Operation, lane: Lane, [a, b, c]: [f64; 3]) -> f64 {
         Divide => a / b,
         Negate => -a,
         Abs => a.abs(),
+        Floor => a.floor(),
+        Ceiling => a.ceil(),
+        Truncate => a.trunc(),
         Fused { negates_product, negates_addend } => {
             let (a, c) =
                 (if negates_product { -a } else { a }, if negates_addend { -c } else { c });

@@ -61,7 +61,7 @@ pub enum Operation {
     Add,
     Subtract,
     Multiply,
-    /// Of reals or signed integers. An integer divisor of zero gives any value, and does not trap.
+    /// An integer divisor of zero gives any value, and does not trap.
     Divide,
     /// `±a*b ± c`, rounded once.
     Fused {
@@ -71,6 +71,10 @@ pub enum Operation {
     Negate,
     Abs,
     Sqrt,
+    /// These three round a real to a whole one.
+    Floor,
+    Ceiling,
+    Truncate,
     /// Keeps the first operand on a tie, and if either is NaN.
     Max,
     Min,
@@ -78,6 +82,11 @@ pub enum Operation {
     Or,
     Xor,
     Not,
+    /// To the left, or to the right if negative. Every shift brings in zeros, and is of 4 bytes or more.
+    Shift(i8),
+    /// By the second operand. Unless that is less than the number of bits, it gives any value.
+    ShiftLeft,
+    ShiftRight,
     Equal,
     Less,
     LessOrEqual,
@@ -85,6 +94,8 @@ pub enum Operation {
     Select,
     /// To the node's type. A real goes to the nearest integer that the type has, and NaN to 0.
     Convert,
+    /// The same bits, as the node's type. It also keeps a product from being fused.
+    Reinterpret,
 }
 
 /// Where the element at a position is: at a base, plus a stride for each step along each axis.
@@ -159,13 +170,22 @@ pub struct Store {
     pub mask: Option<NodeId>,
 }
 
+/// A store to a computed address. Those along one axis are made in order.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Scatter {
+    pub address: NodeId,
+    pub parts: Parts,
+    pub mask: Option<NodeId>,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Reduction {
     pub combine: Combine,
     pub order: Order,
     pub terms: Parts,
     pub mask: Option<NodeId>,
-    /// The nodes that stand for its result once its stage is over, one for each term.
+    /// The nodes that stand for its result once its stage is over, one for each term. Unless the
+    /// order is `Any`, the stage's own stores may use them too, for the result up to their element.
     pub totals: Parts,
 }
 
@@ -195,6 +215,7 @@ pub enum Order {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Stage {
     pub stores: Vec<Store>,
+    pub scatters: Vec<Scatter>,
     pub reductions: Vec<Reduction>,
     pub outcome: Option<Outcome>,
 }
@@ -216,7 +237,7 @@ pub struct Kernel {
     pub inner: usize,
     pub outer: usize,
     pub stages: Vec<Stage>,
-    /// The operand that takes the outcome. With none, there is no outer axis, and it is returned.
+    /// The operand that takes the outcome. With none, an outcome is returned.
     pub destination: Option<usize>,
     /// Whether the inner axes run from their last element to their first.
     pub is_backward: bool,
@@ -232,7 +253,10 @@ impl Stage {
     pub fn roots(&self) -> impl Iterator<Item = NodeId> + '_ {
         let stores = self.stores.iter().map(|store| (&store.parts, store.mask));
         let reductions = self.reductions.iter().map(|it| (&it.terms, it.mask));
-        stores.chain(reductions).flat_map(|(parts, mask)| parts.iter().copied().chain(mask))
+        let scatters = self.scatters.iter().map(|it| (&it.parts, it.mask));
+        let all = stores.chain(reductions).chain(scatters);
+        let addresses = self.scatters.iter().map(|it| it.address);
+        all.flat_map(|(parts, mask)| parts.iter().copied().chain(mask)).chain(addresses)
     }
 
     pub fn search(&self) -> Option<&Reduction> {
@@ -256,6 +280,14 @@ impl Kernel {
     pub fn written(&self) -> Option<usize> {
         let stores = self.stages.iter().flat_map(|stage| &stage.stores);
         self.destination.or(stores.map(|store| store.operand).next())
+    }
+
+    pub fn scatters(&self) -> bool {
+        self.stages.iter().any(|stage| !stage.scatters.is_empty())
+    }
+
+    pub fn calls(&self) -> bool {
+        self.graph.nodes().any(|(_, node)| matches!(node.term, Term::Call { .. }))
     }
 
     /// The types of the values that it returns.

@@ -48,6 +48,11 @@ impl Display for Kernel {
                 Term::Load { operand, part } => write!(f, "@{operand}.{part}"),
                 Term::Total(_) => write!(f, "total"),
                 Term::Apply(operation, operands) => write!(f, "{operation:?} {}", list(operands)),
+                Term::Gather(operands) => write!(f, "gather {}", list(operands)),
+                Term::Call { function, operands } => {
+                    write!(f, "call argument {function} with {}", list(operands))
+                }
+                Term::Second(call) => write!(f, "second of {call}"),
             }?;
         }
         for stage in &self.stages {
@@ -55,6 +60,15 @@ impl Display for Kernel {
             for store in &stage.stores {
                 let (parts, mask) = (list(&store.parts), clause("where", store.mask));
                 write!(f, "\n  @{} <- {parts}{mask}", store.operand)?;
+            }
+            for it in &stage.scatters {
+                write!(
+                    f,
+                    "\n  [{}] <- {}{}",
+                    it.address,
+                    list(&it.parts),
+                    clause("where", it.mask)
+                )?;
             }
             for it in &stage.reductions {
                 let (totals, terms, mask) =

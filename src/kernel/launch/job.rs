@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use cranelift_codegen::ir::Value;
+use cranelift_module::FuncId;
 use smallvec::SmallVec;
 
 use crate::clif::index::{compare, multiply, select};
@@ -50,6 +51,8 @@ pub struct Job {
     pub(super) arrays: Vec<Array>,
     numbers: HashMap<Array, usize>,
     values: HashMap<(Value, Lane), NodeId>,
+    /// The scalar that has each lane function's address.
+    pub(super) functions: HashMap<FuncId, usize>,
 }
 
 impl Job {

@@ -1,6 +1,7 @@
 //! Runs a job: as straight code if it is small and constant, and else by a call of its kernel.
 
 mod axes;
+pub(crate) mod calls;
 pub(super) mod define;
 mod job;
 pub(crate) mod threads;

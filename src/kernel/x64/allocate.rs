@@ -10,7 +10,7 @@ use cranelift_codegen::entity::SecondaryMap;
 
 use super::assemble::Rank;
 use super::edges::{Expected, Move, expect, moves, perform};
-use super::function::{Function, Origin, Step};
+use super::function::{Callee, Function, Origin, Step};
 use super::instruction::{Base, Condition, Instruction, Register, Source, Virtual};
 use super::liveness::{Needs, needs};
 use super::opcodes::{AND, MOV_TO, Role, SUB};
@@ -257,7 +257,7 @@ impl Allocator<'_> {
         places.code.begin(here, (label == from).then_some(detour), false);
     }
 
-    fn call(&mut self, function: usize, argument: Virtual, result: Option<Virtual>) {
+    fn call(&mut self, function: Callee, argument: Virtual, result: Option<Virtual>) {
         let places = &mut self.places;
         let lost = (0..Register::COUNT as u8).map(Register).filter(|it| !KEPT.contains(it));
         lost.for_each(|register| places.evict(register));
@@ -265,7 +265,15 @@ impl Allocator<'_> {
         for register in [Register::RDI, Register::RCX] {
             places.copy(argument, Location::Register(register), places.location(argument));
         }
-        places.code.call(self.heap.expect("a kernel that may overlap has a heap"), function);
+        match function {
+            Callee::At(it) => {
+                places.copy(it, Location::Register(Register::RAX), places.location(it))
+            }
+            Callee::Heap(which) => {
+                places.code.find(self.heap.expect("a kernel that may overlap has a heap"), which)
+            }
+        }
+        places.code.call();
         if let Some(result) = result {
             places.of[result] = Place::default();
             places.hold(result, Register::RAX);

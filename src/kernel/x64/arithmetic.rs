@@ -11,6 +11,13 @@ pub fn apply(x: &mut X64, operation: Operation, lane: Lane, operands: &[Value]) 
     let [a, b, c] = [0, 1, 2].map(|place| operands[place.min(operands.len() - 1)]);
     match operation {
         Convert => convert(x, a, lane),
+        Reinterpret => Value { shape: a.shape.of(lane), ..a },
+        Shift(count) => {
+            let family = if count < 0 { &VPSRL } else { &VPSLL };
+            shifted(x, &family[by_size(lane) - 2], a, count.unsigned_abs().into())
+        }
+        ShiftLeft => packed(x, &VPSLLV[by_size(lane) - 2], a, b),
+        ShiftRight => packed(x, &VPSRLV[by_size(lane) - 2], a, b),
         Select => select(x, a, b, c),
         And | Or | Xor | Not => logic(x, operation, a, b),
         Equal | Less | LessOrEqual => compare(x, operation, a, b),
@@ -61,6 +68,12 @@ fn on_reals(x: &mut X64, operation: Operation, a: Value, b: Value) -> Value {
         Max => real(&VMAX, b, a),
         Min => real(&VMIN, b, a),
         Sqrt => Instruction { a: (a.shape.count == 1).then_some(raw(a)), ..real(&VSQRT, a, a) },
+        Floor | Ceiling | Truncate => {
+            let round =
+                Instruction::unary(&VROUND[by_size(a.shape.lane) - 2], a.shape.bytes(), raw(a));
+            // Bit 3 keeps it from signalling an inexact result.
+            round.with(9 + i32::from(operation != Floor) + i32::from(operation == Truncate))
+        }
         Negate => {
             let sign = sign_bit(x, a.shape);
             return packed(x, &VXORPS, a, sign);
@@ -121,11 +134,11 @@ fn product(x: &mut X64, a: Value, b: Value) -> Value {
         }
         8 if !x.has_masks => {
             let [first, second] = [(a, b), (b, a)].map(|(high, low)| {
-                let high = shifted(x, &VPSRLQ, high, 32);
+                let high = shifted(x, &VPSRL[1], high, 32);
                 packed(x, &VPMULUDQ, high, low)
             });
             let crossed = packed(x, &VPADD[3], first, second);
-            let (crossed, low) = (shifted(x, &VPSLLQ, crossed, 32), packed(x, &VPMULUDQ, a, b));
+            let (crossed, low) = (shifted(x, &VPSLL[1], crossed, 32), packed(x, &VPMULUDQ, a, b));
             packed(x, &VPADD[3], crossed, low)
         }
         _ => packed(x, &VPMULL[by_size(a.shape.lane) - 1], a, b),

@@ -97,8 +97,8 @@ impl Assembler {
         self.bytes.extend([0xc5, 0xf8, 0x77, 0xc9, 0xc3]);
     }
 
-    /// Calls a hook if the host has it, and otherwise the C library's function.
-    pub fn call(&mut self, heap: &Heap, which: usize) {
+    /// Puts a hook's address in `rax` if the host has it, and otherwise that of the C library's function.
+    pub fn find(&mut self, heap: &Heap, which: usize) {
         let (hook, function) = heap.functions[which];
         if let Some(hook) = hook {
             self.address_of(hook, false);
@@ -106,7 +106,10 @@ impl Assembler {
             self.bytes.extend([0x48, 0x85, 0xc0, 0x75, 10]);
         }
         self.address_of(function, heap.is_position_independent);
-        // `vzeroupper`, and `call rax` between `sub rsp, 32` and `add rsp, 32`, which Windows needs.
+    }
+
+    /// `vzeroupper`, and `call rax` between `sub rsp, 32` and `add rsp, 32`, which Windows needs.
+    pub fn call(&mut self) {
         self.bytes
             .extend([0xc5, 0xf8, 0x77, 0x48, 0x83, 0xec, 32, 0xff, 0xd0, 0x48, 0x83, 0xc4, 32]);
     }

@@ -21,13 +21,19 @@ pub enum Step {
         label: usize,
         arguments: Virtuals,
     },
-    /// One of the heap's two functions.
     Call {
-        function: usize,
+        function: Callee,
         argument: Virtual,
         result: Option<Virtual>,
     },
     Return(Vec<(Virtual, Register)>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Callee {
+    /// One of the heap's two functions.
+    Heap(usize),
+    At(Virtual),
 }
 
 impl Step {
@@ -44,6 +50,9 @@ impl Step {
             Self::Nothing => {}
             Self::Do(instruction) => instruction.sources().for_each(visit),
             Self::Jump { arguments, .. } => arguments.iter().copied().for_each(visit),
+            Self::Call { function: Callee::At(address), argument, .. } => {
+                [*address, *argument].into_iter().for_each(visit)
+            }
             Self::Call { argument, .. } => visit(*argument),
             Self::Return(values) => values.iter().for_each(|(value, _)| visit(*value)),
         }
@@ -106,6 +115,8 @@ pub struct Function {
     /// The bytes of stack that are spoken for.
     pub locals: u32,
     pub pool: Vec<u8>,
+    /// Whether a callee may unwind through it. Nothing would then restore a caller's register.
+    pub may_unwind: bool,
     constants: HashMap<Vec<u8>, Virtual>,
 }
 

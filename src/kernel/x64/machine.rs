@@ -1,6 +1,6 @@
 //! Blocks, words and memory, as the loop generator asks for them.
 
-use super::function::{Block, Function, Home, Origin, Step};
+use super::function::{Block, Callee, Function, Home, Origin, Step};
 use super::instruction::{Bank, Base, Condition, Instruction, Register, Source, Virtual};
 use super::opcodes::*;
 use super::places::KEPT;
@@ -24,6 +24,8 @@ pub struct X64<'c> {
     convention: &'c Convention,
     parameters: Vec<Virtual>,
     block: usize,
+    /// The offset of its scratch memory, and its size.
+    scratch: (i32, u32),
 }
 
 pub fn raw(value: Value) -> Virtual {
@@ -40,8 +42,9 @@ pub fn by_size(lane: Lane) -> usize {
 }
 
 impl<'c> X64<'c> {
-    pub fn new(vectors: Vectors, convention: &'c Convention) -> Self {
+    pub fn new(vectors: Vectors, convention: &'c Convention, may_unwind: bool) -> Self {
         let mut function = Function::default();
+        function.may_unwind = may_unwind;
         function.blocks.push(Block::default());
         KEPT.iter()
             .for_each(|register| _ = function.value(Bank::Word, 8, Origin::Entry(*register)));
@@ -57,7 +60,14 @@ impl<'c> X64<'c> {
             let on_stack = || Origin::Home(Home::Argument(stack.next().unwrap_or(0)));
             function.value(bank, 8, register.map_or_else(on_stack, Origin::Entry))
         }));
-        Self { function, has_masks: vectors == Vectors::Avx512, convention, parameters, block: 0 }
+        Self {
+            function,
+            has_masks: vectors == Vectors::Avx512,
+            convention,
+            parameters,
+            block: 0,
+            scratch: (0, 0),
+        }
     }
 
     pub fn into_function(self) -> Function {
@@ -176,8 +186,21 @@ impl<'c> X64<'c> {
         self.push(Step::Jump { condition, label: label.0 as usize, arguments });
     }
 
-    fn call(&mut self, function: usize, argument: Value, result: Option<Virtual>) {
-        self.push(Step::Call { function, argument: raw(argument), result });
+    fn local(&mut self, offset: i32) -> Value {
+        self.emit(
+            Shape::WORD,
+            Instruction::new(&LEA, 8, None, Source::Memory(Base::Locals, offset)),
+        )
+    }
+
+    /// The memory at an offset from a word. For the function's own, that word is not needed.
+    fn memory(&self, base: Value, offset: i32) -> Source<Virtual> {
+        match self.function.instruction(raw(base)).filter(|it| *it.opcode == LEA).map(|it| it.b) {
+            Some(Source::Memory(Base::Locals, start)) => {
+                Source::Memory(Base::Locals, start + offset)
+            }
+            _ => Source::Memory(Base::Register(raw(base)), offset),
+        }
     }
 }
 
@@ -222,7 +245,8 @@ impl Machine for X64<'_> {
     }
 
     fn finish(&mut self, results: &[Value]) {
-        let mut values = Vec::from_iter((0..).map(Virtual::from_u32).zip(KEPT));
+        let kept = (0..).map(Virtual::from_u32).zip(KEPT);
+        let mut values = Vec::from_iter(kept.filter(|_| !self.function.may_unwind));
         let (mut words, mut reals) =
             ([Register::RAX, Register::RDX].into_iter(), (0..2).map(Register::vector));
         for (number, result) in results.iter().copied().enumerate() {
@@ -305,18 +329,37 @@ impl Machine for X64<'_> {
     }
 
     fn stack(&mut self, bytes: u32) -> Value {
-        let memory = Source::Memory(Base::Locals, self.function.reserve(bytes.next_multiple_of(8)));
-        self.emit(Shape::WORD, Instruction::new(&LEA, 8, None, memory))
+        let offset = self.function.reserve(bytes.next_multiple_of(8));
+        self.local(offset)
+    }
+
+    fn scratch(&mut self, bytes: u32) -> Value {
+        if self.scratch.1 < bytes {
+            self.scratch = (self.function.reserve(bytes), bytes);
+        }
+        self.local(self.scratch.0)
+    }
+
+    fn call(&mut self, function: Value, argument: Value) {
+        self.push(Step::Call {
+            function: Callee::At(raw(function)),
+            argument: raw(argument),
+            result: None,
+        });
     }
 
     fn allocate(&mut self, bytes: Value) -> Value {
         let block = self.new_value(Shape::WORD, Origin::Step(self.function.steps.len()));
-        self.call(0, bytes, Some(block));
+        self.push(Step::Call {
+            function: Callee::Heap(0),
+            argument: raw(bytes),
+            result: Some(block),
+        });
         shaped(block, Shape::WORD)
     }
 
     fn free(&mut self, block: Value) {
-        self.call(1, block, None);
+        self.push(Step::Call { function: Callee::Heap(1), argument: raw(block), result: None });
     }
 
     fn constant(&mut self, shape: Shape, bits: &dyn Fn(usize) -> u128) -> Value {
@@ -333,8 +376,7 @@ impl Machine for X64<'_> {
     }
 
     fn load(&mut self, shape: Shape, base: Value, offset: i32, how: Transfer) -> Value {
-        let (memory, size) =
-            (Source::Memory(Base::Register(raw(base)), offset), by_size(shape.lane));
+        let (memory, size) = (self.memory(base, offset), by_size(shape.lane));
         let instruction = match how {
             _ if shape == Shape::WORD => Instruction::new(&MOV, 8, None, memory).spanning(8),
             Transfer::Masked(mask) => {
@@ -348,7 +390,7 @@ impl Machine for X64<'_> {
     }
 
     fn store(&mut self, value: Value, base: Value, offset: i32, how: Transfer) {
-        let (memory, shape) = (Source::Memory(Base::Register(raw(base)), offset), value.shape);
+        let (memory, shape) = (self.memory(base, offset), value.shape);
         let plain = |opcode| Instruction::new(opcode, shape.bytes(), Some(raw(value)), memory);
         let instruction = match how {
             _ if shape == Shape::WORD => plain(&MOV_TO),

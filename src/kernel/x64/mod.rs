@@ -24,7 +24,7 @@ use cranelift_module::{FuncId, ModuleReloc};
 
 use super::convention::Convention;
 use super::emit;
-use super::ir::{Kernel, Operation, Term};
+use super::ir::{Class, Kernel, Operation, Term};
 use super::schedule::Vectors;
 
 /// How a kernel allocates a temporary, and frees it: each a weak hook, and the function behind it.
@@ -46,6 +46,9 @@ pub struct Assembled {
 /// Whether vector registers can do all that a kernel does.
 pub fn takes(kernel: &Kernel) -> bool {
     let nodes = kernel.graph.nodes().all(|(_, node)| match node.term {
+        Term::Apply(Operation::Divide, _) if node.lane.class == Class::Unsigned => {
+            node.lane.bytes < 4
+        }
         Term::Apply(Operation::Divide, _) if !node.lane.is_real() => node.lane.bytes < 8,
         _ => node.lane.bytes < 16,
     });
@@ -59,7 +62,7 @@ pub fn compile(
     convention: &Convention,
     heap: Option<&Heap>,
 ) -> Assembled {
-    let mut machine = machine::X64::new(vectors, convention);
+    let mut machine = machine::X64::new(vectors, convention, kernel.calls());
     emit::function(&mut machine, kernel, vectors);
     let mut function = machine.into_function();
     simplify::simplify(&mut function);

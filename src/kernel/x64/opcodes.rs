@@ -238,6 +238,8 @@ pub const VMIN: Family = reals!("vmin", 0x0f5d);
 pub const VDIV: Family = reals!("vdiv", 0x0f5e);
 pub const VMAX: Family = reals!("vmax", 0x0f5f);
 pub const VSQRT: Family = reals!("vsqrt", 0x0f51);
+/// Under EVEX the manual calls it `vrndscale`.
+pub const VROUND: [Opcode; 2] = [packed("vroundps", 0x0f3a08), packed("vroundpd", 0x0f3a09).quad()];
 pub const VCMP: Family = all(Compares, reals!("vcmp", 0x0fc2));
 /// By whether the product is negated, then the addend.
 pub const VFMA: [[Family; 2]; 2] = [
@@ -283,8 +285,13 @@ pub const VPMULL: [Opcode; 3] = all(
 pub const VPMULUDQ: Opcode = packed("vpmuludq", 0x0ff4).quad().role(Commutes);
 pub const VPSRLW: Opcode = packed("vpsrlw", 0x0f71).form(Digit(2));
 pub const VPSLLW: Opcode = packed("vpsllw", 0x0f71).form(Digit(6));
-pub const VPSRLQ: Opcode = packed("vpsrlq", 0x0f73).quad().form(Digit(2));
-pub const VPSLLQ: Opcode = packed("vpsllq", 0x0f73).quad().form(Digit(6));
+// Of 4 and 8 bytes: by a number, and then by a vector.
+pub const VPSRL: [Opcode; 2] =
+    [packed("vpsrld", 0x0f72).form(Digit(2)), packed("vpsrlq", 0x0f73).quad().form(Digit(2))];
+pub const VPSLL: [Opcode; 2] =
+    [packed("vpslld", 0x0f72).form(Digit(6)), packed("vpsllq", 0x0f73).quad().form(Digit(6))];
+pub const VPSRLV: [Opcode; 2] = [packed("vpsrlvd", 0x0f3845), packed("vpsrlvq", 0x0f3845).w1()];
+pub const VPSLLV: [Opcode; 2] = [packed("vpsllvd", 0x0f3847), packed("vpsllvq", 0x0f3847).w1()];
 pub const VPSRLDQ: Opcode = packed("vpsrldq", 0x0f73).form(Digit(3));
 pub const VPMOVMSKB: Opcode = vex("vpmovmskb", 0x66, 0x0fd7);
 

@@ -61,7 +61,9 @@ pub struct Places {
 impl Places {
     pub fn new(function: Function, vector_bytes: usize) -> Self {
         let vectors = (if vector_bytes == 64 { 0xffff_ffff } else { 0xffff }) << 16;
-        let words = 0xffff & !(Register::RSP.bit() | Register::RBP.bit());
+        let kept = KEPT.iter().filter(|_| function.may_unwind);
+        let words =
+            kept.chain(&[Register::RSP, Register::RBP]).fold(0xffff, |all, it| all & !it.bit());
         Self {
             code: Assembler::new(function.blocks.len()),
             of: SecondaryMap::with_capacity(function.values.len()),

@@ -9,7 +9,7 @@ use crate::support::Outcome;
 
 /// A multiple of any page size.
 const GUARD: usize = 1 << 16;
-const ROOM: usize = 1 << 20;
+const ROOM: usize = 1 << 22;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Place {

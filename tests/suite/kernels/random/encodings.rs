@@ -92,7 +92,8 @@ fn agrees(it: &Listed, text: &str) -> bool {
         == it.memory.map(|it| (it.0, it.0.map(|_| it.1)));
     let is_narrowed = it.memory.is_some() && name.contains("2ps")
         || it.memory.is_some() && name.contains("pd2dq");
-    let is_same_name = name.replace("f32x4", "f128") == expected_name(it);
+    let is_same_name =
+        name.replace("f32x4", "f128").replace("rndscale", "round") == expected_name(it);
     is_same_name
         && registers == meant
         && is_same_memory

@@ -135,12 +135,31 @@ impl Generator<'_> {
         all.extend(match lane.class {
             Class::Real => [Divide, Abs, Sqrt, if fuses { fused } else { Add }],
             Class::Signed if lane.bytes < 16 => [Divide, Abs, Xor, Not],
+            _ if lane.bytes < 16 => [And, Or, Divide, Not],
             _ => [And, Or, Xor, Not],
         });
+        let bits = 8 * i16::from(lane.bytes);
+        if lane.is_real() {
+            all.extend([self.pick(&[Floor, Ceiling, Truncate]), Reinterpret]);
+        } else if lane.bytes >= 4 {
+            all.extend([Shift(self.rng.i16(1 - bits..bits) as i8), ShiftLeft, ShiftRight]);
+        }
         let (operation, mask) = (self.pick(&all), self.mask());
         let graph = &mut self.kernel.graph;
         self.numbers.push(match operation {
-            Negate | Abs | Sqrt | Not => graph.unary(operation, a),
+            Negate | Abs | Sqrt | Not | Floor | Ceiling | Truncate | Shift(_) => {
+                graph.unary(operation, a)
+            }
+            ShiftLeft | ShiftRight => {
+                let most = graph.constant(lane, bits as u128 - 1);
+                let count = graph.binary(And, b, most);
+                graph.binary(operation, a, count)
+            }
+            Reinterpret => {
+                let whole = graph.convert(a, Lane::signed(lane.bytes));
+                let positive = graph.unary(Shift(-2), whole);
+                graph.reinterpret(positive, lane)
+            }
             Select => graph.select(mask, a, b),
             Fused { .. } => graph.node(lane, Term::Apply(operation, [a, b, c].into())),
             Divide if !lane.is_real() => {
@@ -230,7 +249,7 @@ impl Generator<'_> {
             self.kernel.destination =
                 Some(self.operand(Element::Single(self.kernel.graph[values[0]].lane), true));
         }
-        Stage { stores: Vec::new(), reductions, outcome: Some(Outcome { values, trusted: None }) }
+        Stage { reductions, outcome: Some(Outcome { values, trusted: None }), ..Stage::default() }
     }
 
     fn each(&mut self, lane: Lane, term: NodeId) -> (Combine, Order, Vec<NodeId>) {
