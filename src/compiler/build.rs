@@ -6,8 +6,9 @@ use std::{ffi::OsString, path::PathBuf, slice};
 
 use super::flags::{self, Meaning};
 use super::flang::{Contents, FrontEnd, Input, Product, Source, Staged, release};
-use super::link::{Executable, Outside, Table};
+use super::link::{Executable, Outside, Table, compare_calls};
 use super::object::{Object, Recipe};
+use super::passes::checks::Checks;
 use super::pipeline::{Options, Stage};
 use crate::diagnostic::Diagnostic;
 use crate::error::{Result, ensure};
@@ -25,6 +26,8 @@ pub struct Build {
     optimise: bool,
     reassociate: bool,
     verify: bool,
+    pub(crate) checks: Checks,
+    allows_mismatch: bool,
 }
 
 /// The result of a [`Build`] that succeeded.
@@ -82,6 +85,8 @@ impl Build {
             Meaning::Define(definition) => return Ok(self.define(definition)),
             Meaning::Include(folder) => return Ok(self.include(folder)),
             Meaning::Modules(folder) => self.front_end.module_output = Some(folder.into()),
+            Meaning::Check(change) => change(&mut self.checks),
+            Meaning::AllowMismatch => self.allows_mismatch = true,
             Meaning::Nothing => {}
         }
         Ok(self)
@@ -166,7 +171,8 @@ impl Build {
         let product = if is_lean { Product::LeanFir } else { Product::Fir };
         let (mut inputs, _) = self.front_end.read(staged, product, &ready)?;
         let mut early = early.into_inner().unwrap_or_else(PoisonError::into_inner);
-        with_warnings(&mut inputs, |inputs| {
+        let mut doubts = Vec::new();
+        let mut built = with_warnings(&mut inputs, |inputs| {
             let runtime = release::runtime_for(inputs)?;
             let mut groups: Vec<_> =
                 inputs.chunks_mut(if is_whole { usize::MAX } else { 1 }).collect();
@@ -180,8 +186,12 @@ impl Build {
                 }
                 objects[at] = make(groups[at])?;
             }
+            doubts = compare_calls(&objects, self.allows_mismatch)?;
             Executable::link(&Table::new(&objects)?, runtime, &self.outside)
-        })
+        })?;
+        let is_quiet = self.front_end.options.iter().any(|option| option == "-w");
+        built.warnings.extend(doubts.into_iter().filter(|_| !is_quiet));
+        Ok(built)
     }
 
     /// The names of the stages from FIR to machine code, in order.
@@ -211,8 +221,10 @@ impl Build {
     }
 
     fn recipe(&self, is_open: bool, listing: Option<Stage>) -> Recipe {
-        let Self { optimise, reassociate, verify, .. } = *self;
-        let options = Options { optimise, reassociate, is_open, listing };
+        let Self { optimise, reassociate, verify, checks, .. } = *self;
+        // Optimised code may compute what the program would have skipped, and so raise an exception.
+        let optimise = optimise && checks.traps == 0;
+        let options = Options { optimise, reassociate, checks, is_open, listing };
         Recipe {
             options,
             verify,

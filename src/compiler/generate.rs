@@ -27,7 +27,7 @@ pub fn units(files: Vec<fir::Module>, codegen: &Codegen, options: Options) -> Re
     let mut codegen = codegen.clone();
     codegen.allows_dead_faults = true;
     let unit = |(number, mut fir)| {
-        pipeline::rewrite_fir(&mut fir, options.listing).map(|()| Unit::new(fir, number, &codegen))
+        pipeline::rewrite_fir(&mut fir, options).map(|()| Unit::new(fir, number, &codegen))
     };
     files.into_iter().enumerate().map(unit).collect()
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::analysis::{Definition, Definitions, Strength};
 use super::cache::{Cache, Key};
 use super::flang::Input;
+use super::passes::checks::calls::{self, Outline};
 use super::pipeline::Options;
 use super::{fir, generate};
 use crate::error::{Error, ErrorKind, Result};
@@ -22,7 +23,27 @@ pub struct Object {
     pub defined: BTreeMap<usize, Defined>,
     /// The first use of each symbol that the FIR names and does not define.
     pub uses: BTreeMap<String, Mention>,
+    pub outlines: Outlines,
     pub listing: String,
+}
+
+/// The external procedures that it defines, and its calls of any, if those are to be compared.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Outlines {
+    pub definitions: Vec<(Mention, Outline)>,
+    pub calls: Vec<(Mention, Outline)>,
+}
+
+impl Outlines {
+    fn add(&mut self, fir: &fir::Module) {
+        for operation in fir.walk(fir.root()) {
+            if let Some((name, outline)) = calls::of_call(fir, operation) {
+                self.calls.push((Mention::new(name, fir, operation), outline));
+            } else if let Some((name, outline)) = calls::of_definition(fir, operation) {
+                self.definitions.push((Mention::new(name, fir, operation), outline));
+            }
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,16 +63,16 @@ pub struct Defined {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Mention {
     pub name: String,
-    file: String,
-    position: Option<(u32, u32)>,
+    pub file: String,
+    pub position: Option<(u32, u32)>,
     /// The line of Fortran, where the position is in a file of FIR.
     origin: Option<String>,
 }
 
 impl Mention {
-    pub fn new(name: &str, at: Definition<'_>) -> Self {
-        let (fir, placed) = (&at.unit.fir, at.place(Error::new(ErrorKind::InvalidProgram, "")));
-        let origin = fir.source_line(at.operation).filter(|_| !fir.is_generated);
+    fn new(name: &str, fir: &fir::Module, operation: &fir::Operation) -> Self {
+        let placed = fir.place(operation, Error::new(ErrorKind::InvalidProgram, ""));
+        let origin = fir.source_line(operation).filter(|_| !fir.is_generated);
         Self {
             name: name.into(),
             file: placed.file().unwrap_or_default().into(),
@@ -126,6 +147,8 @@ impl Recipe {
     }
 
     fn compile(&self, files: Vec<fir::Module>, mut recorder: Recorder) -> Result<Object> {
+        let mut outlines = Outlines::default();
+        files.iter().filter(|_| self.options.checks.calls).for_each(|fir| outlines.add(fir));
         let units = generate::units(files, &recorder.codegen, self.options)?;
         let mut definitions = Definitions::new(&units)?;
         if self.only_describes {
@@ -150,7 +173,7 @@ impl Recipe {
                 None => continue,
             };
             let this = Defined {
-                mention: Mention::new(operation.text("sym_name")?, definition),
+                mention: Mention::new(operation.text("sym_name")?, &unit.fir, operation),
                 unit: unit.fir.name.clone(),
                 strength,
                 is_internal: operation.is_internal(),
@@ -160,7 +183,11 @@ impl Recipe {
             defined.insert(item, this);
         }
         let uses = definitions.undefined().into_iter();
-        let uses = uses.map(|(symbol, (name, user))| (symbol, Mention::new(name, user))).collect();
-        Ok(Object { image: recorder.finish()?, defined, uses, listing })
+        let uses = uses
+            .map(|(symbol, (name, user))| {
+                (symbol, Mention::new(name, &user.unit.fir, user.operation))
+            })
+            .collect();
+        Ok(Object { image: recorder.finish()?, defined, uses, outlines, listing })
     }
 }

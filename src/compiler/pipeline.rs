@@ -5,7 +5,9 @@ use cranelift_module::{Module, ModuleError};
 
 use super::fir;
 use super::passes::inline::Inliner;
-use super::passes::{block_parameters, concurrent, dead_code, loop_registers, records, x87};
+use super::passes::{
+    block_parameters, checks, concurrent, dead_code, loop_registers, records, x87,
+};
 use crate::error::{Result, error};
 
 #[derive(Clone, Copy, Hash)]
@@ -15,6 +17,7 @@ pub struct Options {
     pub reassociate: bool,
     /// Whether other files, a library or the host may name any procedure, variable or derived type.
     pub is_open: bool,
+    pub checks: checks::Checks,
     /// The stage at which the program is wanted as text, and not to be run.
     pub listing: Option<Stage>,
 }
@@ -29,7 +32,7 @@ pub struct Function<'p> {
 
 enum Step {
     /// Rewrites a file of FIR.
-    Fir(fn(&mut fir::Module) -> Result<()>),
+    Fir(fn(&mut fir::Module, Options) -> Result<()>),
     /// Rewrites a function that is optimised.
     Optimise(fn(&mut Function) -> Result<()>),
     /// Rewrites any function.
@@ -39,11 +42,12 @@ enum Step {
 }
 
 /// Each stage's name, and its step.
-static PIPELINE: [(&str, Step); 11] = [
-    ("fir", Step::Fir(|_| Ok(()))),
-    ("records", Step::Fir(records::run)),
-    ("concurrent", Step::Fir(concurrent::run)),
-    ("dead-code", Step::Fir(dead_code::run)),
+static PIPELINE: [(&str, Step); 12] = [
+    ("fir", Step::Fir(|_, _| Ok(()))),
+    ("records", Step::Fir(|fir, _| records::run(fir))),
+    ("concurrent", Step::Fir(|fir, _| concurrent::run(fir))),
+    ("checks", Step::Fir(|fir, it| checks::run(fir, it.checks, it.optimise))),
+    ("dead-code", Step::Fir(|fir, _| dead_code::run(fir))),
     ("lower", Step::Clif(verify)),
     ("inline", Step::Optimise(|it| it.inliner.expand(it.context))),
     ("block-parameters", Step::Optimise(|it| pure(block_parameters::prune, it))),
@@ -102,8 +106,9 @@ fn steps(last: Option<Stage>) -> impl Iterator<Item = &'static Step> {
 }
 
 /// Runs the passes over FIR, up to the stage that is to be listed.
-pub(super) fn rewrite_fir(fir: &mut fir::Module, last: Option<Stage>) -> Result<()> {
-    steps(last).try_for_each(|step| if let Step::Fir(pass) = step { pass(fir) } else { Ok(()) })
+pub(super) fn rewrite_fir(fir: &mut fir::Module, options: Options) -> Result<()> {
+    steps(options.listing)
+        .try_for_each(|step| if let Step::Fir(pass) = step { pass(fir, options) } else { Ok(()) })
 }
 
 /// The same for the passes over Cranelift's IR.

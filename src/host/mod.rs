@@ -34,6 +34,8 @@ mod runtime;
 mod spelling;
 #[cfg(feature = "threads")]
 mod threads;
+#[cfg(feature = "compiler")]
+pub(crate) mod traps;
 #[cfg(any(feature = "jit", feature = "object"))]
 mod unwind;
 

@@ -74,12 +74,7 @@ impl Builder {
         });
         let (Built { output: executable, warnings }, catalog) = (built?, catalog?.output);
         let runtime = Some(executable.runtime().clone());
-        Ok(Program(Arc::new(Linked::new(
-            catalog,
-            Code::Compiled(executable.into()),
-            runtime,
-            warnings,
-        )?)))
+        self.finish(Linked::new(catalog, Code::Compiled(executable.into()), runtime, warnings))
     }
 
     /// Reads the source's interfaces, for calls into a library that `compiler` built from it.
@@ -112,13 +107,19 @@ impl Builder {
             library: library.clone(),
             descriptions: (build, Default::default()).into(),
         };
-        Ok(Program(Arc::new(Linked::new(catalog, code, runtime, warnings)?)))
+        self.finish(Linked::new(catalog, code, runtime, warnings))
     }
 
     /// Only reads the source, for its interfaces and its named constants. Nothing can be called.
     pub fn declare(&self, compiler: Compiler) -> Result<Program> {
         let Built { output: catalog, warnings } = self.read(compiler)?;
-        Ok(Program(Arc::new(Linked::new(catalog, Code::Missing, None, warnings)?)))
+        self.finish(Linked::new(catalog, Code::Missing, None, warnings))
+    }
+
+    fn finish(&self, linked: Result<Linked>) -> Result<Program> {
+        let mut linked = linked?;
+        linked.traps = self.0.checks.traps;
+        Ok(Program(Arc::new(linked)))
     }
 
     fn read(&self, compiler: Compiler) -> Result<Built<Catalog>> {

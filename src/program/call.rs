@@ -15,7 +15,7 @@ use super::source::{Declared, Entity, Shape, Signature, Term};
 use super::{Closure, Variable, assign, closure, linked::Linked, select};
 use crate::descriptor::Intent;
 use crate::error::{Result, ensure, error};
-use crate::host::guard;
+use crate::host::{guard, traps::with_traps};
 use crate::layout::Attribute;
 
 /// One call, with an argument for each dummy.
@@ -325,7 +325,7 @@ impl Call<'_, '_> {
         // SAFETY: as for `invoke`. The closure owns nothing.
         let run = |to: *mut u8| unsafe {
             frame.add(count).write(to.expose_provenance());
-            guard(|| trampoline(frame, code))
+            with_traps(self.linked.traps, true, || guard(|| trampoline(frame, code)))
         };
         let Some(entity) = &self.signature.result else { return Ok(run(ptr::null_mut())?) };
         let (mut data, is_in_place) =
@@ -386,7 +386,7 @@ impl Call<'_, '_> {
         let mut room: Room = [0; _];
         // SAFETY: as for `invoke`. The closure owns nothing during a call.
         unsafe {
-            guard(|| {
+            let mut each = || {
                 for at in 0..all.count() {
                     arrays.iter().for_each(|(place, data)| {
                         place.write(data.element(at).expose_provenance())
@@ -402,7 +402,8 @@ impl Call<'_, '_> {
                         crate::host::guard::owned::free(text.cast());
                     }
                 }
-            })?;
+            };
+            with_traps(self.linked.traps, true, || guard(&mut each))?;
         }
         if let Some(block) = block {
             mem::forget(block);

@@ -14,6 +14,7 @@ use super::source::{Binding, Callee, Declared, Entity, Shape, Signature};
 use super::wanted::{Form, Wanted};
 use super::{assign, descriptors, objects, output, select};
 use crate::error::{Error, Result, ensure};
+use crate::host::traps::with_traps;
 
 type Function<'a> = dyn for<'call> FnMut(Vec<Argument<'call>>) -> Result<Argument<'static>> + 'a;
 
@@ -205,11 +206,12 @@ unsafe extern "C" fn dispatch(stub: *const (), frame: *mut usize) -> usize {
     let wanted = body.types.as_ref().map_or(&[][..], |(parameters, _)| parameters);
     // SAFETY: the stub made the frame from this signature.
     let run = || unsafe { answer(&linked, &stub.signature, frame, wanted, &mut **function) };
-    let interruption = match panic::catch_unwind(AssertUnwindSafe(run)) {
-        Ok(Ok(())) => return 0,
-        Ok(Err(error)) => Interruption::Error(error.within(&stub.signature.name)),
-        Err(payload) => Interruption::Panic(payload),
-    };
+    let interruption =
+        match with_traps(linked.traps, false, || panic::catch_unwind(AssertUnwindSafe(run))) {
+            Ok(Ok(())) => return 0,
+            Ok(Err(error)) => Interruption::Error(error.within(&stub.signature.name)),
+            Err(payload) => Interruption::Panic(payload),
+        };
     _ = PENDING.try_with(|pending| pending.set(Some(interruption)));
     1
 }

@@ -47,6 +47,8 @@ pub struct Linked {
     pub code: Code,
     pub runtime: Option<FlangRuntime>,
     pub warnings: Vec<Diagnostic>,
+    /// The floating-point exceptions that end a call.
+    pub traps: i32,
     glue: Mutex<Glue>,
     descriptions: Mutex<HashMap<TypeId, usize>>,
 }
@@ -63,7 +65,15 @@ impl Linked {
             jit = jit.with_library(library);
         }
         let glue = Glue { jit, stubs: Vec::new(), count: 0 }.into();
-        Ok(Self { catalog, code, runtime, warnings, glue, descriptions: Mutex::default() })
+        Ok(Self {
+            catalog,
+            code,
+            runtime,
+            warnings,
+            traps: 0,
+            glue,
+            descriptions: Mutex::default(),
+        })
     }
 
     pub fn glue(&self) -> MutexGuard<'_, Glue> {

@@ -2,6 +2,7 @@
 
 mod doctor;
 mod interrupt;
+mod report;
 mod run;
 mod sig;
 

@@ -1,12 +1,11 @@
 //! `fortlift run`: compiles a Fortran program in memory, and runs it.
 
 use std::{
-    env,
-    ffi::{CString, OsString, c_char},
+    error::Error as _,
+    ffi::OsString,
     io::{self, IsTerminal, Write},
     path::PathBuf,
     process::{self, ExitCode},
-    ptr,
     sync::OnceLock,
     thread,
     time::Instant,
@@ -14,7 +13,7 @@ use std::{
 
 use fortlift::compiler::{Build, Built, Diagnostic, Executable};
 
-use crate::{Outcome, interrupt::tidily};
+use crate::{Outcome, interrupt::tidily, report};
 
 #[derive(clap::Args)]
 #[command(after_help = FLAGS)]
@@ -25,7 +24,7 @@ pub struct Run {
     /// Let the program call a shared library: a path, or a name such as liblapack.so.3
     #[arg(long, value_name = "LIB")]
     link: Vec<PathBuf>,
-    /// Run Flang on every source, and keep nothing
+    /// Compile every source afresh, and keep nothing
     #[arg(long)]
     no_cache: bool,
     /// Print the program at this stage instead of running it; clif is Cranelift's IR
@@ -53,7 +52,9 @@ const FLAGS: &str = "Options as gfortran and flang spell them:
   -w, -Wall, -Werror, -std=..., -g
   -ffree-form, -ffixed-form, -ffixed-line-length-N, -ffree-line-length-N
   -fdefault-real-8, -fdefault-double-8, -fdefault-integer-8
-  -fimplicit-none, -fbackslash, -fno-automatic, -fconvert=...";
+  -fimplicit-none, -fbackslash, -fno-automatic, -fconvert=...
+  -fcheck=bounds,pointer,calls or all, -fallow-argument-mismatch
+  -ffpe-trap=invalid,zero,overflow, -finit-real=snan, -finit-integer=N";
 
 /// To clap, a word such as `-cpp` is three options. This makes each one `--flag=-cpp`, with its value.
 pub fn with_flags_marked(mut words: impl Iterator<Item = OsString>) -> Vec<OsString> {
@@ -164,22 +165,15 @@ pub fn show(diagnostics: &[Diagnostic]) {
 
 /// Runs a program and ends the process, with the code still in place for its exit handlers.
 fn start(executable: &Executable, arguments: impl Iterator<Item = OsString>) -> Outcome {
-    let environment = env::vars_os().map(|(name, value)| [name, value].join("=".as_ref()));
-    let (arguments, environment) = (c_strings(arguments)?, c_strings(environment)?);
-    let count = i32::try_from(arguments.len() - 1)?;
-    // SAFETY: the user asked for this program to be run, and the arguments are those of C's
-    // `main`. Rust ignores SIGPIPE, but a Fortran program expects to end at a closed pipe.
-    process::exit(unsafe {
-        let main = executable.main()?;
+    // SAFETY: the user asked for this program to be run. Rust ignores SIGPIPE, but a Fortran program
+    // expects to end at a closed pipe.
+    let outcome = unsafe {
         #[cfg(unix)]
         libc::signal(libc::SIGPIPE, libc::SIG_DFL);
-        main.call(count, arguments.as_ptr(), environment.as_ptr())
-    })
-}
-
-/// A list as C has them, which is never freed.
-fn c_strings(strings: impl Iterator<Item = OsString>) -> Outcome<Vec<*const c_char>> {
-    let leak =
-        |string: OsString| Ok(CString::new(string.into_encoded_bytes())?.into_raw().cast_const());
-    strings.map(leak).chain([Ok(ptr::null())]).collect()
+        executable.run(arguments)
+    };
+    if let Some(failure) = outcome.as_ref().err().and_then(|error| error.source()?.downcast_ref()) {
+        report::end_with(failure);
+    }
+    process::exit(outcome?)
 }

@@ -102,6 +102,8 @@ pub enum Opcode {
     Complex(Arithmetic), ComplexQuotient, ComplexNegate, CompareComplexes, ComplexPower,
     ComplexIntegerPower,
     Call, Dispatch, SaveResult,
+    /// Our own. It reports its `message` if its first operand is true, with the others for each `{}`.
+    Check,
     If, DoLoop, IterateWhile, DoConcurrent, ConcurrentLoop,
     /// It ends the one block of a region, and gives that region's values.
     Yield,
@@ -235,6 +237,7 @@ const KNOWN: &[(&str, Opcode, &str)] = {
         ("fir.call func.call", Call, CALL),
         ("fir.dispatch", Dispatch, CALL),
         ("fir.save_result", SaveResult, ""),
+        ("fortlift.check", Check, "message"),
         ("fir.if", If, "region_weights"),
         ("fir.do_loop", DoLoop, "unordered finalValue reduceAttrs loopAnnotation"),
         ("fir.iterate_while", IterateWhile, "finalValue"),

@@ -92,7 +92,7 @@ impl Index<TypeId> for Types {
 }
 
 impl Types {
-    pub(super) fn intern(&mut self, ty: Type, is_volatile: bool) -> TypeId {
+    pub fn intern(&mut self, ty: Type, is_volatile: bool) -> TypeId {
         *self.known.entry((ty, is_volatile)).or_insert_with_key(|ty| {
             self.all.push(ty.clone());
             TypeId(self.all.len() as u32 - 1)
@@ -124,6 +124,11 @@ impl Types {
 
     pub fn field_position(&self, record: TypeId, name: &str) -> Option<usize> {
         self.records.get(&record)?.positions.get(name).copied()
+    }
+
+    pub fn field_name(&self, record: TypeId, position: usize) -> Option<&str> {
+        let mut all = self.records.get(&record)?.positions.iter();
+        all.find(|(_, at)| **at == position).map(|(name, _)| &**name)
     }
 
     pub fn is_packed(&self, record: TypeId) -> bool {

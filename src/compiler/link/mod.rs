@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod address_space;
+mod agreement;
 mod automatic_stack;
 mod exports;
 mod libraries;
@@ -20,15 +21,18 @@ cfg_select! {
     }
 }
 
-use std::ffi::{OsString, c_char};
+use std::cell::Cell;
+use std::ffi::{CString, OsString, c_char};
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use cranelift_module::FuncOrDataId;
 
 use super::lower::AUTOMATIC_STACK;
+use super::passes::checks::{OFFER_COUNT, OFFERS};
 use crate::error::{Result, error};
-use crate::host::{Callable, FlangRuntime, FunctionType, Jit, Library};
+use crate::host::{Callable, FlangRuntime, FunctionType, Jit, Library, guard::guard_program};
+pub use agreement::compare_calls;
 use libraries::Libraries;
 use resolve::Resolved;
 pub use table::Table;
@@ -69,7 +73,8 @@ impl Executable {
         let program = resolve::resolve(table, &libraries, &mut jit, outside.is_hosted)?;
         jit = libraries
             .supply(jit)
-            .with_symbol(AUTOMATIC_STACK, automatic_stack::limits as *const u8);
+            .with_symbol(AUTOMATIC_STACK, automatic_stack::limits as *const u8)
+            .with_symbol(OFFERS, offers as *const u8);
         jit = program.large_globals.iter().fold(jit, |jit, variable| variable.supply(jit));
         let this = Self { libraries, jit: jit.into(), program, initialised: Once::new() };
         this.libraries.exports.connect(&mut this.lock_jit())?;
@@ -85,20 +90,29 @@ impl Executable {
         address_space::share(8).min(256 << 20)
     }
 
-    /// The main program, as C's `main`: it takes the count of arguments, the arguments and the
-    /// environment. The runtime keeps both lists, and `STOP` ends the process.
+    /// Runs the main program with these arguments, of which the first is its name, and gives its status.
+    ///
+    /// `STOP` and its like end the process. A run-time error or a signal is an error whose `source()`
+    /// is the [`Failure`](crate::host::Failure). What the program has written is then saved, but its memory
+    /// is not freed. The program's exit handlers need this executable until the process has ended.
     ///
     /// # Safety
     ///
-    /// As for [`function`](Self::function).
-    pub unsafe fn main(&self) -> Result<Callable<Main>> {
+    /// Nothing checks what the program does. It sets up the runtime for the whole process, so no other
+    /// thread may be using that.
+    pub unsafe fn run(&self, arguments: impl IntoIterator<Item = OsString>) -> Result<i32> {
         let main = self.program.procedures.get("main");
         let (id, _) = main.ok_or_else(|| error!(InvalidProgram, "there is no main program"))?;
-        let jit = &mut *self.lock_jit();
         // With `-fdefault-integer-8` Flang gives it 64-bit integers, and uses their lower halves.
-        let function = jit.unchecked_function(*id)?;
-        // SAFETY: the caller's promise.
-        unsafe { self.initialise(jit) }.map(|()| function)
+        let main = self.lock_jit().unchecked_function::<Main>(*id)?;
+        let environment = std::env::vars_os().map(|(name, value)| [name, value].join("=".as_ref()));
+        let (arguments, environment) = (c_strings(arguments)?, c_strings(environment)?);
+        let count = i32::try_from(arguments.len() - 1).unwrap_or(i32::MAX);
+        // SAFETY: the caller's promise. These are the arguments of C's `main`, and the closure owns nothing.
+        unsafe {
+            self.initialise(&mut self.lock_jit())?;
+            Ok(guard_program(|| main.call(count, arguments.as_ptr(), environment.as_ptr()))?)
+        }
     }
 
     /// A `BIND(C)` procedure, by its binding name.
@@ -160,4 +174,25 @@ impl Executable {
             }
         }
     }
+}
+
+/// A list as C has them. The runtime keeps it, so it is never freed.
+fn c_strings(strings: impl IntoIterator<Item = OsString>) -> Result<&'static [*const c_char]> {
+    let leak = |string: OsString| match CString::new(string.into_encoded_bytes()) {
+        Ok(string) => Ok(string.into_raw().cast_const()),
+        Err(_) => Err(error!(ArgumentValue, "an argument of a program cannot have a zero byte")),
+    };
+    Ok(strings
+        .into_iter()
+        .map(leak)
+        .chain([Ok(std::ptr::null())])
+        .collect::<Result<Vec<_>>>()?
+        .leak())
+}
+
+/// What [`OFFERS`] names.
+#[cfg_attr(target_os = "linux", unsafe(link_section = "fortlift_entries"))]
+extern "C" fn offers() -> *mut [[usize; 2]; OFFER_COUNT] {
+    thread_local!(static TABLE: Cell<[[usize; 2]; OFFER_COUNT]> = const { Cell::new([[0; 2]; _]) });
+    TABLE.with(Cell::as_ptr)
 }

@@ -40,6 +40,11 @@ pub fn lower(cx: &mut Context, operation: &Operation) -> Result<()> {
             frame::release_to(cx, Some(mark));
             return Ok(());
         }
+        Check => {
+            let is_wrong = condition(cx, operation.first()?)?;
+            let shown = super::operands::indices(cx, &operation.operands[1..])?;
+            return cx.f.fail_if(is_wrong, operation.text("message")?, &shown);
+        }
         Call => call(cx, operation)?,
         Dispatch => polymorphism::binding(cx, operation)
             .and_then(|code| calls::call_indirectly(cx, operation, code))?,

@@ -37,7 +37,7 @@ unsafe extern "C-unwind" fn transfer(
 ) {
     // SAFETY: the library's own call, which calls the procedure before it returns.
     unsafe {
-        let Some(procedure) = procedure.filter(|_| guard::is_guarded()) else {
+        let Some(procedure) = procedure.filter(|_| guard::will_recover()) else {
             return original(parameters, item, procedure);
         };
         let mut call = Call { procedure, failure: None };

@@ -232,7 +232,7 @@ unsafe extern "C" fn set_specific(
         Some(flag) => matches!(*flag, Flag::PerThread(flag) if flag == key),
         None => IS_SEARCHING.get() && inner.runtime.flag.set(Flag::PerThread(key)).is_ok(),
     };
-    if is_flag && guard::is_guarded() {
+    if is_flag && guard::will_recover() {
         guard::owned::own(value, libc::free);
         guard::with_notes(|notes| notes.complaint = Some(Vec::new()));
         return 0;

@@ -120,7 +120,7 @@ unsafe fn call(entry: Entry, parameters: *mut Common, may_lend: bool, after: imp
     // SAFETY: the caller's promise.
     unsafe {
         let flags = (*parameters).flags;
-        if !may_lend || flags & HAS_IOSTAT != 0 || !guard::is_guarded() {
+        if !may_lend || flags & HAS_IOSTAT != 0 || !guard::will_recover() {
             entry(parameters);
             return after();
         }

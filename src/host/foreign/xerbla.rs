@@ -119,7 +119,7 @@ unsafe extern "C-unwind" fn cblas_xerbla(
 ///
 /// The frames down to Fortran's must own nothing.
 unsafe fn refuse(original: &Original, routine: &[u8], position: c_int) {
-    if !original.is_standard || !guard::is_guarded() {
+    if !original.is_standard || !guard::will_recover() {
         return;
     }
     let mut buffer = [0; 128];

@@ -15,6 +15,8 @@ pub(super) struct Frame {
     pub(super) epoch: u64,
     /// The host made it. This library's own guards flush nothing, since a flush may be what failed.
     pub(super) is_the_hosts: bool,
+    /// It is a main program, and nothing follows its failure.
+    pub(super) is_programs: bool,
     pub(super) incident: Option<Incident>,
     /// Boxed, like the next, to keep entering a guard cheap.
     pub(super) failure: Option<Box<Failure>>,
@@ -121,6 +123,13 @@ pub(super) fn epoch() -> u64 {
 #[inline]
 pub fn is_guarded() -> bool {
     jump::AVAILABLE && !INNERMOST.get().is_null()
+}
+
+/// The same, and whether the process would then go on.
+#[inline]
+pub fn will_recover() -> bool {
+    // SAFETY: a listed frame is live.
+    is_guarded() && unsafe { !(*INNERMOST.get()).is_programs }
 }
 
 /// For the child of a `fork`, which must end where Fortran ends it, and not become a second host.

@@ -36,7 +36,7 @@ use std::{
 
 pub use backtrace::StackFrame;
 pub use failure::{Failure, FailureKind};
-pub(super) use frame::{Cause, Notes, forget_guards, is_guarded, run, with_notes};
+pub(super) use frame::{Cause, Notes, forget_guards, is_guarded, run, will_recover, with_notes};
 use frame::{INNERMOST, Incident, enter};
 use jump::Site;
 pub(super) use jump::probe_stack;
@@ -76,6 +76,23 @@ pub unsafe fn guard<T>(mut call: impl FnMut() -> T) -> Result<T, Failure> {
         Interruption::Failure(failure) => *failure,
         Interruption::Panic(payload) => panic::resume_unwind(payload),
     })
+}
+
+/// A guard for a main program, whose failure will end the process. It lets `STOP` and its like do so at
+/// once, leaves libraries to report their own errors, and spends nothing on knowing what to free.
+///
+/// # Safety
+///
+/// As for [`guard`].
+#[cfg(feature = "compiler")]
+pub(crate) unsafe fn guard_program<T>(mut call: impl FnMut() -> T) -> Result<T, Failure> {
+    // SAFETY: the caller's promise, and the guard's frame is the innermost.
+    unsafe {
+        guard(|| {
+            (*INNERMOST.get()).is_programs = true;
+            call()
+        })
+    }
 }
 
 /// A guard on a thread that works for a guarded one, which then [`resume`]s what it gives.
@@ -142,7 +159,8 @@ pub fn leave_signals_alone() {
 #[inline(never)]
 #[cfg_attr(target_os = "linux", unsafe(link_section = "fortlift_entries"))]
 pub(super) unsafe fn fail(cause: Cause<'_>) {
-    if !is_guarded() {
+    let is_fault = matches!(cause.kind, FailureKind::Error | FailureKind::Abort);
+    if !(will_recover() || is_guarded() && is_fault) {
         return;
     }
     // SAFETY: the frames that hold the texts stay as they are until `recover` has copied them.

@@ -66,7 +66,7 @@ pub(super) struct Remains {
 #[inline(always)]
 fn innermost<'a>() -> Option<&'a mut Owned> {
     // SAFETY: a listed frame is live, and no hook calls another while it holds this.
-    unsafe { INNERMOST.get().as_mut() }.map(|frame| &mut frame.owned)
+    unsafe { INNERMOST.get().as_mut() }.filter(|it| !it.is_programs).map(|frame| &mut frame.owned)
 }
 
 /// `fortlift_own`.

@@ -1,7 +1,9 @@
 //! `fortlift run`, as a user runs it.
 
 mod build;
+mod checks;
 mod command;
+mod failures;
 mod fir_input;
 mod flags;
 mod generated;
@@ -30,6 +32,8 @@ pub fn register(suite: &mut Suite) {
     reports::register(suite);
     generated::register(suite);
     build::register(suite);
+    checks::register(suite);
+    failures::register(suite);
     command::register(suite);
     libraries::register(suite);
     fir_input::register(suite);

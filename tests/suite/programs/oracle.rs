@@ -1,4 +1,4 @@
-//! Each program, with and without `-O`, against `flang -O0` or against its `.out` file.
+//! Each program, plain, optimised and checked, against `flang -O0` or against its `.out` file.
 
 use std::{
     fs,
@@ -49,7 +49,10 @@ pub fn compare(program: &Path) -> Outcome {
         }
     };
     assert!(!stdout.is_empty() && status.is_some(), "the oracle failed: {stderr}");
-    for level in [&[][..], &["-O"]] {
+    // These two reach beyond their arrays' bounds on purpose.
+    let strays = ["assumed_size.f90", "dead_faults.f90"].iter().any(|name| program.ends_with(name));
+    let checked = (!strays).then_some(&["-O", "-fcheck=bounds,pointer"][..]);
+    for level in [&[][..], &["-O"]].into_iter().chain(checked) {
         let actual = behaviour(scratch.run(level).args(&link).arg(program))?;
         assert!(
             actual.0 == stdout,
