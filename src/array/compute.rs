@@ -1,13 +1,16 @@
-//! The value of an element expression, for whatever takes a scalar or a view.
+//! The value of an expression, for whatever takes a scalar or a view.
 
 use super::elemental::{as_stored, element_of};
-use super::elements::{check_conformance, require_conformance, require_expressions};
-use super::{assign::assign, expression::Expression, lower::lower, reduce::scalar_from};
-use crate::clif::Emitter;
+use super::expression::{Expression, Term};
+use super::lower::{Lowered, lower};
+use super::reduce::{Reducing, scalar_from};
+use super::settle::{Settled, settled};
+use super::shape::{Extent, require_closed};
+use super::{fused::Fused, store::store, validate::require_expressions, whole::Whole};
+use crate::clif::{Emitter, Index};
 use crate::descriptor::{Scalar, Temporary, embox::require_bounds, temporary::temporary_of};
 use crate::error::{Result, ensure};
 use crate::kernel::ir::{Outcome, Stage};
-use crate::kernel::launch::Job;
 use crate::types::ElementType;
 
 const NAME: &str = "expression";
@@ -15,41 +18,77 @@ const NAME: &str = "expression";
 impl Emitter<'_, '_> {
     /// The value of an expression of rank 0, such as `n - 1`. A logical one is `LOGICAL(4)`.
     pub fn compute(&mut self, value: &Expression) -> Result<Scalar> {
-        compute_as(self, value, value.result_type())
+        compute_as(self, NAME, value, value.result_type())
     }
 
-    /// The value of an expression of any rank, in new memory: the `a + b` of `MATMUL(a + b, c)`.
+    /// The value of an expression of any rank, in new memory: the `a + b` of `CALL solve(a + b)`.
     ///
     /// Its lower bounds are 1, and a logical one is `LOGICAL(4)`. Arrays that turn out at run time
     /// not to conform are reported, whether checks are on or not.
     pub fn compute_elements(&mut self, value: &Expression) -> Result<Temporary> {
-        let (arrays, ty) = (require_expressions(self, &[value])?, value.result_type());
-        let Some(first) = arrays.first() else {
-            let (scalar, result) = (self.compute(value)?, temporary_of(self, ty, &[])?);
-            return self.set(&result, scalar).map(|()| result);
-        };
-        require_conformance(NAME, &arrays)?;
-        let converted = value.convert(ty);
-        converted.require_sound()?;
-        // Narrow or repeated operands can have more elements than the result has room for.
-        require_bounds(self, first.shape().map(Into::into).collect(), Some(element_of(ty).size()))?;
-
-        check_conformance(self, NAME, &arrays)?;
-        let result = temporary_of(self, ty, &first.shape().collect::<Vec<_>>())?;
-        assign(self, &result, &converted, false).map(|()| result)
+        compute_elements_as(self, NAME, value, value.result_type())
     }
 }
 
-pub(super) fn compute_as(f: &mut Emitter, value: &Expression, ty: ElementType) -> Result<Scalar> {
-    require_expressions(f, &[value])?;
-    let (converted, rank) = (value.convert(ty), value.rank());
-    converted.require_sound()?;
-    ensure!(rank == 0, Rank, "an array of rank {rank} stands where a scalar is needed");
+pub(crate) fn compute_elements_as(
+    f: &mut Emitter,
+    name: &'static str,
+    value: &Expression,
+    ty: ElementType,
+) -> Result<Temporary> {
+    if value.rank() == 0 {
+        let (scalar, result) = (compute_as(f, name, value, ty)?, temporary_of(f, ty, &[])?);
+        return f.set(&result, scalar).map(|()| result);
+    }
+    let value = &value.convert(ty);
+    require_expressions(f, name, &[value], None)?;
+    require_closed(value.shape())?;
+    // Narrow or repeated operands can have more elements than the result has room for.
+    let known = value.shape().iter().map(|it| {
+        if let Extent::Known(extent) = it { Some(Index::from(*extent).into()) } else { None }
+    });
+    known
+        .collect::<Option<_>>()
+        .map(|shape| require_bounds(f, shape, Some(element_of(ty).size())))
+        .transpose()?;
 
-    let mut job = Job::default();
-    let (parts, _) = lower(f, &mut job, &converted, None)?;
-    let outcome = Outcome { values: as_stored(&mut job.graph, ty, &parts), trusted: None };
+    settled(f, name, (&[value], Some(value)), |f, settled| {
+        let result = temporary_of(f, ty, &settled.extents(value))?;
+        store(f, settled, &result, value, false).map(|()| result)
+    })
+}
+
+pub(super) fn compute_as(
+    f: &mut Emitter,
+    name: &'static str,
+    value: &Expression,
+    ty: ElementType,
+) -> Result<Scalar> {
+    let (value, rank) = (&Expression::or_fault(value.assigned_to(ty)), value.rank());
+    require_expressions(f, name, &[value], None)?;
+    ensure!(rank == 0, Rank, "{name}: an array of rank {rank} stands where a scalar is needed");
+    settled(f, name, (&[value], None), |f, settled| evaluate(f, settled, value))
+}
+
+/// Computes an intrinsic of a whole array that has rank 0.
+pub(super) fn value_of(
+    f: &mut Emitter,
+    settled: &mut Settled,
+    node: &Expression,
+) -> Result<Scalar> {
+    let (Term::Whole(Whole::Reduce { fold, .. }), operands) = (node.term(), node.operands()) else {
+        return evaluate(f, settled, &node.operands()[0]);
+    };
+    let shape = settled.conform(f, &Vec::from_iter(operands))?;
+    let lowered = lower(f, settled, &Fused::new(&[&operands[0]], operands.get(1))?, &shape)?;
+    Reducing::new(*fold, lowered).whole(f, node.ty())
+}
+
+fn evaluate(f: &mut Emitter, settled: &Settled, value: &Expression) -> Result<Scalar> {
+    let Lowered { mut job, values, .. } = lower(f, settled, &Fused::new(&[value], None)?, &[])?;
+    let outcome =
+        Outcome { values: as_stored(&mut job.graph, value.ty(), &values[0]), trusted: None };
     let values =
         job.run(f, "Scalar", vec![Stage { outcome: Some(outcome), ..Stage::default() }], None)?;
-    Ok(scalar_from(ty, &values))
+    Ok(scalar_from(value.ty(), &values))
 }

@@ -1,62 +1,61 @@
-//! The operations on elements: the types that each takes, and the nodes that compute it.
+//! The operations on elements, as a job's nodes.
 
 use smallvec::smallvec;
 
-use crate::kernel::ir::{Class, Element, Graph, Lane, Operation, Parts};
+use super::functions::{complex, wide};
+use crate::clif::Emitter;
+use crate::error::Result;
+use crate::kernel::ir::{Class, Element, Graph, Lane, NodeId, Operation, Parts};
+use crate::kernel::launch::Job;
+use crate::kernel::maths::{self, formula::Number, formula::with_formula};
 use crate::types::{Category, ElementType};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Elemental {
-    /// What a kernel has a node for, if the operands are not complex.
+    /// What a kernel has a node for, unless the operands are complex or very wide.
     Basic(Operation),
-    Conjugate,
-    /// Takes the value for true, that for false, and the mask.
+    /// Takes the mask, the value for true, and that for false.
     Merge,
     Convert,
+    Function(Method),
+}
+
+/// How an intrinsic function is computed.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Method {
+    /// From the parts of all operands. Its value is converted to the result's type.
+    Formula(for<'f> fn(&[Number<'f>]) -> Number<'f>),
+    Maths(maths::Function),
+    /// The C library's function of that name.
+    Library(&'static str),
+    Nodes(fn(&mut Emitter, &mut Job, &[&Parts]) -> Result<Parts>),
 }
 
 impl Elemental {
-    pub fn takes(self, category: Category) -> bool {
-        use {Category::*, Operation::*};
-        let categories: &[_] = match self {
-            Self::Basic(Add | Subtract | Multiply | Negate) | Self::Conjugate => {
-                &[Integer, Unsigned, Real, Complex]
-            }
-            Self::Basic(Divide | Abs) => &[Integer, Real],
-            Self::Basic(Sqrt) => &[Real],
-            Self::Basic(Max | Min | Less | LessOrEqual) => &[Integer, Unsigned, Real],
-            Self::Basic(And | Or | Xor | Not) => &[Integer, Unsigned, Logical],
-            _ => return true,
-        };
-        categories.contains(&category)
-    }
-
-    pub fn name(self) -> String {
-        match self {
-            Self::Basic(operation) => format!("{operation:?}"),
-            other => format!("{other:?}"),
-        }
-    }
-
-    /// The operands have been converted to one type, and `ty` is the result's.
-    pub fn lower(self, graph: &mut Graph, ty: ElementType, operands: &[&Parts]) -> Parts {
+    /// `ty` is the result's.
+    pub fn lower(
+        self,
+        f: &mut Emitter,
+        job: &mut Job,
+        ty: ElementType,
+        operands: &[&Parts],
+    ) -> Result<Parts> {
         use Operation::*;
-        let (a, b) = (operands[0], operands[operands.len().min(2) - 1]);
-        let pairs = a.iter().copied().zip(b.iter().copied());
-        match self {
+        let (graph, a, b) = (&mut job.graph, operands[0], operands[operands.len() - 1]);
+        let all = || Vec::from_iter(operands.iter().flat_map(|parts| parts.iter().copied()));
+        Ok(match self {
             Self::Convert if is_logical(ty) => a.clone(),
             Self::Convert => {
                 let (lane, zero) = (lane_of(ty), graph.constant(lane_of(ty), 0));
-                let parts = a.iter().map(|part| graph.convert(*part, lane)).chain([zero]);
+                let parts = a.iter().map(|part| wide::convert(graph, *part, lane)).chain([zero]);
                 parts.take(element_of(ty).parts()).collect()
             }
-            Self::Merge => pairs.map(|(yes, no)| graph.select(operands[2][0], yes, no)).collect(),
-            Self::Conjugate => smallvec![a[0], graph.unary(Negate, a[1])],
-            Self::Basic(Multiply) if a.len() == 2 => {
-                let [ac, bd, ad, bc] = [(0, 0), (1, 1), (0, 1), (1, 0)]
-                    .map(|(x, y)| graph.binary(Multiply, a[x], b[y]));
-                smallvec![graph.binary(Subtract, ac, bd), graph.binary(Add, ad, bc)]
+            Self::Merge => {
+                operands[1].iter().zip(b).map(|(yes, no)| graph.select(a[0], *yes, *no)).collect()
             }
+            Self::Basic(Multiply) if a.len() == 2 => complex::product(graph, a, b),
+            Self::Basic(Divide) if a.len() == 2 => complex::quotient(graph, a, b),
+            Self::Basic(Divide) if ty.kind() == 16 => wide::quotient(f, job, a[0], b[0])?,
             Self::Basic(Equal) if a.len() == 2 => {
                 let [real, imaginary] = [0, 1].map(|part| graph.binary(Equal, a[part], b[part]));
                 smallvec![graph.binary(And, real, imaginary)]
@@ -64,9 +63,31 @@ impl Elemental {
             Self::Basic(operation) if operands.len() == 1 => {
                 a.iter().map(|part| graph.unary(operation, *part)).collect()
             }
-            Self::Basic(operation) => pairs.map(|(a, b)| graph.binary(operation, a, b)).collect(),
-        }
+            Self::Basic(operation) => {
+                a.iter().zip(b).map(|(a, b)| graph.binary(operation, *a, *b)).collect()
+            }
+            Self::Function(Method::Formula(formula)) => {
+                let value = by_formula(graph, &all(), formula);
+                smallvec![if is_logical(ty) { value } else { graph.convert(value, lane_of(ty)) }]
+            }
+            Self::Function(Method::Maths(function)) => smallvec![job.maths(f, function, &all())?],
+            Self::Function(Method::Library(name)) => {
+                let operands = Vec::from_iter(operands.iter().map(|parts| &parts[..]));
+                job.call_library(f, name, element_of(ty), &operands, None)?
+            }
+            Self::Function(Method::Nodes(nodes)) => nodes(f, job, operands)?,
+        })
     }
+}
+
+pub(super) fn by_formula(
+    graph: &mut Graph,
+    operands: &[NodeId],
+    formula: impl for<'f> FnOnce(&[Number<'f>]) -> Number<'f>,
+) -> NodeId {
+    with_formula(graph, false, |it| {
+        formula(&Vec::from_iter(operands.iter().map(|node| it.number(*node)))).node
+    })
 }
 
 pub(super) fn is_logical(ty: ElementType) -> bool {

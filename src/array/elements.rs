@@ -1,28 +1,26 @@
-//! Reducing and assigning an element expression, and the checks that come first.
-
-use std::collections::HashSet;
+//! Reducing and assigning an expression.
 
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use super::assign::assign;
-use super::division::require_divisors;
-use super::elemental::is_logical;
-use super::expression::{Expression, Term, require_nodes};
-use super::reduce::Reducing;
-use super::stages::Method;
-use super::{compute::compute_as, fold::Fold};
+use super::expression::{Expression, Term};
+use super::overlap::{Served, detach};
+use super::shape::{Shape, conform, require_axis, require_closed, shape_of, without};
+use super::store::{scatter, store};
+use super::{compute::compute_as, fold::Fold, fused::Fused, lower::lower, movement::Move};
+use super::{reduce::Reducing, settle::settled, validate::require_expressions};
 use crate::call::failure::report;
 use crate::clif::index::{compare, require_index, subtract};
-use crate::clif::{Emitter, Flag, Index, symbols::require_machine, validate::require_open_block};
-use crate::descriptor::view::{check_extents, require_view};
-use crate::descriptor::{Scalar, View, scalar::require_scalar};
+use crate::clif::{Emitter, Index};
+use crate::descriptor::{Scalar, View, view::require_view};
 use crate::error::{Result, ensure, error};
 use crate::types::ElementType;
+
+const ASSIGNMENT: &str = "assignment";
 
 impl Emitter<'_, '_> {
     /// Reduces the elements of an expression at which `mask` is true, in one vector loop.
     ///
-    /// The result has the expression's type, but `COUNT` gives `INTEGER(8)` and a logical result is
+    /// The result has the expression's type, but a count or a position is `INTEGER(8)` and a logical result is
     /// `LOGICAL(4)`. Floating sums and products are reordered. Arrays that turn out at run time not
     /// to conform are reported, whether checks are on or not.
     ///
@@ -51,19 +49,20 @@ impl Emitter<'_, '_> {
         value: &Expression,
         mask: Option<&Expression>,
     ) -> Result<Scalar> {
-        let result = match fold {
-            Fold::Count => ElementType::INTEGER8,
-            _ => value.result_type(),
-        };
-        let arrays = require_reduction(self, fold, value, mask, result)?;
-        check_conformance(self, fold.intrinsic().name(), &arrays)?;
-        Reducing::new(self, Method::Fold(fold), arrays[0], value, mask)?.whole(self, result)
+        let (name, ty) = (fold.intrinsic().name(), fold.result_type(value));
+        require_reduction(self, fold, value, mask, ty)?;
+        let roots = Vec::from_iter([value].into_iter().chain(mask));
+        settled(self, name, (&roots, None), |f, settled| {
+            let shape = settled.conform(f, &roots)?;
+            Reducing::new(fold, lower(f, settled, &Fused::new(&[value], mask)?, &shape)?)
+                .whole(f, ty)
+        })
     }
 
     /// The same along one dimension, which counts from 1, into an array that lacks that dimension.
     ///
-    /// The destination has the expression's type, or any kind that `COUNT` or a logical result can
-    /// have. A temporary is made only if it turns out at run time to overlap an operand.
+    /// The destination has the expression's type, or any kind that a count, a position or a logical
+    /// result can have. A temporary is made only if it turns out at run time to overlap an operand.
     pub fn reduce_elements_into(
         &mut self,
         destination: &View,
@@ -75,8 +74,8 @@ impl Emitter<'_, '_> {
         let (name, ty) = (fold.intrinsic().name(), destination.ty());
         require_view(self, destination)?;
         destination.require_shape(name)?;
-        let arrays = require_reduction(self, fold, value, mask, ty)?;
-        let (dim, rank) = (require_index(self, "DIM", dim.into())?, arrays[0].rank());
+        let shape = require_reduction(self, fold, value, mask, ty)?;
+        let (dim, rank) = (require_index(self, "DIM", dim.into())?, shape.len());
         ensure!(
             destination.rank() + 1 == rank,
             Rank,
@@ -86,24 +85,29 @@ impl Emitter<'_, '_> {
         );
         let out_of_range = format!("{name}: DIM={{}} is out of range for an array of rank {rank}");
         if let Index::Constant(dim) = dim {
-            let message = || out_of_range.replace("{}", &dim.to_string());
-            ensure!((1..=rank as i64).contains(&dim), OutOfBounds, "{}", message());
-            let kept = (1..).zip(arrays[0].shape()).filter(|(position, _)| *position != dim);
-            require_extents(name, destination.shape().zip(kept.map(|(_, extent)| extent)))?;
+            ensure!(dim > 0, OutOfBounds, "{}", out_of_range.replace("{}", &dim.to_string()));
+            let kept =
+                require_axis(dim as usize, rank).map(|axis| without::<_, Shape>(&shape, axis));
+            kept.and_then(|kept| conform(&shape_of(destination), &kept))
+                .map_err(|fault| fault.within(name))?;
         }
 
         let position = subtract(self, dim, 1);
         let outside = compare(self, IntCC::UnsignedGreaterThanOrEqual, position, rank as i64);
         report(self, outside, &out_of_range, &[dim])?;
-        check_conformance(self, name, &arrays)?;
-        let mut reducing = Reducing::new(self, Method::Fold(fold), arrays[0], value, mask)?;
-        if rank == 1 {
-            let total = reducing.whole(self, ty)?;
-            return self.set(destination, total);
-        }
-        let shape = reducing.along(self, dim);
-        check_equal_extents(self, name, destination.shape().zip(shape))?;
-        reducing.into_array(self, destination)
+        let roots = Vec::from_iter([value].into_iter().chain(mask));
+        settled(self, name, (&roots, None), |f, settled| {
+            let (shape, fused) = (settled.conform(f, &roots)?, Fused::new(&[value], mask)?);
+            detach(f, settled, &fused, destination, Served::Strided)?;
+            let mut reducing = Reducing::new(fold, lower(f, settled, &fused, &shape)?);
+            if rank == 1 {
+                let total = reducing.whole(f, ty)?;
+                return f.set(destination, total);
+            }
+            let shape = reducing.along(f, dim);
+            destination.shape().zip(shape).try_for_each(|(a, b)| settled.check_equal(f, a, b))?;
+            reducing.into_array(f, destination)
+        })
     }
 
     /// `destination = value`, in one vector loop, converting as Fortran's assignment does.
@@ -112,99 +116,102 @@ impl Emitter<'_, '_> {
     /// to overlap one in a way that no direction of the loops can serve. For `WHERE`, assign
     /// `value.merge(&destination, mask)`: the elements that the mask leaves out are not written.
     pub fn assign_elements(&mut self, destination: &View, value: &Expression) -> Result<()> {
-        const NAME: &str = "assignment";
-        let target = Expression::from(destination);
-        let arrays =
-            require_expressions(self, &[&target, value]).map_err(|fault| fault.within(NAME))?;
-        let converted = value.convert(destination.ty());
-        converted.require_sound().map_err(|fault| fault.within(NAME))?;
         if destination.rank() == 0 {
-            let scalar =
-                compute_as(self, value, destination.ty()).map_err(|fault| fault.within(NAME))?;
+            require_expressions(self, ASSIGNMENT, &[&destination.into()], None)?;
+            let scalar = compute_as(self, ASSIGNMENT, value, destination.ty())?;
             return self.set(destination, scalar);
         }
-        require_conformance(NAME, &arrays)?;
+        assign(self, ASSIGNMENT, destination, value, true)
+    }
 
-        check_conformance(self, NAME, &arrays)?;
-        assign(self, destination, &converted, true)
+    /// An assignment with vector subscripts on the left, as in `a(:, columns) = value`.
+    ///
+    /// The target is a view with [`subscript`](Expression::subscript) applied to it, once or more. If
+    /// it names an element twice, either value may be stored. With checks off, nothing is stored for a
+    /// subscript that is out of bounds.
+    pub fn scatter_elements(&mut self, target: &Expression, value: &Expression) -> Result<()> {
+        let value = &require_assignment(self, target, value)?;
+        let outwards = std::iter::successors(Some(target), |it| match (it.term(), it.operands()) {
+            (Term::Move(Move::Subscript { .. }), [_, array]) => Some(array),
+            _ => None,
+        });
+        let mut chain = Vec::from_iter(outwards);
+        let Some(Term::View(view)) =
+            chain.pop().map(Expression::term).filter(|_| !chain.is_empty())
+        else {
+            return Err(error!(
+                ArgumentValue,
+                "{ASSIGNMENT}: the target must be a view with subscripts"
+            ));
+        };
+        let place = &chain.into_iter().rev().try_fold(
+            Expression::leaf(view.ty(), Term::Place(view.clone())),
+            |array, it| {
+                Expression::new(
+                    it.ty(),
+                    it.term().clone(),
+                    it.shape().clone(),
+                    [it.operands()[0].clone(), array][..].into(),
+                )
+            },
+        )?;
+        settled(self, ASSIGNMENT, (&[place, value], None), |f, settled| {
+            scatter(f, settled, view, place, value)
+        })
     }
 }
 
-/// Checks a reduction's operands, and gives its arrays, of which there is at least one.
-fn require_reduction<'e>(
+/// Assigns to an array in new memory. Reports are in that name.
+pub(crate) fn fill(
+    f: &mut Emitter,
+    name: &'static str,
+    destination: &View,
+    value: &Expression,
+) -> Result<()> {
+    assign(f, name, destination, value, false)
+}
+
+fn assign(
+    f: &mut Emitter,
+    name: &'static str,
+    destination: &View,
+    value: &Expression,
+    may_overlap: bool,
+) -> Result<()> {
+    let target = &Expression::from(destination);
+    let value = &require_assignment(f, target, value)?;
+    settled(f, name, (&[target, value], Some(value).filter(|it| it.rank() > 0)), |f, settled| {
+        settled.conform(f, &[target, value])?;
+        store(f, settled, destination, value, may_overlap)
+    })
+}
+
+/// Gives the value in the target's type.
+fn require_assignment(f: &Emitter, target: &Expression, value: &Expression) -> Result<Expression> {
+    let converted =
+        Expression::or_fault(target.require_sound().and_then(|()| value.assigned_to(target.ty())));
+    require_expressions(f, ASSIGNMENT, &[target, &converted], None)?;
+    let rank = converted.rank();
+    ensure!(
+        target.rank() > 0 || rank == 0,
+        Rank,
+        "{ASSIGNMENT}: an array of rank {rank} stands where a scalar is needed"
+    );
+    let shape = conform(target.shape(), converted.shape());
+    shape.and_then(|it| require_closed(&it)).map_err(|fault| fault.within(ASSIGNMENT))?;
+    Ok(converted)
+}
+
+/// Gives the shape that is reduced.
+fn require_reduction(
     f: &Emitter,
     fold: Fold,
-    value: &'e Expression,
-    mask: Option<&'e Expression>,
+    value: &Expression,
+    mask: Option<&Expression>,
     result: ElementType,
-) -> Result<Vec<&'e View>> {
-    let require = || {
-        let arrays =
-            require_expressions(f, &std::iter::once(value).chain(mask).collect::<Vec<_>>())?;
-        fold.require_types(value.ty(), result)?;
-        if let Some(mask) = mask.filter(|mask| !is_logical(mask.ty())) {
-            return Err(error!(ArgumentType, "MASK must be logical, but is {}", mask.ty()));
-        }
-        ensure!(!arrays.is_empty(), Rank, "the expression has no array in it");
-        Ok(arrays)
-    };
-    let arrays = require().map_err(|fault| fault.within(fold.intrinsic().name()))?;
-    require_conformance(fold.intrinsic().name(), &arrays).map(|()| arrays)
-}
-
-/// Checks every leaf, and gives an array of each shape among them.
-pub(super) fn require_expressions<'e>(
-    f: &Emitter,
-    expressions: &[&'e Expression],
-) -> Result<Vec<&'e View>> {
-    require_open_block(f)?;
-    require_machine(f, f.target())?;
-    let (nodes, mut arrays, mut shapes) = (require_nodes(expressions)?, Vec::new(), HashSet::new());
-    for node in &nodes {
-        match node.term() {
-            Term::View(view) => {
-                require_view(f, view)?;
-                let shape = (view.extents, Vec::from_iter(view.shape()));
-                arrays.extend((view.rank() > 0 && shapes.insert(shape)).then_some(&**view));
-            }
-            Term::Scalar(scalar) => require_scalar(f, *scalar)?,
-            _ => {}
-        }
-    }
-    require_divisors(f, &nodes).map(|()| arrays)
-}
-
-pub(crate) fn check_conformance(f: &mut Emitter, name: &str, arrays: &[&View]) -> Result<()> {
-    check_extents(f, name, arrays[0])?;
-    let pairs = arrays[1..].iter().flat_map(|other| arrays[0].shape().zip(other.shape()));
-    check_equal_extents(f, name, pairs)
-}
-
-fn check_equal_extents(
-    f: &mut Emitter,
-    name: &str,
-    mut pairs: impl Iterator<Item = (Index, Index)>,
-) -> Result<()> {
-    let message = format!("{name}: the shapes do not conform: extents {{}} and {{}}");
-    pairs.try_for_each(|(a, b)| match compare(f, IntCC::NotEqual, a, b) {
-        Flag::Known(false) => Ok(()),
-        differ => report(f, differ, &message, &[a, b]),
-    })
-}
-
-/// Refuses shapes that are known not to conform.
-pub(super) fn require_conformance(name: &str, arrays: &[&View]) -> Result<()> {
-    arrays.iter().try_for_each(|array| {
-        array.require_shape(name)?;
-        let (rank, other) = (arrays[0].rank(), array.rank());
-        ensure!(rank == other, Rank, "{name}: arrays of rank {rank} and {other} do not conform");
-        require_extents(name, arrays[0].shape().zip(array.shape()))
-    })
-}
-
-fn require_extents(name: &str, pairs: impl Iterator<Item = (Index, Index)>) -> Result<()> {
-    for (a, b) in pairs.filter_map(|(a, b)| a.constant().zip(b.constant())) {
-        ensure!(a == b, Shape, "{name}: the shapes do not conform: extents {a} and {b}");
-    }
-    Ok(())
+) -> Result<Shape> {
+    let name = fold.intrinsic().name();
+    require_expressions(f, name, &[value], mask)?;
+    let shape = fold.require_types(value.ty(), result).and_then(|()| value.require_reduction(mask));
+    shape.map_err(|fault| fault.within(name))
 }

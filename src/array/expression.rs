@@ -1,34 +1,38 @@
-//! Element expressions: typed graphs, which are checked as they are built.
+//! Array expressions: typed graphs, which are checked as they are built.
 
 use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
+use cranelift_codegen::ir::Value;
 use smallvec::SmallVec;
 
-use super::elemental::{Elemental, is_logical, lane_of};
-use crate::descriptor::{Scalar, View};
-use crate::error::{Error, ErrorKind, Result, ensure, error};
+use super::elemental::{Elemental, is_floating, is_logical, lane_of};
+use super::shape::{Shape, conform, shape_of};
+use super::{movement::Move, typing::require_computable, whole::Whole};
+use crate::clif::Index;
+use crate::descriptor::{Scalar, View, view::require_rank};
+use crate::error::{Error, ErrorKind, Result, ensure};
 use crate::kernel::ir::{Operation, arithmetic};
-use crate::types::{Category, ElementType};
+use crate::types::ElementType;
 
 /// Bounds a kernel's code and its stack frame.
-const MOST_NODES: usize = 20_000;
+pub(super) const MOST_NODES: usize = 20_000;
 
-/// An elemental Fortran expression over conformable arrays and scalars, such as `a*b + c`.
+/// A Fortran expression over arrays and scalars, such as `exp(a - maxval(a))*b`.
 ///
 /// Build one from [`View`]s, [`Scalar`]s and Rust numbers, with `+ - * /`, with `& | ^ !` for
-/// logical values or bits, and with the methods here. Then
+/// logical values or bits, and with the methods here, which have Fortran's names. Then
 /// [reduce](crate::Emitter::reduce_elements) or [assign](crate::Emitter::assign_elements) it: that
-/// makes one vector loop, with no temporary, and reports any fault in the expression. To pass it to
-/// an intrinsic or a procedure, [compute its elements](crate::Emitter::compute_elements), or
+/// makes one vector loop, and reports any fault in the expression. To pass it to an intrinsic or a
+/// procedure, [compute its elements](crate::Emitter::compute_elements), or
 /// [its value](crate::Emitter::compute) if it is a scalar. Views are read only then.
 ///
-/// Mixed operands are converted by Fortran's rules; an `f64` is `REAL(8)` and an `i32` is
-/// `INTEGER(4)`. Reals and complex numbers have kind 4 or 8. Integers wrap. Integer division by
-/// zero is an error if the divisor is constant, and is otherwise reported at run time, unless a mask
-/// or [`merge`](Self::merge) leaves that element out. An expression has 20,000 operands and
-/// operations at most, and one that is used again counts once.
+/// Mixed operands are converted by Fortran's rules; an `f64` is `REAL(8)`, an `i32` is `INTEGER(4)`
+/// and an [`Index`] is `INTEGER(8)`. Reals and complex numbers have kind 4 or 8. Integers wrap.
+/// Integer division by zero is an error if the divisor is constant, and is otherwise reported at run
+/// time, unless a mask or [`merge`](Self::merge) leaves that element out. An expression has 20,000
+/// operands and operations at most. One that is used again counts once, unless it is moved first.
 #[derive(Clone)]
 pub struct Expression(Arc<Node>);
 
@@ -44,11 +48,14 @@ impl fmt::Debug for Expression {
     }
 }
 
+pub(super) type Operands = SmallVec<[Expression; 3]>;
+
 struct Node {
     ty: ElementType,
     term: Term,
-    operands: SmallVec<[Expression; 3]>,
-    rank: usize,
+    operands: Operands,
+    shape: Shape,
+    traits: Traits,
     /// With a shared node counted at each use.
     tree_size: u32,
 }
@@ -64,39 +71,114 @@ impl Drop for Node {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Term {
     View(Box<View>),
+    /// Stands for where a view's elements are, and for whether they are in bounds.
+    Place(Box<View>),
     Scalar(Scalar),
+    Index(Index),
     /// The bits of a number, or of a complex number's real part.
     Constant(u128),
+    /// The numbers from 1 to its operand.
+    Indices,
     Apply(Elemental),
+    /// The address of a lane function of the user's.
+    Call(Value),
+    Move(Move),
+    Whole(Whole),
     Fault(ErrorKind, String),
+}
+
+/// What holds of a node, or of any that is computed in the same loop for its sake.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Traits {
+    pub calls: bool,
+    /// Whether it may call or report, so that it must not be computed where it is not wanted.
+    pub is_delicate: bool,
+    pub is_costly: bool,
+    /// Whether its elements may be other than evenly spaced, when they are taken in order.
+    pub is_irregular: bool,
 }
 
 /// Tells one node from another, for as long as it lives.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Identity(usize);
 
-impl Expression {
-    fn new(ty: ElementType, term: Term, operands: SmallVec<[Self; 3]>) -> Self {
-        let rank = match &term {
-            Term::View(view) => view.rank(),
-            _ => operands.iter().map(Self::rank).find(|rank| *rank > 0).unwrap_or(0),
+impl Traits {
+    fn of(term: &Term, ty: ElementType, operands: &[Expression]) -> Self {
+        let any = |has: fn(Self) -> bool| operands.iter().any(|it| has(it.traits()));
+        let (calls, divides) = (
+            matches!(term, Term::Call(_)),
+            matches!(term, Term::Apply(Elemental::Basic(Operation::Divide))),
+        );
+        let gathers = matches!(term, Term::Move(Move::Subscript { .. }));
+        let is_function =
+            matches!(term, Term::Apply(Elemental::Function(_) | Elemental::Basic(Operation::Sqrt)));
+        let is_irregular = match term {
+            Term::Whole(_) => return Self::default(),
+            Term::View(view) => !view.is_known_contiguous(),
+            Term::Move(movement) => !matches!(movement, Move::Reshape),
+            _ => operands.iter().any(|it| it.rank() > 0 && it.traits().is_irregular),
         };
+        Self {
+            calls: calls || any(|it| it.calls),
+            is_delicate: calls
+                || gathers
+                || divides && !is_floating(ty)
+                || any(|it| it.is_delicate),
+            is_costly: divides || is_function || any(|it| it.is_costly),
+            is_irregular,
+        }
+    }
+}
+
+impl Expression {
+    pub(super) fn new(
+        ty: ElementType,
+        term: Term,
+        shape: Shape,
+        operands: Operands,
+    ) -> Result<Self> {
+        operands.iter().try_for_each(Self::require_sound)?;
+        require_computable(ty)?;
+        require_rank(shape.len())?;
         let tree_size = operands.iter().fold(1_u32, |size, it| size.saturating_add(it.0.tree_size));
-        Self(Arc::new(Node { ty, term, operands, rank, tree_size }))
+        let traits = Traits::of(&term, ty, &operands);
+        Ok(Self(Arc::new(Node { ty, term, operands, shape, traits, tree_size })))
     }
 
-    fn leaf(ty: ElementType, term: Term) -> Self {
-        Self::or_fault(require_computable(ty).map(|()| Self::new(ty, term, SmallVec::new())))
+    /// One whose operands conform.
+    pub(super) fn elementwise(ty: ElementType, term: Term, operands: Operands) -> Result<Self> {
+        let shape = operands.iter().try_fold(Shape::new(), |all, it| conform(&all, it.shape()))?;
+        Self::new(ty, term, shape, operands)
     }
 
-    fn or_fault(outcome: Result<Self>) -> Self {
+    pub(super) fn leaf(ty: ElementType, term: Term) -> Self {
+        let shape = match &term {
+            Term::View(view) | Term::Place(view) => shape_of(view),
+            _ => Shape::new(),
+        };
+        Self::or_fault(Self::new(ty, term, shape, Operands::new()))
+    }
+
+    pub(super) fn or_fault(outcome: Result<Self>) -> Self {
         outcome.unwrap_or_else(|error| {
-            let fault = Term::Fault(error.kind(), error.to_string());
-            Self::new(ElementType::INTEGER4, fault, SmallVec::new())
+            let (ty, term) = (ElementType::INTEGER4, Term::Fault(error.kind(), error.to_string()));
+            let (operands, shape, traits) = Default::default();
+            Self(Arc::new(Node { ty, term, operands, shape, traits, tree_size: 1 }))
         })
+    }
+
+    /// What `build` makes of sound operands. A fault of its own is said to be in that intrinsic.
+    pub(super) fn intrinsic(
+        name: &str,
+        operands: &[&Self],
+        build: impl FnOnce() -> Result<Self>,
+    ) -> Self {
+        let built = || build().and_then(|it| it.require_sound().map(|()| it));
+        let sound = operands.iter().try_for_each(|operand| operand.require_sound());
+        Self::or_fault(sound.and_then(|()| built().map_err(|error| error.within(name))))
     }
 
     pub(super) fn whole(ty: ElementType, number: i128) -> Self {
@@ -105,6 +187,24 @@ impl Expression {
 
     pub(super) fn real(ty: ElementType, number: f64) -> Self {
         Self::leaf(ty, Term::Constant(arithmetic::from_real(lane_of(ty), number)))
+    }
+
+    /// A small number, or for 0 false, in its own type.
+    pub(super) fn like(&self, number: i8) -> Self {
+        match is_floating(self.ty()) {
+            true => Self::real(self.ty(), number.into()),
+            false => Self::whole(self.ty(), number.into()),
+        }
+    }
+
+    /// The integer, if it is a constant.
+    pub(super) fn constant(&self) -> Option<i128> {
+        match self.term() {
+            Term::Constant(bits) if !is_floating(self.ty()) => {
+                Some(arithmetic::as_signed(lane_of(self.ty()), *bits))
+            }
+            _ => None,
+        }
     }
 
     pub(super) fn ty(&self) -> ElementType {
@@ -119,159 +219,67 @@ impl Expression {
         &self.0.operands
     }
 
+    pub(super) fn shape(&self) -> &Shape {
+        &self.0.shape
+    }
+
+    pub(super) fn traits(&self) -> Traits {
+        self.0.traits
+    }
+
     pub(super) fn identity(&self) -> Identity {
         Identity(Arc::as_ptr(&self.0).addr())
     }
 
-    /// The rank of its first array, or 0 if it has none.
+    /// The number of its dimensions.
     pub fn rank(&self) -> usize {
-        self.0.rank
+        self.0.shape.len()
     }
 
     /// The first fault in building it. A fault replaces every node above it.
-    pub(super) fn require_sound(&self) -> Result<()> {
+    pub(crate) fn require_sound(&self) -> Result<()> {
         match self.term() {
             Term::Fault(kind, message) => Err(Error::new(*kind, message)),
             _ => Ok(()),
         }
     }
 
-    /// Applies an operation to operands that are first converted to one type.
-    pub(super) fn apply(operation: Elemental, operands: &[&Self]) -> Self {
-        Self::or_fault(Self::try_apply(operation, operands))
-    }
-
-    fn try_apply(operation: Elemental, operands: &[&Self]) -> Result<Self> {
-        use Operation::*;
-        operands.iter().try_for_each(|operand| operand.require_sound())?;
-        let (numbers, mask) = operands.split_at(operands.len().min(2));
-        let ty = numbers.iter().try_fold(numbers[0].ty(), |ty, next| promote(ty, next.ty()))?;
-        ensure!(
-            operation.takes(ty.category()),
-            ArgumentType,
-            "{} does not take {ty}",
-            operation.name()
-        );
-        ensure!(
-            operation != Elemental::Basic(Divide) || ty.kind() < 16,
-            Unsupported,
-            "Cranelift cannot divide {ty}"
-        );
-        let numbers = numbers.iter().map(|number| number.try_convert(ty));
-        let operands =
-            numbers.chain(mask.iter().map(|mask| mask.try_convert(ElementType::LOGICAL4)));
-        let compares = matches!(operation, Elemental::Basic(Equal | Less | LessOrEqual));
-        let ty = if compares { ElementType::LOGICAL4 } else { ty };
-        Ok(Self::new(ty, Term::Apply(operation), operands.collect::<Result<_>>()?))
-    }
-
-    /// `INT`, `REAL`, `CMPLX` or `LOGICAL`, to that type. A real that is too large for an integer
-    /// gives the nearest one, and NaN gives 0.
-    #[must_use]
-    pub fn convert(&self, ty: ElementType) -> Self {
-        Self::or_fault(self.try_convert(ty))
-    }
-
-    fn try_convert(&self, to: ElementType) -> Result<Self> {
-        use Category::*;
-        self.require_sound()?;
-        let from = self.ty();
-        if from == to {
-            return Ok(self.clone());
-        }
-        require_computable(to)?;
-        let numeric = |ty: ElementType| matches!(ty.category(), Integer | Real | Complex);
-        if from.category() != to.category() {
-            ensure!(
-                numeric(from) && numeric(to),
-                ArgumentType,
-                "{from} stands where {to} is needed"
-            );
-            ensure!(
-                from.kind().max(to.kind()) < 16,
-                Unsupported,
-                "Cranelift cannot convert {from} to {to}"
-            );
-        }
-        Ok(match self.term() {
-            Term::Constant(bits) => Self::leaf(
-                to,
-                Term::Constant(arithmetic::convert(*bits, lane_of(from), lane_of(to))),
-            ),
-            _ => Self::new(to, Term::Apply(Elemental::Convert), [self.clone()][..].into()),
-        })
-    }
-
     /// A logical value of any kind is given to the user as a default one.
     pub(super) fn result_type(&self) -> ElementType {
         if is_logical(self.ty()) { ElementType::LOGICAL4 } else { self.ty() }
     }
+
+    /// Whether it can be repeated a few times at little cost.
+    pub(super) fn is_small(&self) -> bool {
+        self.0.tree_size <= 32
+    }
+
+    /// Conversions may be implied, so they do not count towards the limit.
+    pub(super) fn is_counted(&self) -> bool {
+        !matches!(self.term(), Term::Apply(Elemental::Convert))
+    }
 }
 
 /// Each distinct node of these expressions, after its operands, from left to right.
-pub(super) fn nodes<'e>(roots: &[&'e Expression]) -> Vec<&'e Expression> {
-    limited_nodes(roots, usize::MAX)
-}
-
-/// The same, or an error for a fault or for too many. Conversions, which may be implied, are free.
-pub(super) fn require_nodes<'e>(roots: &[&'e Expression]) -> Result<Vec<&'e Expression>> {
+pub(super) fn nodes<'e>(roots: &[&'e Expression]) -> Result<Vec<&'e Expression>> {
     roots.iter().try_for_each(|root| root.require_sound())?;
-    let nodes = limited_nodes(roots, 3 * MOST_NODES);
-    let counted =
-        nodes.iter().filter(|node| !matches!(node.term(), Term::Apply(Elemental::Convert)));
-    let fits = !nodes.is_empty() && counted.count() <= MOST_NODES;
-    ensure!(fits, Limit, "an expression has {MOST_NODES} operands and operations at most");
-    Ok(nodes)
-}
-
-/// None at all, if there are more than `most`.
-fn limited_nodes<'e>(roots: &[&'e Expression], most: usize) -> Vec<&'e Expression> {
-    let (mut seen, mut order) = (HashSet::new(), Vec::new());
+    let (mut seen, mut order, mut counted) = (HashSet::new(), Vec::new(), 0);
     let mut stack = Vec::from_iter(roots.iter().rev().map(|root| (*root, false)));
     while let Some((node, is_ready)) = stack.pop() {
         if is_ready {
             order.push(node);
-        } else if seen.len() > most {
-            return Vec::new();
         } else if seen.insert(node.identity()) {
+            counted += usize::from(node.is_counted());
+            require_size(counted, seen.len())?;
             stack.push((node, true));
             stack.extend(node.operands().iter().rev().map(|operand| (operand, false)));
         }
     }
-    order
+    Ok(order)
 }
 
-fn require_computable(ty: ElementType) -> Result<()> {
-    let computable = match ty.category() {
-        Category::Integer | Category::Unsigned | Category::Logical => true,
-        Category::Real | Category::Complex => matches!(ty.kind(), 4 | 8),
-        _ => false,
-    };
-    ensure!(computable, UnsupportedType, "generated loops cannot compute with {ty}");
+pub(super) fn require_size(counted: usize, all: usize) -> Result<()> {
+    let fits = counted <= MOST_NODES && all <= 3 * MOST_NODES;
+    ensure!(fits, Limit, "an expression has {MOST_NODES} operands and operations at most");
     Ok(())
-}
-
-/// The type of a mixed operation (F2018 10.1.9.3).
-fn promote(a: ElementType, b: ElementType) -> Result<ElementType> {
-    use Category::*;
-    let kind = a.kind().max(b.kind());
-    match (a.category(), b.category()) {
-        (first, second) if first == second => ElementType::new(first, kind),
-        (Integer, Real | Complex) => Ok(b),
-        (Real | Complex, Integer) => Ok(a),
-        (Real, Complex) | (Complex, Real) => ElementType::new(Complex, kind),
-        _ => Err(error!(ArgumentType, "{a} and {b} cannot meet in one operation")),
-    }
-}
-
-impl From<&View> for Expression {
-    fn from(view: &View) -> Self {
-        Self::leaf(view.ty(), Term::View(Box::new(view.clone())))
-    }
-}
-
-impl From<Scalar> for Expression {
-    fn from(scalar: Scalar) -> Self {
-        Self::leaf(scalar.ty(), Term::Scalar(scalar))
-    }
 }

@@ -1,6 +1,6 @@
 //! The reductions that combine elements, each described once.
 
-use super::elemental::is_logical;
+use super::{elemental::is_logical, expression::Expression, typing::described};
 use crate::error::{Result, ensure};
 use crate::table::Computes;
 use crate::types::{Category, ElementType};
@@ -33,6 +33,13 @@ pub enum Fold {
     Iany,
     /// `IPARITY` of integers.
     Iparity,
+    /// `MAXLOC` of integers or reals: a position that counts from 1, or 0 if there is no element.
+    /// Without `DIM` it is one number, in array element order.
+    Maxloc,
+    /// `MINLOC`, likewise.
+    Minloc,
+    /// `FINDLOC` of the first logical value that is true, likewise.
+    Findloc,
 }
 
 impl Fold {
@@ -50,7 +57,23 @@ impl Fold {
             Self::Iall => Computes::IAll,
             Self::Iany => Computes::IAny,
             Self::Iparity => Computes::IParity,
+            Self::Maxloc => Computes::Maxloc,
+            Self::Minloc => Computes::Minloc,
+            Self::Findloc => Computes::Findloc,
         }
+    }
+
+    pub(crate) fn is_location(self) -> bool {
+        matches!(self, Self::Maxloc | Self::Minloc | Self::Findloc)
+    }
+
+    /// Whether its result is a count or a position, which may not fit its kind.
+    pub(super) fn counts(self) -> bool {
+        self == Self::Count || self.is_location()
+    }
+
+    pub(super) fn result_type(self, value: &Expression) -> ElementType {
+        if self.counts() { ElementType::INTEGER8 } else { value.result_type() }
     }
 
     /// Checks that the fold takes elements of one type to a result of the other.
@@ -58,18 +81,19 @@ impl Fold {
         use Category::*;
         let categories: &[_] = match self {
             Self::Sum | Self::Product => &[Integer, Unsigned, Real, Complex],
-            Self::Maxval | Self::Minval => &[Integer, Unsigned, Real],
+            Self::Maxval | Self::Minval | Self::Maxloc | Self::Minloc => &[Integer, Unsigned, Real],
             Self::Norm2 => &[Real],
-            Self::Count | Self::All | Self::Any | Self::Parity => &[Logical],
+            Self::Count | Self::All | Self::Any | Self::Parity | Self::Findloc => &[Logical],
             Self::Iall | Self::Iany | Self::Iparity => &[Integer, Unsigned],
         };
         ensure!(
             categories.contains(&element.category()),
             ArgumentType,
-            "it does not take {element}"
+            "it does not take {}",
+            described(element)
         );
         let fits = match self {
-            Self::Count => result.category() == Integer,
+            _ if self.counts() => result.category() == Integer,
             _ if is_logical(element) => is_logical(result),
             _ => result == element,
         };

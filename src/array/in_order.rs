@@ -3,12 +3,12 @@
 use cranelift_codegen::ir::{InstBuilder, Value, condcodes::FloatCC};
 
 use super::elemental::lane_of;
-use super::{expression::Expression, lower::lower, stages::reduction};
+use super::lower::{Lowered, lower_checked};
+use super::{expression::Expression, stages::reduction};
 use crate::clif::{Emitter, Flag};
 use crate::descriptor::View;
 use crate::error::Result;
 use crate::kernel::ir::{Combine, Operation, Order, Outcome, Stage};
-use crate::kernel::launch::Job;
 
 /// Kahan's sum in array element order, and whether it is finite: only then is it right.
 pub(crate) fn sum(f: &mut Emitter, array: &View) -> Result<(Value, Flag)> {
@@ -25,9 +25,8 @@ pub(crate) fn dot_product(f: &mut Emitter, x: &View, y: &View) -> Result<Value> 
 
 /// It has the type of `like`.
 fn total(f: &mut Emitter, like: &View, value: &Expression, order: Order) -> Result<Value> {
-    let mut job = Job::new(like.shape());
-    let (terms, _) = lower(f, &mut job, value, None)?;
-    let sum = reduction(&mut job.graph, Combine::Each(Operation::Add), order, &terms, None);
+    let Lowered { mut job, values, .. } = lower_checked(f, like, value, None)?;
+    let sum = reduction(&mut job.graph, Combine::Each(Operation::Add), order, &values[0], None);
     let values = [job.graph.convert(sum.totals[0], lane_of(like.ty()))][..].into();
     let stage = Stage {
         reductions: vec![sum],

@@ -1,24 +1,45 @@
 //! Fortran's array expressions and reductions, as jobs for kernels. They need no runtime.
 //!
-//! An [`Expression`] is checked as it is built. `lower` turns it into a job's nodes, `reduce` adds
-//! the stages of a reduction, and `assign` a store. `request` says each intrinsic in those terms.
+//! | Modules | Job |
+//! |---|---|
+//! | `expression`, `typing`, `shape` | an [`Expression`], which is checked as it is built |
+//! | `operators`, `functions`, `movement`, `whole` | the ways to build one |
+//! | `elements`, `compute`, `request` | what the user and the intrinsics ask for |
+//! | `validate`, `settle`, `overlap` | what comes before a nest of loops |
+//! | `fused`, `coordinate`, `lower`, `elemental`, `faults` | a nest's nodes |
+//! | `store`, `reduce`, `stages`, `prefix`, `packing`, `matmul` | its stages |
 
-mod assign;
 mod compute;
-mod division;
+mod coordinate;
 mod elemental;
-pub(crate) mod elements;
+mod elements;
 mod expression;
+mod faults;
 mod fold;
+mod functions;
+mod fused;
 #[cfg(feature = "compiler")]
 pub(crate) mod in_order;
 mod kinds;
 mod lower;
+mod matmul;
+mod movement;
 mod operators;
+mod overlap;
+mod packing;
+mod prefix;
 mod reduce;
 pub(crate) mod request;
+mod settle;
+mod shape;
 mod stages;
+mod store;
+mod typing;
+mod validate;
+mod whole;
 
+pub(crate) use compute::compute_elements_as;
+pub(crate) use elements::fill;
 pub use expression::Expression;
 pub use fold::Fold;
 pub(crate) use kinds::check_fit;

@@ -1,51 +1,32 @@
-//! The ways to write an [`Expression`].
+//! The operators of an [`Expression`], and what converts to one.
 
 use std::ops;
 
-use super::elemental::Elemental::{Basic, Conjugate, Merge};
-use super::expression::Expression;
-use crate::descriptor::Temporary;
+use cranelift_codegen::ir::Value;
+
+use super::expression::{Expression, Term};
+use crate::clif::Index;
+use crate::descriptor::{Scalar, Temporary, View};
 use crate::kernel::ir::Operation;
 use crate::types::ElementType;
 
 impl Expression {
-    /// `ABS` of an integer or a real.
-    #[must_use]
-    pub fn abs(&self) -> Self {
-        Self::apply(Basic(Operation::Abs), &[self])
-    }
-
-    /// `SQRT` of a real.
-    #[must_use]
-    pub fn sqrt(&self) -> Self {
-        Self::apply(Basic(Operation::Sqrt), &[self])
-    }
-
-    /// `CONJG`. Any other number stays as it is.
-    #[must_use]
-    pub fn conjugate(&self) -> Self {
-        match self.ty().real_part() {
-            None if Conjugate.takes(self.ty().category()) => self.clone(),
-            _ => Self::apply(Conjugate, &[self]),
-        }
-    }
-
     /// `MAX`. As in Flang 22, it is `other` if either is NaN, and of two zeros.
     #[must_use]
     pub fn max(&self, other: impl Into<Self>) -> Self {
-        Self::apply(Basic(Operation::Max), &[&other.into(), self])
+        Self::apply(Operation::Max, &[&other.into(), self])
     }
 
     /// `MIN`. As in Flang 22, it is `other` if either is NaN, and of two zeros.
     #[must_use]
     pub fn min(&self, other: impl Into<Self>) -> Self {
-        Self::apply(Basic(Operation::Min), &[&other.into(), self])
+        Self::apply(Operation::Min, &[&other.into(), self])
     }
 
     /// `==`, or `.EQV.`.
     #[must_use]
     pub fn equal(&self, other: impl Into<Self>) -> Self {
-        Self::apply(Basic(Operation::Equal), &[self, &other.into()])
+        Self::apply(Operation::Equal, &[self, &other.into()])
     }
 
     /// `/=`, or `.NEQV.`.
@@ -57,13 +38,13 @@ impl Expression {
     /// `<`.
     #[must_use]
     pub fn less(&self, other: impl Into<Self>) -> Self {
-        Self::apply(Basic(Operation::Less), &[self, &other.into()])
+        Self::apply(Operation::Less, &[self, &other.into()])
     }
 
     /// `<=`.
     #[must_use]
     pub fn less_or_equal(&self, other: impl Into<Self>) -> Self {
-        Self::apply(Basic(Operation::LessOrEqual), &[self, &other.into()])
+        Self::apply(Operation::LessOrEqual, &[self, &other.into()])
     }
 
     /// `>`.
@@ -76,12 +57,6 @@ impl Expression {
     #[must_use]
     pub fn greater_or_equal(&self, other: impl Into<Self>) -> Self {
         other.into().less_or_equal(self)
-    }
-
-    /// `MERGE(self, otherwise, mask)`.
-    #[must_use]
-    pub fn merge(&self, otherwise: impl Into<Self>, mask: impl Into<Self>) -> Self {
-        Self::apply(Merge, &[self, &otherwise.into(), &mask.into()])
     }
 }
 
@@ -96,7 +71,7 @@ macro_rules! operators {
             type Output = Expression;
 
             fn $method(self, other: T) -> Expression {
-                Expression::apply(Basic(Operation::$operation), &[&self, &other.into()])
+                Expression::apply(Operation::$operation, &[&self, &other.into()])
             }
         }
     )*};
@@ -105,7 +80,7 @@ macro_rules! operators {
             type Output = Expression;
 
             fn $method(self) -> Expression {
-                Expression::apply(Basic(Operation::$operation), &[&self])
+                Expression::apply(Operation::$operation, &[&self])
             }
         }
     )*};
@@ -113,6 +88,24 @@ macro_rules! operators {
 
 operators!(Expression);
 operators!(&Expression);
+
+/// With a second type of real or of integer, Rust could not tell the type of `(1.0 - x).exp()`.
+macro_rules! numbers_on_the_left {
+    ($($name:ident $method:ident),*) => {$(
+        numbers_on_the_left!($name $method: f64 Expression, f64 &Expression, i32 Expression, i32 &Expression);
+    )*};
+    ($name:ident $method:ident: $($left:ident $right:ty),*) => {$(
+        impl ops::$name<$right> for $left {
+            type Output = Expression;
+
+            fn $method(self, other: $right) -> Expression {
+                Expression::from(self).$method(other)
+            }
+        }
+    )*};
+}
+
+numbers_on_the_left!(Add add, Sub sub, Mul mul, Div div);
 
 macro_rules! constants {
     ($($rust:ty: $make:ident $fortran:ident),*) => {$(
@@ -136,5 +129,32 @@ impl From<&Expression> for Expression {
 impl From<&Temporary> for Expression {
     fn from(temporary: &Temporary) -> Self {
         Self::from(&**temporary)
+    }
+}
+
+impl From<&View> for Expression {
+    fn from(view: &View) -> Self {
+        Self::leaf(view.ty(), Term::View(Box::new(view.clone())))
+    }
+}
+
+impl From<Scalar> for Expression {
+    fn from(scalar: Scalar) -> Self {
+        Self::leaf(scalar.ty(), Term::Scalar(scalar))
+    }
+}
+
+impl From<Index> for Expression {
+    fn from(index: Index) -> Self {
+        index
+            .constant()
+            .map_or_else(|| Self::leaf(ElementType::INTEGER8, Term::Index(index)), Self::from)
+    }
+}
+
+/// An integer, as for an [`Index`].
+impl From<Value> for Expression {
+    fn from(value: Value) -> Self {
+        Index::from(value).into()
     }
 }

@@ -3,8 +3,7 @@
 use cranelift_codegen::ir::Value;
 
 use super::elemental::{as_stored, element_of, lane_of};
-use super::stages::{Method, Terms};
-use super::{expression::Expression, fold::Fold, kinds, lower::lower};
+use super::{fold::Fold, kinds, lower::Lowered, stages::Terms};
 use crate::clif::index::{integer, multiply, widen};
 use crate::clif::{Emitter, Flag, Index, control::branch, control::seldom};
 use crate::descriptor::{Scalar, Temporary, View, temporary::temporary_of};
@@ -18,7 +17,7 @@ use crate::types::ElementType;
 #[derive(Clone)]
 pub(super) struct Reducing {
     job: Job,
-    method: Method,
+    fold: Fold,
     value: Parts,
     mask: Option<NodeId>,
     intrinsic: Computes,
@@ -33,33 +32,18 @@ pub(super) fn scalar_from(ty: ElementType, parts: &[Value]) -> Scalar {
 }
 
 impl Reducing {
-    /// The expressions have the shape of `like`.
-    pub fn new(
-        f: &mut Emitter,
-        method: Method,
-        like: &View,
-        value: &Expression,
-        mask: Option<&Expression>,
-    ) -> Result<Self> {
-        let mut job = Job::new(like.shape());
-        let (value, mask) = lower(f, &mut job, value, mask)?;
-        let intrinsic =
-            if let Method::Fold(fold) = method { fold.intrinsic() } else { Computes::Findloc };
-        Ok(Self { job, method, value, mask, intrinsic, back: Flag::Known(false) })
+    pub fn new(fold: Fold, Lowered { job, mut values, mask }: Lowered) -> Self {
+        let (value, intrinsic) = (values.swap_remove(0), fold.intrinsic());
+        Self { job, fold, value, mask, intrinsic, back: Flag::Known(false) }
     }
 
     pub fn named(self, intrinsic: Computes, back: Flag) -> Self {
         Self { intrinsic, back, ..self }
     }
 
-    /// Whether its result is a count or a position, which may not fit its kind.
-    fn counts(&self) -> bool {
-        !matches!(self.method, Method::Fold(fold) if fold != Fold::Count)
-    }
-
     pub fn whole(self, f: &mut Emitter, ty: ElementType) -> Result<Scalar> {
         let (name, wide) = (self.intrinsic.name(), ElementType::INTEGER8);
-        if !self.counts() {
+        if !self.fold.counts() {
             return self
                 .run(f, ty, None, &|graph, values| as_stored(graph, ty, values))
                 .map(|it| scalar_from(ty, &it));
@@ -78,9 +62,10 @@ impl Reducing {
 
     /// Follows [`along`](Self::along).
     pub fn into_temporary(self, f: &mut Emitter, ty: ElementType) -> Result<Temporary> {
-        let (counts, name, extent) = (self.counts(), self.intrinsic.name(), self.job.extents[0]);
+        let (counts, name, extent) =
+            (self.fold.counts(), self.intrinsic.name(), self.job.extents[0]);
         let result = temporary_of(f, ty, &self.job.extents[1..])?;
-        self.store(f, &result)?;
+        self.store(f, &result, false)?;
         if counts {
             kinds::check_stored(f, name, &result, extent)?;
         }
@@ -88,19 +73,20 @@ impl Reducing {
     }
 
     /// The same into an array that may overlap the operands, and that a report leaves as it was.
-    pub fn into_array(mut self, f: &mut Emitter, destination: &View) -> Result<()> {
-        if self.counts() {
+    pub fn into_array(self, f: &mut Emitter, destination: &View) -> Result<()> {
+        if self.fold.counts() {
             let is_long = kinds::exceeds(f, self.job.extents[0], destination.ty());
             seldom(f, is_long, |f| {
                 self.clone().into_temporary(f, destination.ty()).and_then(|it| f.free(it))
             })?;
         }
-        self.job.may_overlap = true;
-        self.store(f, destination)
+        self.store(f, destination, true)
     }
 
-    fn store(mut self, f: &mut Emitter, destination: &View) -> Result<()> {
-        let (ty, counts) = (destination.ty(), self.counts());
+    /// A count that does not fit is stored as -1.
+    pub fn store(mut self, f: &mut Emitter, destination: &View, may_overlap: bool) -> Result<()> {
+        self.job.may_overlap = may_overlap;
+        let (ty, counts) = (destination.ty(), self.fold.counts());
         let mut array = Array::of(destination, element_of(ty));
         array.strides.insert(0, 0.into());
         array.continues <<= 1;
@@ -120,24 +106,20 @@ impl Reducing {
         finish: &dyn Fn(&mut Graph, &Parts) -> Parts,
     ) -> Result<Vec<Value>> {
         let job = &mut self.job;
-        let extra = match self.method {
-            Method::Fold(Fold::Count) => {
+        let extra = match self.fold {
+            Fold::Count => {
                 let size = job.extents[..job.inner]
                     .iter()
                     .fold(1.into(), |size, it| multiply(f, size, *it));
-                Some(job.index(size))
+                job.index(size)
             }
-            Method::Fold(_) => None,
-            _ => Some(job.position(f)),
+            fold if fold.is_location() => job.position(f),
+            _ => self.value[0],
         };
         let is_in_order = job.is_straight();
         let mut terms =
             Terms { graph: &mut job.graph, value: self.value, mask: self.mask, is_in_order };
-        let mut stages = match (self.method, extra) {
-            (Method::Fold(fold), size) => terms.fold(fold, size),
-            (Method::Locate(operation), Some(position)) => terms.locate(operation, position),
-            (_, position) => position.map_or(Vec::new(), |position| terms.find(position)),
-        };
+        let mut stages = terms.fold(self.fold, extra);
         for outcome in stages.iter_mut().flat_map(|stage| &mut stage.outcome) {
             outcome.values = finish(&mut job.graph, &outcome.values);
         }

@@ -3,14 +3,14 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::elemental::{is_floating, is_logical, lane_of};
+use super::lower::lower_checked;
 use super::reduce::Reducing;
-use super::stages::Method;
 use super::{compute::compute_as, expression::Expression, fold::Fold, kinds::check_fit};
 use crate::clif::index::{add, compare, divide, integer, max, multiply, select, subtract};
 use crate::clif::{Emitter, Flag, Index, memory::write, symbols::require_machine};
 use crate::descriptor::{Scalar, Temporary, View, temporary::temporary_of};
 use crate::error::{Result, ensure, error};
-use crate::kernel::{ir::Operation, scalar_type};
+use crate::kernel::scalar_type;
 use crate::table::Computes;
 use crate::types::ElementType;
 
@@ -18,9 +18,6 @@ use crate::types::ElementType;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Reduction {
     Fold(Fold),
-    Maxloc,
-    Minloc,
-    Findloc,
     DotProduct,
 }
 
@@ -28,15 +25,12 @@ impl Reduction {
     pub fn intrinsic(self) -> Computes {
         match self {
             Self::Fold(fold) => fold.intrinsic(),
-            Self::Maxloc => Computes::Maxloc,
-            Self::Minloc => Computes::Minloc,
-            Self::Findloc => Computes::Findloc,
             Self::DotProduct => Computes::DotProduct,
         }
     }
 
     pub fn is_location(self) -> bool {
-        matches!(self, Self::Maxloc | Self::Minloc | Self::Findloc)
+        matches!(self, Self::Fold(fold) if fold.is_location())
     }
 }
 
@@ -65,29 +59,18 @@ impl Request<'_> {
         self.plan().is_ok()
     }
 
-    fn plan(&self) -> Result<(Method, Expression)> {
+    fn plan(&self) -> Result<(Fold, Expression)> {
         let array = Expression::from(self.array);
         let other = self.second.map(Expression::from).or(self.value.map(Expression::from));
-        let (method, value) = match (self.reduction, other) {
-            (Reduction::Fold(fold), _) => (Method::Fold(fold), array),
-            (Reduction::Maxloc, _) => (Method::Locate(Operation::Max), array),
-            (Reduction::Minloc, _) => (Method::Locate(Operation::Min), array),
-            (Reduction::Findloc, Some(value)) => (Method::Find, array.equal(value)),
-            (Reduction::DotProduct, Some(second)) if is_logical(self.array.ty()) => {
-                (Method::Fold(Fold::Any), array & second)
-            }
-            (Reduction::DotProduct, Some(second)) => {
-                (Method::Fold(Fold::Sum), array.conjugate() * second)
-            }
+        let (fold, value) = match (self.reduction, other) {
+            (Reduction::Fold(Fold::Findloc), Some(value)) => (Fold::Findloc, array.equal(value)),
+            (Reduction::Fold(fold), _) => (fold, array),
+            (_, Some(second)) if is_logical(self.array.ty()) => (Fold::Any, array & second),
+            (_, Some(second)) => (Fold::Sum, array.conjugate() * second),
             (_, None) => return Err(error!(ArgumentCount, "the second operand is absent")),
         };
         value.require_sound()?;
-        match method {
-            Method::Fold(fold) => fold.require_types(value.ty(), self.result)?,
-            Method::Locate(_) => Fold::Maxval.require_types(value.ty(), value.ty())?,
-            Method::Find => {}
-        }
-        Ok((method, value))
+        fold.require_types(value.ty(), self.result).map(|()| (fold, value))
     }
 }
 
@@ -116,7 +99,7 @@ pub(crate) fn kernel_array(f: &mut Emitter, request: &Request) -> Result<Tempora
 fn prepare(f: &mut Emitter, request: &Request) -> Result<Reducing> {
     require_machine(f, f.target())?;
     ensure!(request.array.rank() > 0, Rank, "a reduction needs an array");
-    let ((method, mut value), mut mask) = (request.plan()?, request.mask.map(Expression::from));
+    let ((fold, mut value), mut mask) = (request.plan()?, request.mask.map(Expression::from));
     // An integer of a wider kind is sought in the array's own, so that no lane has to widen.
     let ty = request.array.ty();
     let is_wider = |sought: &Scalar| {
@@ -125,12 +108,12 @@ fn prepare(f: &mut Emitter, request: &Request) -> Result<Reducing> {
             && sought.ty().kind() > ty.kind()
     };
     if let Some(sought) = request.value.filter(is_wider).map(Expression::from) {
-        let narrow = Expression::from(compute_as(f, &sought, ty)?);
+        let narrow = Expression::from(compute_as(f, "FINDLOC", &sought, ty)?);
         let fits = narrow.equal(sought);
         mask = Some(mask.map_or(fits.clone(), |mask| fits & mask));
         value = Expression::from(request.array).equal(narrow);
     }
-    let reducing = Reducing::new(f, method, request.array, &value, mask.as_ref())?;
+    let reducing = Reducing::new(fold, lower_checked(f, request.array, &value, mask.as_ref())?);
     Ok(reducing.named(request.reduction.intrinsic(), request.back))
 }
 
@@ -158,4 +141,18 @@ fn subscripts(f: &mut Emitter, request: &Request) -> Result<Temporary> {
         write(f, subscript, result.base.plus(place * i64::from(ty.kind())));
     }
     Ok(result)
+}
+
+/// Reports arrays of one rank whose extents differ.
+#[cfg(feature = "compiler")]
+pub(crate) fn check_conformance(
+    f: &mut Emitter,
+    name: &'static str,
+    arrays: &[&View],
+) -> Result<()> {
+    let arrays = Vec::from_iter(arrays.iter().copied().map(Expression::from));
+    let roots = Vec::from_iter(&arrays);
+    super::settle::settled(f, name, (&roots, None), |f, settled| {
+        settled.conform(f, &roots).map(drop)
+    })
 }

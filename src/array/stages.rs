@@ -9,15 +9,6 @@ use super::fold::Fold;
 use crate::kernel::ir::{Class, Combine, Graph, Lane, NodeId, Operation, Operation::*};
 use crate::kernel::ir::{Order, Outcome, Parts, Reduction, Stage};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Method {
-    Fold(Fold),
-    /// The position of the `Max` or the `Min`.
-    Locate(Operation),
-    /// The position of the first true element.
-    Find,
-}
-
 /// What is reduced.
 pub(super) struct Terms<'g> {
     pub graph: &'g mut Graph,
@@ -72,9 +63,9 @@ fn range(lane: Lane) -> [f64; 2] {
 }
 
 impl Terms<'_> {
-    /// A logical result is 0 or 1, and a count is an `INTEGER(8)`. For that, `size` is the number
-    /// of elements.
-    pub fn fold(&mut self, fold: Fold, size: Option<NodeId>) -> Vec<Stage> {
+    /// A logical result is 0 or 1, and a count or a position is an `INTEGER(8)`. For a count, `extra`
+    /// is the number of elements, and for a position, the element's own.
+    pub fn fold(&mut self, fold: Fold, extra: NodeId) -> Vec<Stage> {
         let lane = self.graph[self.value[0]].lane;
         let operation = match fold {
             Fold::Sum if lane.is_real() => return self.sum(),
@@ -82,7 +73,10 @@ impl Terms<'_> {
             Fold::Maxval if lane.is_real() => return self.extremum(Max),
             Fold::Minval if lane.is_real() => return self.extremum(Min),
             Fold::Norm2 => return self.norm(),
-            Fold::Count => return self.count(size),
+            Fold::Count => return self.count(extra),
+            Fold::Maxloc => return self.locate(Max, extra),
+            Fold::Minloc => return self.locate(Min, extra),
+            Fold::Findloc => return self.find(extra),
             Fold::All | Fold::Any => return vec![self.any(fold == Fold::All)],
             Fold::Parity => {
                 self.value[0] = self.graph.convert(self.value[0], Lane::signed(lane.bytes));
@@ -222,7 +216,7 @@ impl Terms<'_> {
     }
 
     /// The quick loop finds nothing if no element is beyond its identity.
-    pub fn locate(&mut self, operation: Operation, position: NodeId) -> Vec<Stage> {
+    fn locate(&mut self, operation: Operation, position: NodeId) -> Vec<Stage> {
         let x = self.value[0];
         let quick =
             reduction(self.graph, Combine::Best(operation), Order::Any, &[x, position], self.mask);
@@ -240,7 +234,7 @@ impl Terms<'_> {
         reductions.into_iter().enumerate().map(stage).collect()
     }
 
-    pub fn find(&mut self, position: NodeId) -> Vec<Stage> {
+    fn find(&mut self, position: NodeId) -> Vec<Stage> {
         let mask = self.graph.within(self.mask, self.value[0]);
         vec![first(self.graph, &[position], Some(mask), Order::Sequential).giving_totals()]
     }
@@ -256,7 +250,7 @@ impl Terms<'_> {
     }
 
     /// A vector has twice as many narrow counters.
-    fn count(&mut self, size: Option<NodeId>) -> Vec<Stage> {
+    fn count(&mut self, size: NodeId) -> Vec<Stage> {
         let mask = self.graph.within(self.mask, self.value[0]);
         let stage = |graph: &mut Graph, lane, trusted| {
             let terms: Parts = smallvec![graph.constant(lane, 1)];
@@ -264,12 +258,11 @@ impl Terms<'_> {
             let total = graph.convert(count.totals[0], Lane::I64);
             count.giving(&[total], trusted)
         };
-        let narrow =
-            size.filter(|_| self.graph[mask].lane.bytes < 8 && !self.is_in_order).map(|size| {
-                let limit = self.graph.constant(Lane::I64, 1 << 32);
-                let trusted = self.graph.binary(Less, size, limit);
-                stage(self.graph, Lane { class: Class::Unsigned, bytes: 4 }, Some(trusted))
-            });
+        let narrow = (self.graph[mask].lane.bytes < 8 && !self.is_in_order).then(|| {
+            let limit = self.graph.constant(Lane::I64, 1 << 32);
+            let trusted = self.graph.binary(Less, size, limit);
+            stage(self.graph, Lane { class: Class::Unsigned, bytes: 4 }, Some(trusted))
+        });
         narrow.into_iter().chain([stage(self.graph, Lane::I64, None)]).collect()
     }
 }

@@ -11,7 +11,7 @@ pub(crate) mod embox;
 pub(crate) mod inquiry;
 pub(crate) mod literal;
 mod notation;
-mod packed;
+pub(crate) mod packed;
 pub(crate) mod pointer;
 mod procedure;
 mod rebox;

@@ -20,12 +20,14 @@ use super::{Descriptor, Element, View, element::constant_size, embox, inquiry::c
 use crate::call::failure::report;
 use crate::clif::control::{branch, continue_in, counted_loop, either, jump, when};
 use crate::clif::heap::{Claim, allocate_object, free_settled, settle};
-use crate::clif::index::{add, compare, materialize, min, multiply, or, select, subtract, truth};
+use crate::clif::index::{
+    add, compare, materialize, min, multiply, not, or, select, subtract, truth,
+};
 use crate::clif::memory::{copy_bytes, read, resolve, write};
 use crate::clif::symbols::{call_function, require_machine};
 use crate::clif::validate::{require_open_block, require_value};
 use crate::clif::walk::{Axis, Values, walk};
-use crate::clif::{Emitter, Index, define::helper, integer_type, symbols};
+use crate::clif::{Emitter, Flag, Index, define::helper, integer_type, symbols};
 use crate::error::{Result, ensure};
 use crate::layout::{Attribute, Field, MAX_RANK};
 use crate::types::ElementType;
@@ -101,20 +103,9 @@ impl Emitter<'_, '_> {
         );
         require_machine(self, self.target())?;
 
-        let (original, unit) = (descriptor_slot(self, view.rank()), unit(view.element_size()));
         let contiguous = contiguity(self, view);
-        let null = |f: &mut Emitter| Ok(vec![materialize(f, 0.into())]);
-        let claim = Claim::new(self);
-        let buffer = branch(self, contiguous, &[self.pointer], null, |f| {
-            write_descriptor(f, view, Attribute::Other, original);
-            Ok(vec![pack_into(f, claim, original, unit, intent, view.ty())?])
-        })?[0];
-        claim.attach(self, buffer);
-        let base = resolve(self, view.base);
-        let data = select(self, contiguous, base, buffer);
-        let data = materialize(self, data);
-        let copy = Some(Duplicate { buffer, original, unit, intent });
-        Ok(Packed { contiguous: packed_at(self, view, data), data, copy })
+        let (data, copy) = copy_unless(self, view, contiguous, intent)?;
+        Ok(Packed { contiguous: packed_at(self, view, data), data, copy: Some(copy) })
     }
 
     /// [`copy_in`](Self::copy_in) for a descriptor of any rank, which may be absent.
@@ -173,6 +164,38 @@ impl Emitter<'_, '_> {
             free_settled(f, claim, buffer)
         })
     }
+}
+
+/// The address of the view's elements, or of a contiguous copy of them. Without elements it is kept.
+fn copy_unless(
+    f: &mut Emitter,
+    view: &View,
+    is_kept: Flag,
+    intent: Intent,
+) -> Result<(Value, Duplicate)> {
+    let (original, unit) = (descriptor_slot(f, view.rank()), unit(view.element_size()));
+    let null = |f: &mut Emitter| Ok(vec![materialize(f, 0.into())]);
+    let claim = Claim::new(f);
+    let buffer = branch(f, is_kept, &[f.pointer], null, |f| {
+        write_descriptor(f, view, Attribute::Other, original);
+        Ok(vec![pack_into(f, claim, original, unit, intent, view.ty())?])
+    })?[0];
+    claim.attach(f, buffer);
+    let base = resolve(f, view.base);
+    let data = select(f, is_kept, base, buffer);
+    Ok((materialize(f, data), Duplicate { buffer, original, unit, intent }))
+}
+
+/// A copy to read if the condition holds, for which the array must have elements; else the view itself.
+pub(crate) fn copy_if(f: &mut Emitter, view: &View, condition: Flag) -> Result<Packed> {
+    let is_kept = not(f, condition);
+    let (data, copy) = copy_unless(f, view, is_kept, Intent::In)?;
+    let mut either = View { contiguous: view.contiguous_dimensions(), ..packed_at(f, view, data) };
+    let dimensions = either.dimensions.iter_mut().zip(&view.dimensions);
+    for (packed, own) in dimensions.skip(either.contiguous) {
+        packed.stride = select(f, is_kept, own.stride, packed.stride);
+    }
+    Ok(Packed { contiguous: either, data, copy: Some(copy) })
 }
 
 /// Even a contiguous view may have any stride in a dimension of one element.

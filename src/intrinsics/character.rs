@@ -3,7 +3,7 @@
 use super::builder::{Intrinsic, intrinsic, intrinsics};
 use super::invoke::{Argument, object};
 use super::planner::{ANY_RANK, Outcome, Planned, Planner, SCALAR, Work, require_type};
-use super::{check::Range, elementwise::comparison, operand::DataObject};
+use super::{check::Range, elementwise::compared, elementwise::comparison, operand::DataObject};
 use crate::clif::{Emitter, Index};
 use crate::descriptor::{Actual, Scalar, Temporary};
 use crate::error::{ErrorKind, Result, ensure};
@@ -137,6 +137,6 @@ fn compare<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     let shape = p.elemental(&[Some(x), Some(y)])?;
     let (entry, arguments) = comparison(x, y);
     let call = p.runtime(&entry, x.ty(), &arguments)?;
-    let work = if shape.is_empty() { call } else { Work::Comparison(x, y) };
+    let work = if shape.is_empty() { call } else { Work::loops(move |f| compared(f, x, y)) };
     Ok((work, Outcome::of(ElementType::INTEGER1, shape)))
 }

@@ -7,7 +7,9 @@ use super::operand::{DataObject, view_of};
 use crate::clif::memory::{read, write};
 use crate::clif::{Emitter, index::integer, integer_type, walk::Values};
 use crate::descriptor::elements::each_element;
-use crate::descriptor::{Actual, Contents, Temporary, View, temporary::temporary_of};
+use crate::descriptor::{
+    Actual, Contents, Intent, Packed, Temporary, View, temporary::temporary_of,
+};
 use crate::error::Result;
 use crate::types::{Category, ElementType};
 
@@ -40,20 +42,37 @@ pub(super) fn compared(f: &mut Emitter, x: DataObject, y: DataObject) -> Result<
     Ok(result)
 }
 
-/// An array of integers as one of `ty`, which is no narrower. If that takes a copy, it is added
-/// to `copies`.
+/// What has been copied for the sake of one call.
+#[derive(Default)]
+pub(super) struct Copies {
+    widened: Vec<Temporary>,
+    packed: Vec<Packed>,
+}
+
+impl Copies {
+    pub fn free(self, f: &mut Emitter) -> Result<()> {
+        self.widened.into_iter().try_for_each(|copy| f.free(copy))?;
+        self.packed.into_iter().try_for_each(|copy| f.copy_out(copy))
+    }
+}
+
+/// An operand of `MATMUL` as a contiguous array, for which the runtime is many times as fast. One of
+/// integers becomes one of `ty`, which is no narrower.
 pub(super) fn widened(
     f: &mut Emitter,
     view: &View,
     ty: ElementType,
-    copies: &mut Vec<Temporary>,
+    copies: &mut Copies,
 ) -> Result<View> {
     if view.ty().kind() == ty.kind() {
-        return Ok(View { contents: Contents { ty, ..view.contents }, ..view.clone() });
+        let packed = f.copy_in(view, Intent::In)?;
+        let view = View { contents: Contents { ty, ..view.contents }, ..View::clone(&packed) };
+        copies.packed.push(packed);
+        return Ok(view);
     }
     let copy = temporary_of(f, ty, &view.shape().collect::<Vec<_>>())?;
     let widened = View::clone(&copy);
-    copies.push(copy);
+    copies.widened.push(copy);
     each_element(f, &[&widened, view], &[], &mut |f, at| {
         let narrow = read(f, integer_type(view.ty().kind().into()), at.addresses[1]);
         let value = match view.category() {

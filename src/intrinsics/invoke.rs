@@ -4,12 +4,12 @@ use cranelift_module::FuncId;
 
 use super::by_name::{emit_entry, prepare_entry};
 use super::operand::{DataObject, address_of, bytes_of, flag_of, index_of, view_of};
-use super::{corrections, elementwise::widened};
+use super::{corrections, elementwise::Copies, elementwise::widened};
 use crate::abi::CType;
 use crate::call::CValue;
 use crate::clif::index::{divide, integer, truth};
 use crate::clif::{Emitter, integer_type, names::require_entry, symbols::function_address};
-use crate::descriptor::{Actual, Temporary, View};
+use crate::descriptor::{Actual, View};
 use crate::error::{Result, ensure, error};
 use crate::layout::Attribute;
 use crate::table::{Entry, PREFIX, Parameter, Role};
@@ -83,7 +83,7 @@ pub(super) fn invocation<'v>(
 
 /// Emits the call. `late` is for the parameter called `result` or `cookie`.
 pub(super) fn invoke(f: &mut Emitter, call: Invocation, late: Actual) -> Result<Option<CValue>> {
-    let mut copies = Vec::new();
+    let mut copies = Copies::default();
     let mut actuals = Vec::with_capacity(call.arguments.len());
     for parameter in call.entry.parameters() {
         let found = call.arguments.iter().find(|(name, _)| *name == parameter.name());
@@ -99,7 +99,7 @@ pub(super) fn invoke(f: &mut Emitter, call: Invocation, late: Actual) -> Result<
         }
     })?;
     let result = emit_entry(f, prepared)?;
-    copies.into_iter().try_for_each(|copy| f.free(copy)).map(|()| result)
+    copies.free(f).map(|()| result)
 }
 
 pub(super) fn invoke_for_value(f: &mut Emitter, call: Invocation, late: Actual) -> Result<CValue> {
@@ -114,7 +114,7 @@ fn actual_for(
     f: &mut Emitter,
     role: &Role,
     argument: Argument,
-    copies: &mut Vec<Temporary>,
+    copies: &mut Copies,
 ) -> Result<Actual<'static>> {
     let index = match (argument, role) {
         (Argument::Function(id), _) => return Ok(function_address(f, id)?.into()),

@@ -1,8 +1,9 @@
 //! `MATMUL`, for which the runtime has an entry for nearly every pair of types.
 
 use super::builder::{Intrinsic, intrinsics};
-use super::planner::{Outcome, Planned, Planner};
+use super::planner::{Outcome, Planned, Planner, Work};
 use super::{check::Range, invoke::Argument};
+use crate::array::{Expression, compute_elements_as};
 use crate::clif::Index;
 use crate::descriptor::{Temporary, View};
 use crate::error::{ErrorKind, Result, ensure};
@@ -40,6 +41,13 @@ fn matmul<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     let [a, b] = entry_types(x.ty(), y.ty(), ty)?;
     let entry = Computes::Matmul.entry_for(&[a, b]);
     let arguments = [("x", Some(Argument::Widened(x, a))), ("y", Some(Argument::Widened(y, b)))];
-    let work = p.runtime(&entry, format_args!("{} and {}", x.ty(), y.ty()), &arguments)?;
+    let (name, product) = (p.request.name, Expression::from(x).matmul(y));
+    let kernel = product
+        .require_sound()
+        .ok()
+        .map(|()| Work::loops(move |f| compute_elements_as(f, name, &product, ty)));
+    let work = p.choose(kernel, || {
+        p.runtime(&entry, format_args!("{} and {}", x.ty(), y.ty()), &arguments)
+    })?;
     Ok((work, Outcome::of(ty, shape)))
 }

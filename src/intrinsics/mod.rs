@@ -20,6 +20,7 @@ mod matmul;
 mod operand;
 mod passing;
 mod planner;
+mod rearrange;
 mod reduce;
 mod reductions;
 mod result;

@@ -11,7 +11,7 @@ use super::{corrections::TOO_LARGE, operand, route::Kernel};
 use crate::clif::index::require_index;
 use crate::clif::symbols::require_machine;
 use crate::clif::{Emitter, Index, Route, index, validate::require_open_block};
-use crate::descriptor::{Actual, Components, View};
+use crate::descriptor::{Actual, Components, Temporary, View};
 use crate::error::{ErrorKind, Result, ensure, error};
 use crate::layout::MAX_RANK;
 use crate::types::{Category, ElementType};
@@ -44,8 +44,14 @@ pub(super) struct Plan<'v> {
 pub(super) enum Work<'v> {
     Runtime(Invocation<'v>),
     Kernel(Kernel<'v>),
-    /// A loop that compares strings.
-    Comparison(DataObject<'v>, DataObject<'v>),
+    /// Any other generated loops, which give an array.
+    Loops(Box<dyn FnOnce(&mut Emitter) -> Result<Temporary> + 'v>),
+}
+
+impl<'v> Work<'v> {
+    pub fn loops(emit: impl FnOnce(&mut Emitter) -> Result<Temporary> + 'v) -> Self {
+        Self::Loops(Box::new(emit))
+    }
 }
 
 /// What is known of the result before the call. The rest is read from its descriptor.

@@ -6,7 +6,6 @@ use super::planner::{
     ARRAY, LOGICAL, Outcome, Planned, Planner, SCALAR, Work, require_type, without,
 };
 use super::{check::Range, operand::DataObject, route::Kernel};
-use crate::array::Reduction::{Findloc, Maxloc, Minloc};
 use crate::array::{Fold, Reduction, Request};
 use crate::descriptor::{Actual, Scalar, Temporary, View};
 use crate::error::{ErrorKind, Result, ensure};
@@ -55,14 +54,14 @@ intrinsics! {
         "PARITY" ["ARRAY", "DIM"], |p| fold(p, Fold::Parity, LOGICAL);
     /// `MAXLOC(ARRAY [, DIM, MASK, KIND, BACK])`.
     maxloc(array: &'e View) -> Temporary =
-        "MAXLOC" ["ARRAY", "DIM", "MASK", "KIND", "BACK"], |p| reduction(p, Maxloc, ORDERED);
+        "MAXLOC" ["ARRAY", "DIM", "MASK", "KIND", "BACK"], |p| reduction(p, Reduction::Fold(Fold::Maxloc), ORDERED);
     /// `MINLOC(ARRAY [, DIM, MASK, KIND, BACK])`.
     minloc(array: &'e View) -> Temporary =
-        "MINLOC" ["ARRAY", "DIM", "MASK", "KIND", "BACK"], |p| reduction(p, Minloc, ORDERED);
+        "MINLOC" ["ARRAY", "DIM", "MASK", "KIND", "BACK"], |p| reduction(p, Reduction::Fold(Fold::Minloc), ORDERED);
     /// `FINDLOC(ARRAY, VALUE [, DIM, MASK, KIND, BACK])`.
     findloc(array: &'e View, value: impl Into<Actual<'e>>) -> Temporary =
         "FINDLOC" ["ARRAY", "VALUE", "DIM", "MASK", "KIND", "BACK"],
-        |p| reduction(p, Findloc, INTRINSIC);
+        |p| reduction(p, Reduction::Fold(Fold::Findloc), INTRINSIC);
     /// `DOT_PRODUCT(VECTOR_A, VECTOR_B)`, of any two numeric types or two logical ones.
     dot_product(a: &'e View, b: &'e View) -> Scalar =
         "DOT_PRODUCT" ["VECTOR_A", "VECTOR_B"], dot_product;
@@ -103,7 +102,7 @@ fn reduction<'v>(
         None => Outcome::like(DataObject::View(array), shape),
     };
     let kernel = Kernel { mask, value, back, ..Kernel::new(reduction, array, dim, outcome.ty) };
-    let work = p.choose(kernel, || by_runtime(p, kernel))?;
+    let work = p.choose(kernel.if_supported(), || by_runtime(p, kernel))?;
     Ok((work, outcome))
 }
 
@@ -170,7 +169,7 @@ fn dot_product<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     }
     let mut kernel = Kernel::new(Reduction::DotProduct, x, None, ty);
     kernel.request.second = Some(y);
-    let work = p.choose(kernel, || {
+    let work = p.choose(kernel.if_supported(), || {
         for operand in
             [x.ty(), y.ty()].into_iter().filter(|other| *other != ty && ty.category() != Logical)
         {

@@ -5,7 +5,7 @@ use cranelift_codegen::ir::{Value, condcodes::IntCC, types};
 use super::invoke::{Invocation, invoke, invoke_for_value};
 use super::operand::{DataObject, bytes_of};
 use super::planner::{Outcome, Plan, Work};
-use super::{check::emit_check, elementwise::compared, route::run_kernel};
+use super::{check::emit_check, route::run_kernel};
 use crate::abi::{CType, Prototype};
 use crate::array::check_fit;
 use crate::array::request::{kernel_array, kernel_scalar};
@@ -41,7 +41,7 @@ pub(super) fn scalar_result(f: &mut Emitter, plan: Plan) -> Result<Scalar> {
             f.get(&view)
         }
         Work::Runtime(call) => returned(f, plan.name, call, &plan.outcome),
-        Work::Comparison(..) => Err(error!(Rank, "an array cannot be a `Scalar`")),
+        Work::Loops(_) => Err(error!(Rank, "an array cannot be a `Scalar`")),
     }
 }
 
@@ -49,7 +49,7 @@ pub(super) fn temporary_result(f: &mut Emitter, plan: Plan) -> Result<Temporary>
     emit_checks(f, &plan)?;
     let (call, outcome) = match plan.work {
         Work::Kernel(kernel) => return run_kernel(f, kernel, kernel_array),
-        Work::Comparison(x, y) => return compared(f, x, y),
+        Work::Loops(emit) => return emit(f),
         Work::Runtime(call) => (call, plan.outcome),
     };
     if call.result_role() == Some(&Role::ResultDescriptor) {

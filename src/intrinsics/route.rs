@@ -45,14 +45,14 @@ impl<'v> Kernel<'v> {
         Self { request, mask: None, value: None, back: None }
     }
 
-    fn is_supported(&self) -> bool {
+    pub fn if_supported(self) -> Option<Work<'v>> {
         // Only the types count here, so any value can stand in.
         let value = self.value.map(|value| Scalar::new(value.ty(), self.request.array.base.base));
         let mask = match self.mask {
             Some(DataObject::View(mask)) => Some(mask),
             _ => None,
         };
-        Request { value, mask, ..self.request }.is_supported()
+        Request { value, mask, ..self.request }.is_supported().then_some(Work::Kernel(self))
     }
 }
 
@@ -60,23 +60,21 @@ impl<'v> Planner<'v, '_, '_, '_> {
     /// The preferred route if it can do the work, else the other, unless the call names its route.
     pub fn choose(
         &self,
-        kernel: Kernel<'v>,
+        kernel: Option<Work<'v>>,
         runtime: impl FnOnce() -> Result<Work<'v>>,
     ) -> Result<Work<'v>> {
         let named = self.request.route;
-        if named == Some(Route::Runtime) || !kernel.is_supported() {
+        let Some(kernel) = kernel.filter(|_| named != Some(Route::Runtime)) else {
             return runtime();
-        }
+        };
         let codegen = self.f.codegen;
         if named.unwrap_or(codegen.route) == Route::Kernel || codegen.runtime().is_none() {
-            return Ok(Work::Kernel(kernel));
+            return Ok(kernel);
         }
         // Only the lack of a usable entry is a reason to take the other route.
         use ErrorKind::{MissingEntry, RuntimeVersion, Unsupported, UnsupportedType};
         runtime().or_else(|error| match error.kind() {
-            MissingEntry | RuntimeVersion | Unsupported | UnsupportedType => {
-                Ok(Work::Kernel(kernel))
-            }
+            MissingEntry | RuntimeVersion | Unsupported | UnsupportedType => Ok(kernel),
             _ => Err(error),
         })
     }

@@ -1,11 +1,13 @@
 //! The intrinsics that rearrange elements of any type.
 
 use super::builder::{Intrinsic, intrinsic, intrinsics, list};
-use super::planner::{ANY_RANK, ARRAY, Outcome, Planned, Planner, SCALAR, require_type, without};
-use super::{check::Range, invoke::object, operand::DataObject};
+use super::planner::{
+    ANY_RANK, ARRAY, Outcome, Planned, Planner, SCALAR, Work, require_type, without,
+};
+use super::{check::Range, invoke::Argument, invoke::object, operand::DataObject, rearrange};
 use crate::clif::{Emitter, Index};
 use crate::descriptor::{Actual, Temporary, View};
-use crate::error::{ErrorKind, ensure, error};
+use crate::error::{ErrorKind, Result, ensure, error};
 use crate::layout::MAX_RANK;
 use crate::types::{Category, ElementType};
 
@@ -54,9 +56,24 @@ impl<'a, 'f> Emitter<'a, 'f> {
     }
 }
 
+/// The call of an entry for elements of that type, or else the kernel.
+fn route<'v>(
+    p: &Planner<'v, '_, '_, '_>,
+    (entry, ty): (&str, ElementType),
+    arguments: &[(&'static str, Option<Argument<'v>>)],
+    kernel: impl FnOnce(&mut Emitter) -> Result<Temporary> + 'v,
+) -> Result<Work<'v>> {
+    p.choose(rearrange::has_kernel(ty).then(|| Work::loops(kernel)), || {
+        p.runtime(entry, ty, arguments)
+    })
+}
+
 fn transpose<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
-    let matrix = DataObject::View(p.view("MATRIX", 2..=2)?);
-    let work = p.runtime("Transpose", matrix.ty(), &[("matrix", object(matrix))])?;
+    let view = p.view("MATRIX", 2..=2)?;
+    let matrix = DataObject::View(view);
+    let work = route(p, ("Transpose", matrix.ty()), &[("matrix", object(matrix))], |f| {
+        rearrange::transpose(f, view)
+    })?;
     Ok((work, Outcome::copied(matrix, matrix.shape().into_iter().rev())))
 }
 
@@ -90,9 +107,11 @@ fn reshape<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
         ("source", object(source)),
         ("shape", object(DataObject::List(given))),
         ("pad", object(pad)),
-        ("order", object(order.map(|(given, _)| DataObject::List(given)))),
+        ("order", object(order.as_ref().map(|(given, _)| DataObject::List(given)))),
     ];
-    Ok((p.runtime("Reshape", source.ty(), &arguments)?, Outcome::copied(source, shape)))
+    let (outcome, order) = (Outcome::copied(source, shape.clone()), order.map(|(_, order)| order));
+    let kernel = move |f: &mut Emitter| rearrange::reshape(f, array, &shape, pad, order.as_deref());
+    Ok((route(p, ("Reshape", source.ty()), &arguments, kernel)?, outcome))
 }
 
 fn spread<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
@@ -109,7 +128,8 @@ fn spread<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
         ("dim", object(DataObject::integer(dim))),
         ("ncopies", object(DataObject::integer(copies))),
     ];
-    Ok((p.runtime("Spread", source.ty(), &arguments)?, Outcome::copied(source, shape)))
+    let kernel = move |f: &mut Emitter| rearrange::spread(f, source, dim, copies);
+    Ok((route(p, ("Spread", source.ty()), &arguments, kernel)?, Outcome::copied(source, shape)))
 }
 
 fn pack<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
@@ -119,7 +139,8 @@ fn pack<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     let arguments =
         [("source", object(source)), ("mask", object(mask)), ("vector", object(vector))];
     let extent = vector.and_then(|vector| vector.shape().pop());
-    Ok((p.runtime("Pack", source.ty(), &arguments)?, Outcome::copied(source, [extent])))
+    let kernel = move |f: &mut Emitter| rearrange::pack(f, array, mask, vector);
+    Ok((route(p, ("Pack", source.ty()), &arguments, kernel)?, Outcome::copied(source, [extent])))
 }
 
 fn unpack<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
@@ -131,7 +152,11 @@ fn unpack<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     p.conform("FIELD", field, mask.shape(), true)?;
     let vector = DataObject::View(vector);
     let arguments = [("vector", object(vector)), ("mask", object(mask)), ("field", object(field))];
-    Ok((p.runtime("Unpack", vector.ty(), &arguments)?, Outcome::copied(vector, mask.shape())))
+    let kernel = move |f: &mut Emitter| rearrange::unpack(f, vector, mask, field);
+    Ok((
+        route(p, ("Unpack", vector.ty()), &arguments, kernel)?,
+        Outcome::copied(vector, mask.shape()),
+    ))
 }
 
 fn shifted<'v>(p: &mut Planner<'v, '_, '_, '_>, entry: &str) -> Planned<'v> {
@@ -159,7 +184,10 @@ fn shifted<'v>(p: &mut Planner<'v, '_, '_, '_>, entry: &str) -> Planned<'v> {
         ("dim", object((!is_vector).then(|| DataObject::integer(dim)))),
     ];
     let entry = format!("{entry}{}", if is_vector { "Vector" } else { "" });
-    Ok((p.runtime(&entry, ty, &arguments)?, Outcome::copied(source, source.shape())))
+    let (name, ends) =
+        (p.request.name, p.request.keywords.contains(&"BOUNDARY").then_some(boundary));
+    let kernel = move |f: &mut Emitter| rearrange::shift(f, name, array, shift, ends, dim);
+    Ok((route(p, (&entry, ty), &arguments, kernel)?, Outcome::copied(source, source.shape())))
 }
 
 fn transfer<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {

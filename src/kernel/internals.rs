@@ -8,7 +8,7 @@ pub use super::convention::{CELL, RESULT_CELLS};
 pub use super::ir::interpret::{Bindings, interpret};
 pub use super::ir::*;
 pub use super::x64::listing::Listed;
-use super::{launch, schedule::Vectors, x64};
+use super::{emit, launch, schedule::Vectors, x64};
 use crate::{Emitter, Result, clif::symbols::call_function};
 
 /// Calls a kernel on a block of cells: its results, its scalars, and its geometry.
@@ -22,6 +22,10 @@ pub fn listing(kernel: &Kernel, bits: u32) -> Option<Vec<Listed>> {
     let vectors = if bits == 512 { Vectors::Avx512 } else { Vectors::Avx2 };
     let heap =
         x64::Heap { functions: [(None, FuncId::from_u32(0)); 2], is_position_independent: true };
-    let compile = || x64::compile(kernel, vectors, &Convention::new(kernel, false), Some(&heap));
+    let compile = || {
+        x64::compile(vectors, &Convention::new(kernel, false), Some(&heap), false, &|machine| {
+            emit::function(machine, kernel, vectors)
+        })
+    };
     x64::takes(kernel).then(|| compile().listing())
 }

@@ -70,7 +70,9 @@ pub fn with_totals_in_rows(kernel: &Kernel, spare: &[Lane]) -> Kernel {
 /// and then whether it is trusted.
 pub fn in_chunks(kernel: &Kernel) -> Option<(Kernel, Option<Kernel>)> {
     let first = &kernel.stages[0];
-    if kernel.scatters() {
+    let strides = |store: &Store| &kernel.operands[store.operand].strides[kernel.inner..];
+    if kernel.scatters() || first.stores.iter().any(|store| strides(store).contains(&Stride::Zero))
+    {
         return None;
     }
     if kernel.outer > 0 || first.reductions.is_empty() {

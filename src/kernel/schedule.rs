@@ -37,7 +37,7 @@ impl Vectors {
         self == Self::Avx512 || self == Self::Avx2 && lane.bytes >= 4
     }
 
-    fn can_multiply(self, lane: Lane) -> bool {
+    pub fn can_multiply(self, lane: Lane) -> bool {
         self.is_wide() || lane.is_real() || matches!(lane.bytes, 2 | 4)
     }
 

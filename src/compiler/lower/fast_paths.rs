@@ -16,7 +16,7 @@ use super::operands::{scalar, word};
 use super::runtime_calls::call_named;
 use super::transfer::parts;
 use crate::array::{
-    Reduction, Request, elements::check_conformance, in_order, request::kernel_scalar,
+    Reduction, Request, in_order, request::check_conformance, request::kernel_scalar,
 };
 use crate::clif::Flag;
 use crate::clif::control::branch;

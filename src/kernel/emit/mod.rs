@@ -6,6 +6,7 @@ mod line;
 pub mod machine;
 mod nest;
 mod overlap;
+pub mod product;
 mod rows;
 mod site;
 mod stages;

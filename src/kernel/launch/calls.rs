@@ -70,16 +70,29 @@ impl Job {
         mask: Option<NodeId>,
     ) -> Result<Parts> {
         if !self.functions.contains_key(&function) {
-            self.scalars.push((Lane::I64, Given::Value(function_address(f, function)?)));
-            self.functions.insert(function, self.scalars.len() - 1);
+            self.functions.insert(function, function_address(f, function)?);
         }
+        Ok(self.call_at(self.functions[&function], result, operands, mask))
+    }
+
+    /// The same with the lane function at an address.
+    pub fn call_at(
+        &mut self,
+        address: Value,
+        result: Element,
+        operands: &[NodeId],
+        mask: Option<NodeId>,
+    ) -> Parts {
+        let argument = self.scalar(Lane::I64, Given::Value(address));
+        let function =
+            if let Term::Argument(number) = self.graph[argument].term { number } else { 0 };
         let operands = mask.into_iter().chain(operands.iter().copied()).collect();
-        let call = Term::Call { function: self.functions[&function], operands };
+        let call = Term::Call { function, operands };
         let mut parts = Parts::from_elem(self.graph.node(result.lane(), call), 1);
         if result.parts() == 2 {
             parts.push(self.graph.node(result.lane(), Term::Second(parts[0])));
         }
-        Ok(parts)
+        parts
     }
 
     /// The same with a lane function of our own. The name must spell out all that `element` depends

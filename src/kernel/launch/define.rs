@@ -9,7 +9,8 @@ use crate::clif::symbols::{find_function, is_position_independent};
 use crate::clif::{Emitter, define::helper, heap::temporary_functions};
 use crate::error::Result;
 use crate::kernel::clif::{Cranelift, Frame};
-use crate::kernel::{convention::Convention, emit, ir::Kernel, schedule::Vectors, x64};
+use crate::kernel::emit::{self, machine::Machine};
+use crate::kernel::{convention::Convention, ir::Kernel, schedule::Vectors, x64};
 
 /// What the module's processor can do, within the user's settings.
 #[derive(Clone, Copy)]
@@ -57,25 +58,48 @@ pub fn function(
         hasher.write_u8(round);
         hasher.finish()
     });
-    let (name, signature) =
-        (format!("fortlift.{stem}.{high:016x}{low:016x}"), convention.signature(f.target()));
+    let (name, calls) = (
+        format!("fortlift.{stem}.{high:016x}{low:016x}"),
+        Calls { heap: kernel.may_overlap, lanes: kernel.calls() },
+    );
+    generated(f, &name, convention, vectors, calls, &|machine| {
+        emit::function(machine, kernel, vectors)
+    })
+}
+
+/// What a function calls: `malloc` and `free`, and lane functions.
+#[derive(Clone, Copy, Default)]
+pub struct Calls {
+    heap: bool,
+    lanes: bool,
+}
+
+/// The function of that name, defined by `body` if the module lacks it.
+pub fn generated(
+    f: &mut Emitter,
+    name: &str,
+    convention: &Convention,
+    vectors: Vectors,
+    calls: Calls,
+    body: &dyn Fn(&mut dyn Machine),
+) -> Result<FuncId> {
+    let signature = convention.signature(f.target());
     if !vectors.is_wide() {
-        return helper(f, &name, &signature, |f, parameters| {
-            let frame = Frame::Function(parameters, convention);
-            Cranelift::run(f, frame, |machine| emit::function(machine, kernel, vectors))
+        return helper(f, name, &signature, |f, parameters| {
+            Cranelift::run(f, Frame::Function(parameters, convention), |machine| body(machine))
                 .map(|()| Vec::new())
         });
     }
-    if let Some(id) = find_function(f, &name) {
+    if let Some(id) = find_function(f, name) {
         return Ok(id);
     }
-    let functions = kernel.may_overlap.then(|| temporary_functions(f)).transpose()?;
+    let functions = calls.heap.then(|| temporary_functions(f)).transpose()?;
     let heap = functions.map(|functions| x64::Heap {
         functions,
         is_position_independent: is_position_independent(f),
     });
-    let assembled = x64::compile(kernel, vectors, convention, heap.as_ref());
-    let id = f.module.declare_function(&name, Linkage::Local, &signature)?;
+    let assembled = x64::compile(vectors, convention, heap.as_ref(), calls.lanes, body);
+    let id = f.module.declare_function(name, Linkage::Local, &signature)?;
     f.module.define_function_bytes(id, x64::ALIGNMENT, &assembled.code, &assembled.relocations)?;
     Ok(id)
 }

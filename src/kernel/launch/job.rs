@@ -51,8 +51,8 @@ pub struct Job {
     pub(super) arrays: Vec<Array>,
     numbers: HashMap<Array, usize>,
     values: HashMap<(Value, Lane), NodeId>,
-    /// The scalar that has each lane function's address.
-    pub(super) functions: HashMap<FuncId, usize>,
+    /// Each lane function's address.
+    pub(super) functions: HashMap<FuncId, Value>,
 }
 
 impl Job {
@@ -120,6 +120,17 @@ impl Job {
         self.arrays.iter_mut().for_each(|array| array.strides.clear());
         self.inner = 0;
         std::mem::take(&mut self.extents)
+    }
+
+    /// Makes one axis the only outer one.
+    pub fn across(&mut self, axis: usize) {
+        self.extents[axis..].rotate_left(1);
+        for array in &mut self.arrays {
+            array.strides[axis..].rotate_left(1);
+            array.continues &= (1 << axis) - 1;
+        }
+        self.inner = self.extents.len() - 1;
+        self.numbers.clear();
     }
 
     /// Makes one axis the only inner one. `dim` counts from 1, and is in range.

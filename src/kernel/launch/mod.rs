@@ -4,6 +4,7 @@ mod axes;
 pub(crate) mod calls;
 pub(super) mod define;
 mod job;
+pub(crate) mod product;
 pub(crate) mod threads;
 
 use cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC};
@@ -52,6 +53,10 @@ impl Job {
         destination: Option<usize>,
     ) -> Result<Vec<Value>> {
         let is_straight = self.is_straight();
+        // Loops take their order from an operand.
+        if self.arrays.is_empty() && !is_straight {
+            self.position(f);
+        }
         if !is_straight {
             self.simplify(f, stages.iter().all(Stage::is_free));
         }
@@ -79,11 +84,7 @@ impl Job {
             Given::Bits(bits) => pattern(f, scalar_type(lane), bits),
         });
         let bound = Bound { kernel, scalars: scalars.collect(), extents, arrays };
-        match is_straight {
-            true => bound.straight(f),
-            false if f.codegen.threads => threads::call(f, stem, &bound),
-            false => bound.call(f, stem, false),
-        }
+        if is_straight { bound.straight(f) } else { threads::call(f, stem, &bound) }
     }
 }
 

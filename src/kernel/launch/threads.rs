@@ -4,12 +4,13 @@
 //! reduction to a scalar leaves each chunk's totals, which a second kernel joins. If that result is
 //! not trusted, or the host declines, the whole job runs on the caller's thread.
 
-use cranelift_codegen::ir::{Value, condcodes::IntCC};
+use cranelift_codegen::ir::{Block, Value, condcodes::IntCC};
+use cranelift_module::FuncId;
 
 use super::{Array, Bound, define};
 use crate::clif::control::{continue_in, jump, leave_on};
 use crate::clif::index::{compare, materialize, multiply};
-use crate::clif::symbols::{call_address, function_address, hook, signature};
+use crate::clif::symbols::{call_address, call_function, function_address, hook, signature};
 use crate::clif::{Emitter, Index, memory::advance, memory::resolve, memory::write};
 use crate::error::Result;
 use crate::kernel::clif::scalar_type;
@@ -43,31 +44,68 @@ pub(crate) struct Task {
     pub results: usize,
 }
 
+/// The hook, if the host may have threads.
+fn spreader(f: &mut Emitter) -> Result<Option<Value>> {
+    let signature = signature(f, &[f.pointer], &[f.pointer]);
+    if f.codegen.threads { hook(f, "fortlift_spread", &signature) } else { Ok(None) }
+}
+
+/// Goes to `alone` unless the host has run a function in chunks of `least` elements or more. Gives
+/// the address of their results, and their number.
+fn offer(
+    f: &mut Emitter,
+    hook: Value,
+    (function, part): (FuncId, &Bound),
+    least: Index,
+    alone: Block,
+) -> Result<[Value; 2]> {
+    let size = part.extents.iter().fold(1.into(), |size, extent| multiply(f, size, *extent));
+    for (word, floor) in [(size, multiply(f, least, 2)), (hook.into(), 1.into())] {
+        let is_below = compare(f, IntCC::UnsignedLessThan, word, floor);
+        leave_on(f, is_below, alone);
+    }
+    let (task, results) = describe(f, function, part, least)?;
+    let chunks = call_address(f, hook, signature(f, &[f.pointer], &[f.pointer]), &[task])[0];
+    let is_declined = compare(f, IntCC::Equal, chunks, 0);
+    leave_on(f, is_declined, alone);
+    Ok([results, chunks])
+}
+
+/// Runs a function that takes a kernel's block, and gives nothing.
+pub(super) fn call_or_spread(
+    f: &mut Emitter,
+    function: FuncId,
+    bound: &Bound,
+    least: Index,
+) -> Result<()> {
+    let [alone, done] = [(); 2].map(|()| f.builder.create_block());
+    let offered =
+        spreader(f)?.map(|hook| offer(f, hook, (function, bound), least, alone)).transpose()?;
+    jump(f, if offered.is_some() { done } else { alone }, &[]);
+    continue_in(f, alone);
+    let block = bound.fill_block(f, &Convention::new(&bound.kernel, true), 0);
+    call_function(f, function, &[block]);
+    jump(f, done, &[]);
+    continue_in(f, done);
+    Ok(())
+}
+
 pub(super) fn call(f: &mut Emitter, stem: &str, whole: &Bound) -> Result<Vec<Value>> {
-    let (kernel, spread) = (&whole.kernel, signature(f, &[f.pointer], &[f.pointer]));
-    let (Some((part, join)), Some(hook)) =
-        (in_chunks(kernel), hook(f, "fortlift_spread", &spread)?)
+    let kernel = &whole.kernel;
+    let Some((hook, (part, join))) = spreader(f)?.and_then(|hook| Some((hook, in_chunks(kernel)?)))
     else {
         return whole.call(f, stem, false);
     };
     let least = (CHUNK_WORK / kernel.graph.nodes().len().max(1)).max(1);
     let [alone, done] = [(); 2].map(|()| f.builder.create_block());
-    let size = whole.extents.iter().fold(1.into(), |size, extent| multiply(f, size, *extent));
-    for (word, floor) in [(size, 2 * least as i64), (hook.into(), 1)] {
-        let is_below = compare(f, IntCC::UnsignedLessThan, word, floor);
-        leave_on(f, is_below, alone);
-    }
-
+    let function = define::function(f, stem, &part, &Convention::new(&part, true))?;
     let part = Bound {
         kernel: part,
         scalars: whole.scalars.clone(),
         extents: whole.extents.clone(),
         arrays: whole.arrays.clone(),
     };
-    let (task, results) = describe(f, stem, &part, least)?;
-    let chunks = call_address(f, hook, spread, &[task])[0];
-    let is_declined = compare(f, IntCC::Equal, chunks, 0);
-    leave_on(f, is_declined, alone);
+    let [results, chunks] = offer(f, hook, (function, &part), (least as i64).into(), alone)?;
     let mut values = match join {
         Some(join) => joined(f, stem, join, whole, results, chunks)?,
         None => Vec::new(),
@@ -91,9 +129,13 @@ pub(super) fn call(f: &mut Emitter, stem: &str, whole: &Bound) -> Result<Vec<Val
 }
 
 /// Gives the address of a [`Task`], and that of its results.
-fn describe(f: &mut Emitter, stem: &str, part: &Bound, least: usize) -> Result<(Value, Value)> {
+fn describe(
+    f: &mut Emitter,
+    function: FuncId,
+    part: &Bound,
+    least: Index,
+) -> Result<(Value, Value)> {
     let (kernel, convention) = (&part.kernel, Convention::new(&part.kernel, true));
-    let function = define::function(f, stem, kernel, &convention)?;
     let size =
         |array: &Array| if array.element == Element::Position { 0 } else { array.element.size() };
     let table = part
@@ -121,13 +163,12 @@ fn describe(f: &mut Emitter, stem: &str, part: &Bound, least: usize) -> Result<(
         if kernel.outer > 0 { kernel.inner } else { 0 },
         operands,
         kernel.written().filter(|_| kernel.may_overlap).unwrap_or(operands),
-        least,
     ];
     let addresses = [function_address(f, function)?, block].map(Index::from);
     let fields = addresses
         .into_iter()
         .chain(numbers.map(|it| Index::from(it as i64)))
-        .chain([results.into()]);
+        .chain([least, results.into()]);
     for (place, word) in (0..).zip(fields.chain(table)) {
         let word = materialize(f, word);
         write(f, word, task.plus(8 * place));

@@ -7,11 +7,11 @@ use super::formula::{Number, Operand};
 use crate::kernel::ir::Operation::Shift;
 use crate::kernel::ir::arithmetic::from_real;
 
-/// `k` and `m`, for a number that is positive and finite.
-fn split(x: Number) -> [Number; 2] {
+/// `k` and `m`, for a number that is positive and finite. `m` is below twice `least`, which is below 1.
+pub fn split(x: Number, least: f64) -> [Number; 2] {
     let (fraction, bias) = x.format();
     let (scale, is_subnormal) = (2_f64.powi(fraction.into()), x.less(2_f64.powf(1.0 - bias)));
-    let [one, least, large] = [1.0, FRAC_1_SQRT_2, scale].map(|it| from_real(x.lane(), it));
+    let [one, least, large] = [1.0, least, scale].map(|it| from_real(x.lane(), it));
     let bits = x.unless(is_subnormal, x * scale).reinterpret();
     let bits = bits + bits.pattern(one - least);
     let m = (bits & bits.pattern((1 << fraction) - 1)) + bits.pattern(least);
@@ -28,7 +28,7 @@ pub fn at_the_ends<'f>(x: Number<'f>, value: Number<'f>) -> Number<'f> {
 }
 
 pub fn log(x: Number) -> Number {
-    let ([k, m], ln_2) = (split(x), x.by_kind(LN_2));
+    let ([k, m], ln_2) = (split(x, FRAC_1_SQRT_2), x.by_kind(LN_2));
     let (f, s) = (m - 1.0, (m - 1.0) / (m + 1.0));
     // `2*s` is `f - s*f`, of which the larger term is exact.
     let rest = (k * ln_2[1]).minus_product(s, f.minus_product(s * s, (s * s).series(LOG)));
@@ -37,7 +37,7 @@ pub fn log(x: Number) -> Number {
 
 /// Of a double that is positive and finite: two doubles whose sum is right to 64 bits.
 pub fn precisely(x: Number) -> [Number; 2] {
-    let ([k, m], ln_2, two_thirds) = (split(x), LN_2[1], TWO_THIRDS);
+    let ([k, m], ln_2, two_thirds) = (split(x, FRAC_1_SQRT_2), LN_2[1], TWO_THIRDS);
     let (f, [sum, sum_low]) = (m - 1.0, 1.0.like(x).exact_sum(m));
     let reciprocal = 1.0 / sum;
     let s = f * reciprocal;

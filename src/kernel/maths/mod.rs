@@ -61,6 +61,12 @@ impl<'f> Number<'f> {
         self.by_kind([(23, 127.0), (52, 1023.0)])
     }
 
+    /// `FRACTION` and `EXPONENT`, as reals, of a number that is finite and not zero.
+    pub fn fraction_and_exponent(self) -> [Self; 2] {
+        let [k, m] = logarithm::split(self.abs(), 0.5);
+        [m.flipped(self.sign()), k]
+    }
+
     /// The whole number that is nearest to `self*factor`; and an integer whose low bits are that
     /// number plus `offset`. A sum with a large enough number has no room for a fraction.
     fn nearest(self, factor: f64, offset: f64) -> [Self; 2] {

@@ -23,7 +23,7 @@ mod simplify;
 use cranelift_module::{FuncId, ModuleReloc};
 
 use super::convention::Convention;
-use super::emit;
+use super::emit::machine::Machine;
 use super::ir::{Class, Kernel, Operation, Term};
 use super::schedule::Vectors;
 
@@ -55,15 +55,16 @@ pub fn takes(kernel: &Kernel) -> bool {
     nodes && kernel.operands.iter().all(|operand| operand.element.lane().bytes < 16)
 }
 
-/// A kernel that may overlap needs a heap.
+/// A body that allocates needs a heap.
 pub fn compile(
-    kernel: &Kernel,
     vectors: Vectors,
     convention: &Convention,
     heap: Option<&Heap>,
+    may_unwind: bool,
+    body: &dyn Fn(&mut dyn Machine),
 ) -> Assembled {
-    let mut machine = machine::X64::new(vectors, convention, kernel.calls());
-    emit::function(&mut machine, kernel, vectors);
+    let mut machine = machine::X64::new(vectors, convention, may_unwind);
+    body(&mut machine);
     let mut function = machine.into_function();
     simplify::simplify(&mut function);
     allocate::allocate(function, vectors.bytes(), heap)
