@@ -13,6 +13,7 @@ mod from_rust;
 mod host;
 mod intrinsics;
 mod kernels;
+mod language;
 mod procedures;
 mod programs;
 mod release;
@@ -32,6 +33,7 @@ fn main() -> std::process::ExitCode {
         host::register,
         intrinsics::register,
         kernels::register,
+        language::register,
         procedures::register,
         programs::register,
         release::register,

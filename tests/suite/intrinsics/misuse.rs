@@ -162,7 +162,7 @@ fn what_a_runtime_lacks_is_an_error() -> Outcome {
         on(22)(codegen).with_table(changed)
     })?;
     assert_error(error, RuntimeVersion, "_FortranASumReal8(x: box, length: i32)");
-    for statement in ["transpose(a)", "trim(s)", "sum(x87)", "write(6, *) a", "stop"] {
+    for statement in ["trim(s)", "sum(x87)", "write(6, *) a", "stop"] {
         assert_error(refusal(ON_22.triple, statement, |codegen| codegen)?, NoRuntime, "libflang");
     }
     Ok(())

@@ -13,7 +13,8 @@ use crate::support::*;
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, []: the_route_follows_the_settings, a_named_route_is_never_replaced);
-    tests!(suite, [FLANG, GCC, RUNTIME]: kernels_agree_with_flang_on_exact_types);
+    tests!(suite, [FLANG, GCC, RUNTIME]: kernels_agree_with_flang_on_exact_types,
+        kernels_rearrange_as_flang_does, kernels_multiply_as_flang_does);
 }
 
 /// The runtime's entries that a statement calls when nothing goes wrong.
@@ -38,13 +39,14 @@ fn the_route_follows_the_settings() -> Outcome {
     assert_eq!(entries("sum(a)", kernels)?, "");
     assert_eq!(entries("sum(a, route='runtime')", kernels)?, "SumReal8");
     assert_eq!(entries("sum(x87)", kernels)?, "SumReal10");
-    assert_eq!(entries("transpose(a)", kernels)?, "Transpose");
+    assert_eq!(entries("transpose(a)", on(22))?, "Transpose");
+    assert_eq!(entries("transpose(a); matmul(a, a); cshift(x87, 1)", |codegen| codegen)?, "");
     assert_eq!(entries("sum(a)", |codegen| codegen)?, "");
     Ok(())
 }
 
 fn a_named_route_is_never_replaced() -> Outcome {
-    for statement in ["sum(x87, route='kernel')", "transpose(a, route='kernel')"] {
+    for statement in ["sum(x87, route='kernel')", "spread('ab', 1, 2, route='kernel')"] {
         assert_error(
             refusal(ON_22.triple, statement, on(22))?,
             ErrorKind::Unsupported,
@@ -54,6 +56,32 @@ fn a_named_route_is_never_replaced() -> Outcome {
     let error = refusal(ON_22.triple, "sum(a, route='runtime')", |codegen| codegen)?;
     assert_error(error, ErrorKind::NoRuntime, "libflang");
     Ok(())
+}
+
+fn kernels_rearrange_as_flang_does() -> Outcome {
+    on_kernels(FAMILIES[3].1())
+}
+
+fn kernels_multiply_as_flang_does() -> Outcome {
+    let is_exact = |group: &Group| {
+        !group.has(|ty| matches!(ty.category(), Category::Real | Category::Complex))
+    };
+    on_kernels(FAMILIES[2].1().into_iter().filter(is_exact).step_by(2).collect())
+}
+
+/// What has no kernel goes to the runtime.
+fn on_kernels(mut groups: Vec<Group>) -> Outcome {
+    groups.retain(|group| {
+        !group.has(|ty| {
+            ty.kind() == 16 && !matches!(ty.category(), Category::Integer | Category::Unsigned)
+        })
+    });
+    let (cases, jit) = (Cases::new(groups, VARIANTS, ON_22)?, jit::jit_on(22)?);
+    let expected = cases.results_of(Command::new(cases.built_by_flang()?))?;
+    cases.compare(
+        &expected,
+        &cases.results_in(jit.configure(|codegen| codegen.with_route(Route::Kernel)))?,
+    )
 }
 
 /// With no runtime at all. Integers and logical values leave a kernel no freedom.

@@ -43,18 +43,16 @@ fn faults_leave_the_function_intact() -> Outcome {
             (f.embox(base, REAL8, [5])?, f.embox(base, REAL8, [Bounds::assumed_size(1)])?);
         let mut of = |ty| f.embox(base, ty, [4]).map(|view| Expression::from(&view));
         let (a, l, z) = (of(REAL8)?, of(ElementType::LOGICAL4)?, of(ElementType::COMPLEX8)?);
-        let (wide, quad) = (of(ElementType::INTEGER16)?, of(ElementType::REAL16)?);
+        let quad = of(ElementType::REAL16)?;
         let deep = (0..100_000).fold(a.clone(), |sum, _| sum + 1.0);
         let before = f.builder().func.display().to_string();
         for (fold, value, mask, kind, words) in [
-            (Fold::Sum, &a + &l, None, ArgumentType, "SUM: REAL(8) and LOGICAL(4) cannot meet"),
+            (Fold::Sum, &a + &l, None, ArgumentType, "SUM: REAL(8) and LOGICAL cannot meet"),
             (Fold::Maxval, z.clone(), None, ArgumentType, "MAXVAL: it does not take COMPLEX(8)"),
             (Fold::Any, z.less(1), None, ArgumentType, "does not take COMPLEX(8)"),
             (Fold::Sum, a.clone(), Some(&a), ArgumentType, "MASK must be logical"),
             (Fold::Sum, a.merge(0, &a), None, ArgumentType, "REAL(8) stands where LOGICAL"),
             (Fold::Sum, quad * 2, None, UnsupportedType, "REAL(16)"),
-            (Fold::Sum, &wide / 2, None, Unsupported, "divide INTEGER(16)"),
-            (Fold::Sum, &wide + &a, None, Unsupported, "convert INTEGER(16)"),
             (Fold::Sum, &a + &five, None, Shape, "extents 4 and 5"),
             (Fold::Sum, &a + &matrix, None, Rank, "rank 1 and 2"),
             (Fold::Sum, (&endless).into(), None, Shape, "assumed-size"),
@@ -173,6 +171,10 @@ fn every_back_end_takes_every_operation() -> Outcome {
                     a.merge(&b, a.less(&b) | a.greater_or_equal(-&b)),
                     a.merge(&b, a.equal(&b)),
                     !(&a & &b) ^ (&a | &b),
+                    a.pow(&b),
+                    a.ishftc(a.leadz(), 7) ^ a.shifta(3).modulo(&b),
+                    a.anint().sin() + a.fraction().atan2(&b) + a.log10().floor(4),
+                    b.subscript(1, a.equal(&b).convert(ElementType::INTEGER4)).pack(true),
                 ];
                 for from in &types {
                     values.push((&f.embox(other, *from, [n])?).into());
@@ -180,14 +182,14 @@ fn every_back_end_takes_every_operation() -> Outcome {
                 for value in values {
                     match f.assign_elements(&to, &value).map_err(|error| (error.kind(), error)) {
                         Ok(()) => accepted += 1,
-                        Err((ErrorKind::ArgumentType | ErrorKind::Unsupported, _)) => {}
+                        Err((ErrorKind::ArgumentType, _)) => {}
                         Err((_, error)) => panic!("{triple}, {ty}: {error}"),
                     }
                 }
                 Ok(None)
             })?;
         }
-        assert_eq!(accepted, 199, "{triple}");
+        assert_eq!(accepted, 263, "{triple}");
     }
     Ok(())
 }
