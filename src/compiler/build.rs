@@ -25,6 +25,8 @@ pub struct Build {
     front_end: FrontEnd,
     optimise: bool,
     reassociate: bool,
+    fast_math: bool,
+    threads: bool,
     verify: bool,
     pub(crate) checks: Checks,
     allows_mismatch: bool,
@@ -77,10 +79,10 @@ impl Build {
     /// Its value, if it has one, is in the same word.
     pub fn flag(mut self, flag: &str) -> Result<Self> {
         match flags::meaning(flag)? {
-            Meaning::Optimise { is_on, reassociates } => {
-                (self.optimise, self.reassociate) = (is_on, self.reassociate || reassociates)
+            Meaning::Optimise { is_on, is_fast } => {
+                (self.optimise, self.fast_math) = (is_on, self.fast_math || is_fast)
             }
-            Meaning::Reassociate => self.reassociate = true,
+            Meaning::FastMath(is_on) => self.fast_math = is_on,
             Meaning::FrontEnd(option) => self.front_end.options.push(option.into()),
             Meaning::Define(definition) => return Ok(self.define(definition)),
             Meaning::Include(folder) => return Ok(self.include(folder)),
@@ -138,6 +140,18 @@ impl Build {
     /// Lets optimised code reorder real and complex sums and products, which changes their rounding.
     pub fn reassociate(self, reassociate: bool) -> Self {
         Self { reassociate, ..self }
+    }
+
+    /// As `-ffast-math`: [`reassociate`](Self::reassociate), fused multiply-add, and vector versions of
+    /// the mathematical functions. Last digits change; NaN and infinities are still honoured.
+    pub fn fast_math(self, fast_math: bool) -> Self {
+        Self { fast_math, ..self }
+    }
+
+    /// Lets optimised code run large array statements and loop nests on rayon's threads: those of the
+    /// caller's pool, or else of the global one.
+    pub fn threads(self, threads: bool) -> Self {
+        Self { threads, ..self }
     }
 
     /// Runs Cranelift's verifier on the code for sources, as it always is on that for FIR files.
@@ -221,10 +235,14 @@ impl Build {
     }
 
     fn recipe(&self, is_open: bool, listing: Option<Stage>) -> Recipe {
-        let Self { optimise, reassociate, verify, checks, .. } = *self;
+        let Self { optimise, verify, checks, .. } = *self;
         // Optimised code may compute what the program would have skipped, and so raise an exception.
         let optimise = optimise && checks.traps == 0;
-        let options = Options { optimise, reassociate, checks, is_open, listing };
+        let [reassociate, fast_math, threads] =
+            [self.reassociate || self.fast_math, self.fast_math, self.threads]
+                .map(|it| it && optimise);
+        let options =
+            Options { optimise, reassociate, fast_math, threads, checks, is_open, listing };
         Recipe {
             options,
             verify,

@@ -7,9 +7,9 @@ use crate::host::traps::EXCEPTIONS;
 pub enum Meaning<'a> {
     Optimise {
         is_on: bool,
-        reassociates: bool,
+        is_fast: bool,
     },
-    Reassociate,
+    FastMath(bool),
     /// As `flang -fc1` spells it.
     FrontEnd(String),
     Define(&'a str),
@@ -27,7 +27,7 @@ const PASSED: &str = "-cpp -nocpp -w -pedantic -Werror -ffixed-form -ffree-form 
     -fd-lines-as-code -fd-lines-as-comments -fxor-operator -flogical-abbreviations -fno-realloc-lhs -frealloc-lhs";
 
 const IDLE: &str = "-fPIC -fpic -fPIE -fpie -fbacktrace -frecursive -fautomatic -funroll-loops -fwrapv -fcray-pointer \
-    -fdollar-ok -fno-range-check -fno-omit-frame-pointer -fno-fast-math -ffp-contract=off \
+    -fdollar-ok -fno-range-check -fno-omit-frame-pointer -ffp-contract=off \
     -march=native -mtune=native -m64 -pipe -std=gnu";
 
 pub fn meaning(flag: &str) -> Result<Meaning<'_>> {
@@ -38,11 +38,11 @@ pub fn meaning(flag: &str) -> Result<Meaning<'_>> {
     let length =
         |form| after(&format!("-f{form}-line-length"))?.strip_prefix(['-', '=']).filter(is_length);
     Ok(match flag {
-        "-O0" => Meaning::Optimise { is_on: false, reassociates: false },
+        "-O0" => Meaning::Optimise { is_on: false, is_fast: false },
         "-O" | "-O1" | "-O2" | "-O3" | "-Os" | "-Og" | "-Ofast" => {
-            Meaning::Optimise { is_on: true, reassociates: flag == "-Ofast" }
+            Meaning::Optimise { is_on: true, is_fast: flag == "-Ofast" }
         }
-        "-ffast-math" => Meaning::Reassociate,
+        "-ffast-math" | "-fno-fast-math" => Meaning::FastMath(flag == "-ffast-math"),
         // Flang knows only the latest standard, and warns of what goes beyond it.
         "-Wall" | "-Wextra" | "-Wpedantic" | "-std=f95" | "-std=f2003" | "-std=f2008"
         | "-std=f2018" | "-std=f2023" => Meaning::FrontEnd("-pedantic".into()),

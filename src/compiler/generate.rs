@@ -1,14 +1,18 @@
 //! Compiles every function of some files, and the globals that they use.
 
-use cranelift_codegen::{ir::UserFuncName, isa::OwnedTargetIsa};
+use std::collections::{BTreeSet, HashSet};
+
+use cranelift_codegen::ir::{self, UserFuncName};
+use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_module::{DataId, FuncId, Linkage};
 
 use super::analysis::{
-    Definition, Definitions, Facts, Signature, Strength, Unit, global_data, names,
+    Definition, Definitions, Facts, Notes, Signature, Strength, Unit, global_data, names,
 };
 use super::fir::{self, Opcode, with_stack};
 use super::lower::{self, Context, Symbols};
-use super::passes::inline::{self, Inliner};
+use super::passes::remarks::Remarks;
+use super::passes::scalar::{Body, inline, inline::Inliner};
 use super::pipeline::{self, Function, Options};
 use crate::Codegen;
 use crate::abi::{CallPlan, Convention, Prototype};
@@ -26,8 +30,10 @@ pub struct Program {
 pub fn units(files: Vec<fir::Module>, codegen: &Codegen, options: Options) -> Result<Vec<Unit>> {
     let mut codegen = codegen.clone();
     codegen.allows_dead_faults = true;
+    (codegen.fuses, codegen.threads) = (options.fast_math, options.threads);
     let unit = |(number, mut fir)| {
-        pipeline::rewrite_fir(&mut fir, options).map(|()| Unit::new(fir, number, &codegen))
+        pipeline::rewrite_fir(&mut fir, options, &codegen)
+            .map(|()| Unit::new(fir, number, &codegen))
     };
     files.into_iter().enumerate().map(unit).collect()
 }
@@ -39,7 +45,6 @@ struct Generator<'m, 'u> {
     /// With `-O`, the module's ISA with its optimiser off.
     unoptimised: Option<OwnedTargetIsa>,
     program: Program,
-    /// Holds the function that was built last.
     context: cranelift_codegen::Context,
 }
 
@@ -80,25 +85,38 @@ impl<'u> Generator<'_, 'u> {
         }
         procedures
             .sort_by_key(|it| (it.definition.unit.number, it.definition.operation.id.as_u32()));
+        let called = if self.symbols.options.optimise { self.called() } else { HashSet::new() };
         for procedure in &procedures {
             let Procedure { facts, definition, id, .. } = procedure;
-            let is_main = matches!(definition.operation.text("sym_name")?, "_QQmain" | "main");
-            if facts.is_optimised && facts.operation_count <= inline::MAX_OPERATIONS && !is_main {
-                self.build_procedure(procedure).map_err(|error| definition.place(error))?;
-                self.inliner.offer(*id, &self.context.func, self.module.isa());
+            let name = definition.operation.text("sym_name")?;
+            let is_wanted = name != "_QQmain" && called.contains(&definition.unit.symbol(name));
+            if is_wanted && facts.is_rewritten() && facts.operation_count <= inline::MAX_OPERATIONS
+            {
+                let body =
+                    self.build_procedure(procedure).map_err(|error| definition.place(error))?;
+                pipeline::verify(&body, self.module).map_err(|error| definition.place(error))?;
+                self.inliner.offer(*id, body);
             }
         }
-        for procedure in &procedures {
-            (self
-                .build_procedure(procedure)
-                .and_then(|()| self.define(procedure.id, &procedure.facts)))
-            .map_err(|error| procedure.definition.place(error))?;
+        for procedure @ Procedure { facts, definition, id, .. } in &procedures {
+            (self.build_procedure(procedure))
+                .and_then(|body| self.define(definition.unit, *id, facts, body))
+                .map_err(|error| definition.place(error))?;
         }
         while let Some((data, definition)) = self.symbols.wanted.pop() {
             let id = self.global(data, definition).map_err(|error| definition.place(error))?;
             self.program.initialisers.extend(id.map(|id| (data, id)));
         }
         Ok(())
+    }
+
+    /// The symbols that are called by name.
+    fn called(&self) -> HashSet<String> {
+        let callees = |unit: &'u Unit| {
+            let names = unit.fir.walk(unit.fir.root()).filter_map(|it| it.optional_text("callee"));
+            names.filter(|name| !name.starts_with("_Fortran")).map(|name| unit.symbol(name))
+        };
+        self.symbols.definitions.units.iter().flat_map(callees).collect()
     }
 
     fn declare(
@@ -125,7 +143,7 @@ impl<'u> Generator<'_, 'u> {
         Ok(Some(Procedure { definition, id, signature, facts }))
     }
 
-    fn build_procedure(&mut self, procedure: &Procedure<'u>) -> Result<()> {
+    fn build_procedure(&mut self, procedure: &Procedure<'u>) -> Result<Body> {
         let Procedure { definition: Definition { unit, operation, .. }, id, signature, facts } =
             procedure;
         self.build(unit, *id, &signature.plan, facts, |cx| {
@@ -159,12 +177,12 @@ impl<'u> Generator<'_, 'u> {
             Facts::default(),
         );
         let id = self.module.declare_function(name, Linkage::Local, &plan.signature())?;
-        self.build(unit, id, &plan, &facts, |cx| {
+        let built = self.build(unit, id, &plan, &facts, |cx| {
             cx.f.enter(&plan)?;
             body(cx, &plan)?;
             cx.f.leave(&plan, None)
         })?;
-        self.define(id, &facts).map(|()| id)
+        self.define(unit, id, &facts, built).map(|()| id)
     }
 
     fn build(
@@ -174,24 +192,38 @@ impl<'u> Generator<'_, 'u> {
         plan: &CallPlan,
         facts: &Facts,
         body: impl FnOnce(&mut Context) -> Result<()>,
-    ) -> Result<()> {
-        let context = &mut self.context;
-        self.module.clear_context(context);
-        (context.func.name, context.func.signature) =
-            (UserFuncName::user(0, id.as_u32()), plan.signature());
-        define::build(&unit.codegen, self.module, &mut context.func, |mut f| {
-            body(&mut Context::new(&mut f, unit, &mut self.symbols, facts))
-        })
+    ) -> Result<Body> {
+        let name = UserFuncName::user(0, id.as_u32());
+        let (mut func, mut notes) =
+            (ir::Function::with_name_signature(name, plan.signature()), Notes::default());
+        define::build(&unit.codegen, self.module, &mut func, |mut f| {
+            let mut cx = Context::new(&mut f, unit, &mut self.symbols, facts);
+            body(&mut cx).map(|()| notes = cx.notes)
+        })?;
+        Ok(Body { func, notes })
     }
 
-    /// Takes the function that was built last through the rest of the pipeline.
-    fn define(&mut self, id: FuncId, facts: &Facts) -> Result<()> {
-        let (context, stage) = (&mut self.context, self.symbols.options.listing);
-        let (module, inliner) = (&mut *self.module, &mut self.inliner);
-        pipeline::rewrite_function(
-            Function { context, module, inliner, is_optimised: facts.is_optimised },
-            stage,
-        )?;
+    /// Takes a function through the rest of the pipeline.
+    fn define(&mut self, unit: &Unit, id: FuncId, facts: &Facts, mut body: Body) -> Result<()> {
+        let (options, remarks, codegen) =
+            (self.symbols.options, &mut Remarks::default(), &unit.codegen);
+        let (module, inliner, stage) = (&mut *self.module, &self.inliner, options.listing);
+        pipeline::rewrite_function(Function {
+            body: &mut body,
+            facts,
+            module,
+            codegen,
+            inliner,
+            options,
+            remarks,
+        })?;
+        if stage.is_some_and(|stage| stage.is_remarks()) {
+            self.remark(codegen, id, facts, remarks);
+            return Ok(());
+        }
+        let context = &mut self.context;
+        self.module.clear_context(context);
+        context.func = body.func;
         if stage.is_none_or(|stage| stage.is_compiled()) {
             context.set_disasm(stage.is_some_and(|stage| stage.is_assembly()));
             match self.unoptimised.as_ref().filter(|_| !facts.is_optimised) {
@@ -205,6 +237,31 @@ impl<'u> Generator<'_, 'u> {
             self.list(id);
         }
         Ok(())
+    }
+
+    /// Lists what became of a function's loops, by line. A loop that was copied is listed once.
+    fn remark(&mut self, codegen: &Codegen, id: FuncId, facts: &Facts, remarks: &Remarks) {
+        let name = self.module.declarations().get_function_decl(id).name.as_deref().unwrap_or("?");
+        let why = match facts {
+            _ if !self.symbols.options.optimise => " not optimised without -O",
+            Facts { operation_count: 0, .. } => return,
+            Facts { is_optimised: false, .. } => {
+                " not optimised: it has too many branches and calls"
+            }
+            Facts { is_strict: true, .. } => {
+                " not optimised: it reads or sets the floating-point state"
+            }
+            _ => "",
+        };
+        self.program.listing += &format!("{}:{why}\n", names::describe(name));
+        let locations = Vec::from_iter(remarks.0.iter().map(|(at, _)| (0, *at)));
+        let lines = codegen.positions.iter().flat_map(|positions| positions.decode(&locations));
+        let all =
+            lines.zip(&remarks.0).map(|((_, line), (_, verdict))| (line, verdict.to_string()));
+        for (position, verdict) in BTreeSet::from_iter(all) {
+            let (file, line) = position.unwrap_or_default();
+            self.program.listing += &format!("  {file}:{line}: {verdict}\n");
+        }
     }
 
     /// Adds the function to the listing, after a key to the numbers that stand for symbols in it.

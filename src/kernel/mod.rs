@@ -10,7 +10,7 @@
 //! | `launch` | binds a kernel to the values of a function, and calls it |
 
 mod clif;
-mod convention;
+pub(crate) mod convention;
 mod emit;
 #[cfg(feature = "internals")]
 pub mod internals;

@@ -228,7 +228,7 @@ impl Rows {
 
 fn loaded(kernel: &Kernel, nodes: &[NodeId]) -> impl Iterator<Item = usize> {
     nodes.iter().filter_map(|node| match kernel.graph[*node].term {
-        Term::Load { operand, .. } => Some(operand),
+        Term::Load { operand, .. } | Term::LoadIf { operand, .. } => Some(operand),
         _ => None,
     })
 }
@@ -268,7 +268,7 @@ impl Work<'_> {
             .filter(|_| self.can_combine)
             .map_or(1, |widest| (vectors.bytes() / usize::from(widest)).max(1));
         let cost = nodes().map(|it| match it.term {
-            Term::Load { .. } | Term::Apply(..) => 1,
+            Term::Load { .. } | Term::LoadIf { .. } | Term::Apply(..) => 1,
             Term::Gather(_) | Term::Call { .. } => 32,
             _ => 0,
         });
@@ -376,7 +376,8 @@ impl Work<'_> {
         let moving = |accesses: &[Access]| {
             Vec::from_iter(accesses.iter().copied().zip(elements.clone()).filter(|it| it.0 != Same))
         };
-        let is_masked = self.writes.iter().any(|(_, is_masked)| *is_masked);
+        let is_masked = self.writes.iter().any(|(_, is_masked)| *is_masked)
+            || sweep.nodes.iter().any(|it| matches!(kernel.graph[*it].term, Term::LoadIf { .. }));
         let all = moving(&accesses);
         let is_whole = |element: Element| usize::from(element.lane().bytes) * lanes >= 16;
         let orders_lanes = is_masked

@@ -44,6 +44,8 @@ impl Builder {
         define(definition: impl Into<OsString>);
         optimise(optimise: bool);
         reassociate(reassociate: bool);
+        fast_math(fast_math: bool);
+        threads(threads: bool);
         cache(cache: bool);
     }
 

@@ -12,26 +12,19 @@
   }) : () -> ()
 }) : () -> ()
 
-// After block-parameters -O
+// After simplify -O
 // ; u0:0 = power
 // function u0:0(i32, i64) -> i32 system_v {
 //                                 block0(v0: i32, v1: i64):
-// @0000                               v2 = iconst.i64 1
-// @0000                               v3 = iconst.i64 1
-// @0000                               v4 = isub v1, v2  ; v2 = 1
-// @0000                               v5 = iadd v4, v3  ; v3 = 1
-// @0000                               v14 = iconst.i64 0
-// @0000                               v15 = icmp sgt v5, v14  ; v14 = 0
-// @0000                               brif v15, block1(v5, v2, v0), block2(v5, v2, v0)  ; v2 = 1, v2 = 1
-//                                 block1(v6: i64, v7: i64, v8: i32):
-// @0000                               v16 = imul v8, v0
-// @0000                               v17 = iconst.i64 1
-// @0000                               v18 = iconst.i64 -1
-// @0000                               v19 = iadd v6, v18  ; v18 = -1
-// @0000                               v20 = iadd v7, v17  ; v17 = 1
-// @0000                               v21 = iconst.i64 0
-// @0000                               v22 = icmp sgt v19, v21  ; v21 = 0
-// @0000                               brif v22, block1(v19, v20, v16), block2(v19, v20, v16)
-//                                 block2(v10: i64, v11: i64, v12: i32):
+// @0000                               v23 = iconst.i64 -1
+// @0000                               v25 = iconst.i64 0
+// @0000                               v15 = icmp sgt v1, v25  ; v25 = 0
+// @0000                               brif v15, block1(v1, v0), block2(v0)
+//                                 block1(v6: i64, v8: i32):
+// @0000                               v16 = imul.i32 v0, v8
+// @0000                               v19 = iadd v6, v23  ; v23 = -1
+// @0000                               v22 = icmp sgt v19, v25  ; v25 = 0
+// @0000                               brif v22, block1(v19, v16), block2(v16)
+//                                 block2(v12: i32):
 // @0000                               return v12
 // }

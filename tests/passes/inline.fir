@@ -25,11 +25,10 @@
 //     sig0 = (i32) -> i32 system_v
 //     fn0 = u0:1 sig0
 //                                 block0(v0: i32):
-// @0000                               jump block1
-//                                 block1:
-//                                     v3 = iadd.i32 v0, v0
-//                                     jump block2(v3)
+// @0000                               jump block2(v0)
 //                                 block2(v2: i32):
-//                                     v1 -> v2
+// @0000                               v3 = iadd v2, v2
+// @0000                               jump block1(v3)
+//                                 block1(v1: i32):
 // @0000                               return v1
 // }

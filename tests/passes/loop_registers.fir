@@ -21,27 +21,25 @@
 //     sig0 = () system_v
 //     fn0 = u0:1 sig0
 //                                 block0(v0: f64, v1: i64):
-// @0000                               v2 = iconst.i64 1
-// @0000                               v3 = iconst.i64 1
-// @0000                               v4 = isub v1, v2  ; v2 = 1
-// @0000                               v5 = iadd v4, v3  ; v3 = 1
-// @0000                               v12 = iconst.i64 0
-// @0000                               v13 = icmp sgt v5, v12  ; v12 = 0
-//                                     v21 = stack_addr.i64 ss0
-//                                     store notrap aligned v0, v21
-// @0000                               brif v13, block1(v5, v2, v0), block2(v5, v2, v0)  ; v2 = 1, v2 = 1
-//                                 block1(v6: i64, v7: i64, v8: f64):
+// @0000                               v21 = iconst.i64 -1
+// @0000                               v23 = iconst.i64 0
+// @0000                               v13 = icmp sgt v1, v23  ; v23 = 0
+// @0000                               brif v13, block4, block2(v0)
+//                                 block4:
+//                                     v62 = stack_addr.i64 ss0
+//                                     store.f64 notrap aligned v0, v62
+// @0000                               jump block1(v1, v0)
+//                                 block1(v6: i64, v8: f64):
 // @0000                               v14 = fadd v8, v0
-// @0000                               v15 = iconst.i64 1
-// @0000                               v16 = iconst.i64 -1
-// @0000                               v17 = iadd v6, v16  ; v16 = -1
-// @0000                               v18 = iadd v7, v15  ; v15 = 1
-// @0000                               v19 = iconst.i64 0
-// @0000                               v20 = icmp sgt v17, v19  ; v19 = 0
-// @0000                               brif v20, block1(v17, v18, v14), block2(v17, v18, v14)
-//                                 block2(v9: i64, v10: i64, v11: f64):
-//                                     v22 = stack_addr.i64 ss0
-//                                     store notrap aligned v11, v22
+// @0000                               v17 = iadd v6, v21  ; v21 = -1
+// @0000                               v20 = icmp sgt v17, v23  ; v23 = 0
+// @0000                               brif v20, block1(v17, v14), block3(v14)
+//                                 block3(v46: f64):
+//                                     v63 = stack_addr.i64 ss0
+//                                     store notrap aligned v46, v63
+//                                     store.f64 notrap aligned v14, v63+8
+// @0000                               jump block2(v46)
+//                                 block2(v11: f64):
 // @0000                               call fn0()
 // @0000                               return v11
 // }

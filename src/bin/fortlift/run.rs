@@ -18,9 +18,12 @@ use crate::{Outcome, interrupt::tidily, report};
 #[derive(clap::Args)]
 #[command(after_help = FLAGS)]
 pub struct Run {
-    /// With -O, let kernels reorder real and complex sums and products, which changes their rounding
+    /// With -O, reorder real and complex sums and products, which changes their rounding
     #[arg(long)]
     reassociate: bool,
+    /// With -O, run large array statements and loop nests on so many threads
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: u16,
     /// Let the program call a shared library: a path, or a name such as liblapack.so.3
     #[arg(long, value_name = "LIB")]
     link: Vec<PathBuf>,
@@ -46,6 +49,7 @@ pub struct Run {
 
 const FLAGS: &str = "Options as gfortran and flang spell them:
   -O0, -O, -O1 to -O3   Optimise or not; results stay the same
+  -ffast-math, -Ofast   Also reorder sums, fuse products, and use vector maths functions
   -I DIR, -J DIR        Look in DIR for included files and modules; also leave modules there
   -D NAME[=VALUE], -U NAME, -cpp
   -l NAME, -L DIR
@@ -97,6 +101,7 @@ impl Run {
     fn build(&self) -> Outcome<Build> {
         let mut build =
             Build::new().reassociate(self.reassociate).verify(self.verify).cache(!self.no_cache);
+        build = build.threads(self.threads > 1);
         if io::stderr().is_terminal() {
             build = build.progress(show_progress);
         }
@@ -136,6 +141,9 @@ impl Run {
             return Ok(ExitCode::SUCCESS);
         }
         let executable = show_diagnostics(tidily(|| build.compile()))?;
+        if self.threads > 1 {
+            rayon::ThreadPoolBuilder::new().num_threads(self.threads.into()).build_global()?;
+        }
         let arguments = self.files.into_iter().take(1).map(OsString::from).chain(self.arguments);
 
         // A new thread has a stack and a heap that the compiler has not used. Programs that forget to

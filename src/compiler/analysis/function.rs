@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::constants::MAX_SIZE;
-use super::{Delivery, Unit, holdings::Holdings, registers};
+use super::{Delivery, Unit, holdings::Holdings, places::Places, registers};
 use crate::compiler::fir::{Module, Opcode, Operation, ValueId};
 use crate::error::{Result, ensure};
 
@@ -31,6 +31,9 @@ pub struct Facts {
     /// The variables that live in registers.
     pub in_registers: HashSet<ValueId>,
     pub holdings: Holdings,
+    /// Whether it reads or sets the floating-point state, so that its arithmetic must stay in place.
+    pub is_strict: bool,
+    pub places: Places,
 }
 
 /// Whether it allocates a variable whose size is known only at run time.
@@ -65,8 +68,13 @@ impl Facts {
         }
         facts.holdings = Holdings::new(unit, function);
         facts.is_optimised = optimise && branches_and_calls <= MAX_BRANCHES_AND_CALLS;
-        if facts.is_optimised {
+        facts.is_strict = fir.walk(function).any(registers::touches_floating_point_state);
+        if facts.is_optimised && !facts.is_strict {
             facts.in_registers = registers::variables(fir, function);
+        }
+        if facts.is_optimised {
+            facts.places = Places::new(fir, function);
+            facts.places.borrowed = facts.result.clone();
         }
         Ok(facts)
     }

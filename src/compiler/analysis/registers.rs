@@ -13,7 +13,7 @@ const MAX_VARIABLES: usize = 128;
 const PRINT: &str = "_FortranAioOutputDescriptor";
 
 /// Calls after which arithmetic has other results or effects. Memory keeps it in its place.
-fn touches_floating_point_state(operation: &Operation) -> bool {
+pub(super) fn touches_floating_point_state(operation: &Operation) -> bool {
     let names =
         ["llvm.set.rounding", "feset", "fetest", "feclear", "feenable", "_FortranASetUnderflow"];
     operation
@@ -22,9 +22,6 @@ fn touches_floating_point_state(operation: &Operation) -> bool {
 }
 
 pub(super) fn variables(fir: &Module, function: &Operation) -> HashSet<ValueId> {
-    if fir.walk(function).any(touches_floating_point_state) {
-        return HashSet::new();
-    }
     let candidate = |operation: &Operation| {
         let (Opcode::Alloca, [], &[variable]) =
             (operation.opcode, &operation.operands[..], &operation.results[..])

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Name, TypeId};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Attribute {
     Unit,
     /// An integer, a real or a truth value, as written: its type gives the meaning.
@@ -32,7 +32,7 @@ pub enum Attribute {
 }
 
 /// The elements of a constant array. A single element stands for all of them.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Dense {
     /// In storage order; a complex element is two numbers.
     Numbers(Arc<[Name]>),

@@ -136,6 +136,19 @@ impl Module {
         self.values[value].use_count > 0
     }
 
+    /// What a variable of the front end's holds, if it is set once and then only handed to a call.
+    pub fn only_stored(&self, variable: ValueId) -> Option<ValueId> {
+        self.definition(variable)
+            .filter(|it| it.opcode == Opcode::Alloca && !it.has("uniq_name"))?;
+        let mut users = self.uses(variable).filter(|it| it.opcode != Opcode::Convert);
+        let store =
+            users.next().filter(|it| it.opcode == Opcode::Store && users.next().is_none())?;
+        let [value, to] = store.exactly().ok()?;
+        // The runtime may give an allocatable one other memory.
+        let is_allocatable = matches!(self.kind_of(value), Type::Box { inner, .. } if matches!(self.types[*inner], Type::Heap(_)));
+        (to == variable && !is_allocatable).then_some(value)
+    }
+
     /// The value that this one comes from, by way of operations that pass on their first operand.
     pub fn trace(&self, value: ValueId, passes_on: impl Fn(&Operation) -> bool) -> ValueId {
         let step = |value: &ValueId| {

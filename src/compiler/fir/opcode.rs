@@ -108,6 +108,8 @@ pub enum Opcode {
     /// It ends the one block of a region, and gives that region's values.
     Yield,
     Return, Unreachable, Branch, BranchIf, Select, SelectCase,
+    /// These two are not Flang's. `lower::in_place` says what they do.
+    Target, Apart,
     Unknown,
 }
 
@@ -250,6 +252,8 @@ const KNOWN: &[(&str, Opcode, &str)] = {
         ("cf.cond_br", BranchIf, "branch_weights loop_annotation"),
         ("fir.select fir.select_rank fir.select_type", Select, CASES),
         ("fir.select_case", SelectCase, CASES),
+        ("fortlift.target", Target, ""),
+        ("fortlift.apart", Apart, ""),
     ]
 };
 

@@ -9,7 +9,7 @@ use cranelift_module::DataId;
 
 use super::symbols::Symbols;
 use crate::clif::Address;
-use crate::compiler::analysis::{Facts, Representation, Signature, Unit};
+use crate::compiler::analysis::{Facts, Notes, Representation, Signature, Unit};
 use crate::compiler::fir::{Module, Operation, Real, Type, TypeId, Types, ValueId};
 use crate::error::{Error, Result, ensure, error};
 use crate::{Emitter, HostScope, View};
@@ -20,6 +20,7 @@ pub struct Context<'c, 'e, 'f, 'u> {
     pub(super) symbols: &'c mut Symbols<'u>,
     pub(super) facts: &'c Facts,
     pub(super) frame: Frame,
+    pub notes: Notes,
     values: HashMap<ValueId, Lowered>,
 }
 
@@ -121,7 +122,8 @@ impl<'c, 'e, 'f, 'u> Context<'c, 'e, 'f, 'u> {
         symbols: &'c mut Symbols<'u>,
         facts: &'c Facts,
     ) -> Self {
-        Self { f, unit, symbols, facts, frame: Frame::default(), values: HashMap::new() }
+        let (frame, notes, values) = Default::default();
+        Self { f, unit, symbols, facts, frame, notes, values }
     }
 
     pub(super) fn fir(&self) -> &'u Module {

@@ -103,6 +103,8 @@ fn expression(cx: &mut Context, operation: &Operation) -> Result<Lowered> {
         ExtractValue => aggregates::extract(cx, operation),
 
         Embox => optional_box(cx, operation, embox),
+        Target => super::in_place::target(cx, operation),
+        Apart => super::in_place::apart(cx, operation),
         Rebox => optional_box(cx, operation, rebox),
         ReboxAssumedRank => optional_box(cx, operation, rebox_assumed_rank),
         EmboxChar => {

@@ -31,6 +31,7 @@ pub fn function(cx: &mut Context, function: &Operation, signature: &Signature) -
         cx.define(*parameter, value)?;
     }
     cx.frame.signature = Some(signature.clone());
+    cx.notes.is_internal = function.has("fir.host_symbol");
     begin_automatics(cx, function)?;
     holdings::begin(cx)?;
     cx.frame.host = cx.facts.is_host.then(|| cx.f.enter_host()).transpose()?;

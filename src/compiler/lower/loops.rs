@@ -30,9 +30,14 @@ pub fn do_loop(cx: &mut Context, operation: &Operation) -> Result<()> {
     };
     let state = repeat(cx, &[&[count, first], &carried[..]].concat(), test, |cx, state| {
         let (carried, stride) = (iteration(cx, operation, &state[1..])?, word(cx, step)?);
+        cx.locate(operation);
         let counters = vec![cx.f.ins().iadd_imm_s(state[0], -1), cx.f.ins().iadd(state[1], stride)];
         Ok([counters, carried].concat())
     })?;
+    // Flang's own reductions are `unordered` too.
+    if operation.has("unordered") && operation.results.is_empty() {
+        super::notes::as_independent(cx);
+    }
     define_results(cx, operation, &state[1..])
 }
 

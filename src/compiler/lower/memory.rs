@@ -1,15 +1,19 @@
 //! The operations that allocate, load, store and copy.
 
-use cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC, types::I8};
+use cranelift_codegen::ir::{
+    InstBuilder, Value,
+    condcodes::IntCC,
+    types::{I8, I64},
+};
 
 use super::aggregates::{copy, load_from, store_at};
 use super::boxes::{has_rank, view};
 use super::context::{Boxed, Context, Lowered};
 use super::external::call_c;
 use super::frame::{automatic, scratch, slot};
-use super::labels::count_up;
+use super::labels::{Label, count_up};
 use super::numbers::resize;
-use super::operands::{address, index, word};
+use super::operands::{address, condition, index, word};
 use super::transfer::{assemble, parts};
 use crate::Index;
 use crate::abi::CType;
@@ -44,7 +48,22 @@ pub fn alloca(cx: &mut Context, operation: &Operation) -> Result<Lowered> {
     Ok(Lowered::Registers(parts.into_iter().map(|ty| cx.f.builder.declare_var(ty)).collect()))
 }
 
+/// With `unless_last`, it gives null if its last operand is true, as that is taken to be.
 pub fn allocmem(cx: &mut Context, operation: &Operation) -> Result<Value> {
+    let Some(unless) = operation.operands.last().filter(|_| operation.has("unless_last")) else {
+        return allocate(cx, operation);
+    };
+    let (is_needless, null) = (condition(cx, *unless)?, materialize(cx.f, 0.into()));
+    let join = Label::new(cx.f, &[I64]);
+    join.jump_if(cx.f, is_needless, &[null])?;
+    if let Some(block) = cx.f.builder.current_block() {
+        cx.f.builder.set_cold_block(block);
+    }
+    let memory = allocate(cx, operation)?;
+    Ok(join.join(cx.f, &[memory])?[0])
+}
+
+fn allocate(cx: &mut Context, operation: &Operation) -> Result<Value> {
     const PURPOSE: &str = "an array or a string";
     // An allocated array of no elements still has an address.
     let bytes = allocation_size(cx, operation).map(|bytes| max(cx.f, bytes, 1))?;

@@ -5,9 +5,9 @@ use cranelift_codegen::ir::InstBuilder;
 use super::branches::terminator;
 use super::context::Context;
 use super::dispatch::lower;
-use super::holdings;
 use super::operands::condition;
 use super::transfer::{define_from_parts, label_for, parts};
+use super::{holdings, notes};
 use crate::clif::control::continue_in;
 use crate::compiler::fir::{Module, Opcode, Operation, OperationId, Region, ValueId, with_stack};
 use crate::error::{Result, error};
@@ -81,8 +81,13 @@ fn operations(cx: &mut Context, operations: &[OperationId]) -> Result<()> {
     let fir = cx.fir();
     operations.iter().map(|id| &fir[*id]).try_for_each(|operation| {
         cx.locate(operation);
-        let lowered = lower(cx, operation).and_then(|()| holdings::update(cx, operation));
-        lowered.map_err(|error| fir.place(operation, error))
+        let start = notes::mark(cx);
+        lower(cx, operation).map_err(|error| fir.place(operation, error))?;
+        notes::take(cx, operation, start);
+        let start = notes::mark(cx);
+        holdings::update(cx, operation).map_err(|error| fir.place(operation, error))?;
+        notes::as_scratch(cx, start);
+        Ok(())
     })
 }
 
@@ -106,6 +111,9 @@ pub fn if_else(cx: &mut Context, operation: &Operation) -> Result<()> {
     let (holds, join) = (condition(cx, operation.first()?)?, label_for(cx, &operation.results)?);
     let [yes, no] = [(); 2].map(|()| cx.f.builder.create_block());
     cx.f.ins().brif(holds, yes, &[], no, &[]);
+    if operation.has("rarely_false") {
+        cx.f.builder.set_cold_block(no);
+    }
     let arm = |cx: &mut Context, block, region| {
         continue_in(cx.f, block);
         inline(cx, operation.region(region)?).and_then(|yielded| parts(cx, yielded))

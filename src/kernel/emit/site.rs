@@ -6,6 +6,7 @@ use smallvec::smallvec;
 use super::code::{Code, Words};
 use super::indirect::{self, lanes_of};
 use super::machine::{Relation, Shape, Transfer, Value, Values, Word};
+use crate::kernel::ir::arithmetic::from_real;
 use crate::kernel::ir::{Element, Kernel, Lane, NodeId, Operation, Term};
 use crate::kernel::schedule::{Access, Version};
 
@@ -103,6 +104,7 @@ impl<'s> Site<'s> {
                     }
                     !moves(operand)
                 }
+                Term::LoadIf { .. } => false,
                 Term::Total(_) => self.scope.totals.iter().any(|(total, _)| total == id),
                 _ => node.operands().iter().all(|operand| self.values[operand.index()].is_some()),
             };
@@ -165,6 +167,16 @@ impl<'s> Site<'s> {
                     self.values[other.index()] = Some(parts[1 - part]);
                 }
                 parts[*part]
+            }
+            Term::LoadIf { operand, .. } => self.load_if(code, *operand, values[0]),
+            // The lanes that do not exist must raise no exception.
+            Term::Apply(operation @ (Operation::Divide | Operation::Sqrt), _)
+                if let (Some(tail), true) = (self.tail, graph[id].lane.is_real()) =>
+            {
+                let (mut values, last) = (values.clone(), values.len() - 1);
+                let one = code.uniform(values[last].shape, from_real(graph[id].lane, 1.0));
+                values[last] = code.blend(tail, values[last], one);
+                code.apply(*operation, graph[id].lane, &values)
             }
             Term::Apply(operation, _) => code.apply(*operation, graph[id].lane, &values),
             Term::Gather(_) => {
@@ -256,8 +268,31 @@ impl<'s> Site<'s> {
         }
     }
 
-    /// A lane at a time. One that the mask leaves out goes to the stack, which takes no branch.
+    fn load_if(&self, code: &mut Code, operand: usize, mask: Value) -> Value {
+        let element = self.scope.kernel.operands[operand].element;
+        let (lane, count) = (element.lane(), self.count());
+        let mask = self.tail_for(code, element, Some(mask)).unwrap_or(mask);
+        if count > 1 && self.access(operand) == Access::Adjacent && code.vectors.can_mask(lane) {
+            return code.read(
+                Shape::new(lane, count),
+                self.addresses[operand],
+                Transfer::Masked(mask),
+            );
+        }
+        let addresses = self.addresses_where(code, operand, Some(mask));
+        indirect::vector_of(code, &addresses, &mut |code, address| {
+            code.read(Shape::new(lane, 1), address, Transfer::Plain)
+        })
+    }
+
+    /// A lane at a time.
     fn scatter(&self, code: &mut Code, operand: usize, parts: &[Value], mask: Option<Value>) {
+        let addresses = self.addresses_where(code, operand, mask);
+        indirect::write_lanes(code, &addresses, parts);
+    }
+
+    /// Each lane's address. One that the mask leaves out is on the stack, which takes no branch.
+    fn addresses_where(&self, code: &mut Code, operand: usize, mask: Option<Value>) -> Words {
         let mut addresses = self.lane_addresses(code, operand);
         if let Some(mask) = mask {
             let shape = mask.shape.of(Lane::signed(mask.shape.lane.bytes));
@@ -269,7 +304,7 @@ impl<'s> Site<'s> {
                 *address = code.pick(is_left_out, elsewhere, *address);
             }
         }
-        indirect::write_lanes(code, &addresses, parts);
+        addresses
     }
 
     /// The mask for a vector of these elements: the tail's, and one of the store's own.

@@ -31,6 +31,11 @@ pub enum Term {
         operand: usize,
         part: usize,
     },
+    /// An element of one part, where the mask is true. Elsewhere nothing is read, and it is any value.
+    LoadIf {
+        operand: usize,
+        mask: NodeId,
+    },
     /// A reduction's result. The number only tells one from another.
     Total(usize),
     Apply(Operation, SmallVec<[NodeId; 3]>),
@@ -52,7 +57,7 @@ impl Node {
         match &self.term {
             Term::Apply(_, operands) | Term::Call { operands, .. } => operands,
             Term::Gather(operands) => operands,
-            Term::Second(call) => std::slice::from_ref(call),
+            Term::Second(node) | Term::LoadIf { mask: node, .. } => std::slice::from_ref(node),
             _ => &[],
         }
     }

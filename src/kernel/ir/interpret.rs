@@ -31,6 +31,12 @@ pub fn interpret(kernel: &Kernel, bindings: &Bindings, memory: &mut [u8]) -> Vec
         let start = address(operand, at) as usize + part * size;
         start..start + size
     };
+    let load = |operand, part, at: &[i64]| {
+        before[place(operand, part, at)]
+            .iter()
+            .rev()
+            .fold(0, |bits, byte| bits << 8 | u128::from(*byte))
+    };
     let evaluate = |values: &mut Values, nodes: &[NodeId], at: &[i64]| {
         for id in nodes {
             values[*id] = match kernel.graph[*id].term {
@@ -40,10 +46,9 @@ pub fn interpret(kernel: &Kernel, bindings: &Bindings, memory: &mut [u8]) -> Vec
                 {
                     (address(operand, at) as u64).into()
                 }
-                Term::Load { operand, part } => before[place(operand, part, at)]
-                    .iter()
-                    .rev()
-                    .fold(0, |bits, byte| bits << 8 | u128::from(*byte)),
+                Term::Load { operand, part } => load(operand, part, at),
+                Term::LoadIf { operand, mask } if values[mask] != 0 => load(operand, 0, at),
+                Term::LoadIf { .. } => 0,
                 _ => computed(&kernel.graph, *id, values),
             };
         }

@@ -46,6 +46,7 @@ impl Display for Kernel {
                 }
                 Term::Constant(bits) => write!(f, "{}", arithmetic::as_signed(node.lane, *bits)),
                 Term::Load { operand, part } => write!(f, "@{operand}.{part}"),
+                Term::LoadIf { operand, mask } => write!(f, "@{operand} if {mask}"),
                 Term::Total(_) => write!(f, "total"),
                 Term::Apply(operation, operands) => write!(f, "{operation:?} {}", list(operands)),
                 Term::Gather(operands) => write!(f, "gather {}", list(operands)),

@@ -8,6 +8,7 @@ mod fir_input;
 mod flags;
 mod generated;
 mod libraries;
+mod loops;
 mod modules;
 mod oracle;
 mod passes;
@@ -31,6 +32,7 @@ pub fn register(suite: &mut Suite) {
     passes::register(suite);
     reports::register(suite);
     generated::register(suite);
+    loops::register(suite);
     build::register(suite);
     checks::register(suite);
     failures::register(suite);
