@@ -29,6 +29,11 @@ pub enum Layout {
     /// As long as one column.
     Column,
     Row,
+    /// As high and as wide as one row is long.
+    Square,
+    EightColumns,
+    /// A vector of places in a vector.
+    Subscripts,
 }
 
 impl Layout {
@@ -36,7 +41,7 @@ impl Layout {
     fn dimensions(self, [rows, columns]: [usize; 2]) -> Vec<(usize, usize)> {
         match self {
             Self::Scalar => vec![],
-            Self::Vector => vec![(rows * columns, 1)],
+            Self::Vector | Self::Subscripts => vec![(rows * columns, 1)],
             Self::Strided => vec![(rows * columns, 2)],
             Self::PaddedVector => vec![(rows * columns + 2, 1)],
             Self::Matrix => vec![(rows, 1), (columns, rows)],
@@ -45,6 +50,8 @@ impl Layout {
             Self::Transposed => vec![(columns, 1), (rows, columns)],
             Self::Column => vec![(rows, 1)],
             Self::Row => vec![(columns, 1)],
+            Self::Square => vec![(columns, 1), (columns, columns)],
+            Self::EightColumns => vec![(rows, 1), (8, rows)],
         }
     }
 
@@ -60,6 +67,7 @@ pub enum Dialect {
 }
 
 /// An operand's place in the arena.
+#[derive(Clone)]
 pub struct Array {
     pub name: char,
     pub ty: ElementType,
@@ -67,6 +75,17 @@ pub struct Array {
     pub bytes: usize,
     pub dimensions: Vec<(usize, usize)>,
     element_size: usize,
+}
+
+impl Array {
+    /// The same memory, with a matrix in rows.
+    pub fn in_rows(&self) -> Self {
+        let dimensions = match self.dimensions[..] {
+            [(rows, _), (columns, _)] => vec![(rows, columns), (columns, 1)],
+            _ => self.dimensions.clone(),
+        };
+        Self { dimensions, ..self.clone() }
+    }
 }
 
 /// A file in memory, which the Python process maps too.
@@ -115,6 +134,9 @@ impl Arena {
             let mut rng = fastrand::Rng::with_seed(place as u64);
             for part in self.bytes[offset..end].chunks_mut(ty.kind().into()) {
                 match (ty.category(), ty.kind()) {
+                    _ if layout == Layout::Subscripts => {
+                        part.copy_from_slice(&rng.u32(1..=(bytes / 4) as u32).to_ne_bytes())
+                    }
                     (Category::Integer, _) => part.copy_from_slice(&rng.u32(..100).to_ne_bytes()),
                     (Category::Logical, _) => part.copy_from_slice(&rng.u32(..2).to_ne_bytes()),
                     (_, 4) => part.copy_from_slice(&(2.0 * rng.f32() - 1.0).to_ne_bytes()),

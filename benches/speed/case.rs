@@ -94,12 +94,16 @@ impl Case {
     pub fn source(&self, name: &str) -> String {
         let (mut dummies, mut lines) = (Vec::new(), String::new());
         for (name, ty, layout) in self.operands() {
-            let intent = if name == 'r' { "inout" } else { "in" };
+            let intent = if name == 'r' || self.fortran.starts_with(&format!("{name} =")) {
+                "inout"
+            } else {
+                "in"
+            };
             let shape = ["", "(:)", "(:,:)"][layout.rank()];
             lines += &format!("{ty}, intent({intent}) :: {name}{shape}\n");
             dummies.push(name.to_string());
         }
-        lines += "integer(8) :: n, m\n";
+        lines += "integer(8) :: n, m, i, j\n";
         for (dim, extent) in (1..=self.layouts[0].rank()).zip(["n", "m"]) {
             lines += &format!("{extent} = size(r, {dim}, 8)\n");
         }

@@ -6,6 +6,7 @@ use fortlift::{Dimension, ElementType, Emitter, Expression, Fold, Result, Subscr
 use crate::arrays::Layout::*;
 use crate::case::Emit::{self, *};
 use crate::case::{Case, case};
+use crate::workloads::WORKLOADS;
 
 const REAL4: ElementType = ElementType::REAL4;
 const COMPLEX8: ElementType = ElementType::COMPLEX8;
@@ -21,10 +22,11 @@ pub struct Size {
     pub shape: [usize; 2],
 }
 
-pub const SIZES: [Size; 4] = [
+pub const SIZES: [Size; 5] = [
     Size { name: "8", filter: "8", shape: [4, 2] },
     Size { name: "100", filter: "100", shape: [10, 10] },
     Size { name: "2,048", filter: "2048", shape: [64, 32] },
+    Size { name: "240,000", filter: "240k", shape: [400, 600] },
     LARGE,
 ];
 pub const LARGE: Size = Size { name: "8 million", filter: "8M", shape: [2000, 4000] };
@@ -33,21 +35,23 @@ pub const LARGE: Size = Size { name: "8 million", filter: "8M", shape: [2000, 40
 pub enum Group {
     Expressions,
     Reductions,
+    Workloads,
 }
 
 impl Group {
-    pub const ALL: [Self; 2] = [Self::Expressions, Self::Reductions];
+    pub const ALL: [Self; 3] = [Self::Expressions, Self::Reductions, Self::Workloads];
 
     pub fn name(self) -> &'static str {
-        ["Expressions", "Reductions"][self as usize]
+        ["Expressions", "Reductions", "Workloads"][self as usize]
     }
 
     pub fn cases(self) -> &'static [Case] {
-        [EXPRESSIONS, REDUCTIONS][self as usize]
+        [EXPRESSIONS, REDUCTIONS, WORKLOADS][self as usize]
     }
 
     pub fn has(self, size: Size) -> bool {
-        self == Self::Expressions || size != SIZES[1]
+        let places: &[usize] = [&[0, 1, 2, 4][..], &[0, 2, 4], &[2, 3]][self as usize];
+        places.iter().any(|place| SIZES[*place] == size)
     }
 }
 

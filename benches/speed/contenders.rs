@@ -12,7 +12,7 @@ use crate::cases::{Group, LARGE, Size};
 use crate::clock::timed;
 use crate::python::{NUMBA, NUMEXPR, Python};
 
-pub const NAMES: [&str; 9] = [
+pub const NAMES: [&str; 10] = [
     "fortlift",
     "128-bit only",
     "runtime",
@@ -20,6 +20,7 @@ pub const NAMES: [&str; 9] = [
     "gfortran",
     "flang, fast",
     "gfortran, fast",
+    "Rust",
     "Numba",
     "numexpr",
 ];
@@ -45,6 +46,8 @@ pub struct Row {
     pub times: [f64; NAMES.len()],
     /// To copy or read as many bytes, if the arrays are large and contiguous.
     pub plain: Option<f64>,
+    /// Ours with the matrices in rows, for a workload that has any.
+    pub in_rows: Option<f64>,
 }
 
 impl Row {
@@ -90,6 +93,25 @@ fn build(source: &str, dialect: Dialect, fast: bool, runtime: &FlangRuntime) -> 
     }?)
 }
 
+fn build_loops() -> Outcome<Library> {
+    let directory = tempfile::tempdir()?;
+    let (source, library) = (
+        concat!(env!("CARGO_MANIFEST_DIR"), "/benches/speed/loops.rs"),
+        directory.path().join("loops.so"),
+    );
+    let options = [
+        "--edition=2024",
+        "--crate-type=cdylib",
+        "-Copt-level=3",
+        "-Ctarget-cpu=native",
+        source,
+        "-o",
+    ];
+    run(Command::new("rustc").args(options).arg(&library))?;
+    // SAFETY: it has no initialisers of its own.
+    Ok(unsafe { Library::open(library) }?)
+}
+
 /// The nanoseconds that so many calls take, by this thread's clock.
 pub fn call(procedure: Procedure, [r, a, b, c]: [usize; 4], mut calls: usize) -> f64 {
     let procedure = black_box(procedure);
@@ -129,6 +151,8 @@ impl Track {
                 libraries.push((library.transpose()?, dialect));
             }
         }
+        libraries
+            .push(((group == Group::Workloads).then(build_loops).transpose()?, Dialect::Flang));
         let mut rows = Vec::new();
         for (number, case) in cases.iter().enumerate() {
             let mut jits = [
@@ -148,7 +172,11 @@ impl Track {
                 entries.push(procedure.map(|procedure| Entry::Native(procedure, Dialect::Flang)));
             }
             for (library, dialect) in &libraries {
-                let address = library.as_ref().and_then(|library| library.symbol(&symbol));
+                let address = library.as_ref().and_then(|library| {
+                    library
+                        .symbol(&symbol)
+                        .or(library.symbol(&case.name.to_lowercase().replace([' ', '-'], "_")))
+                });
                 entries.push(address.map(|address| {
                     // SAFETY: it takes four addresses at most, and ignores any that follow its own.
                     Entry::Native(
@@ -207,7 +235,14 @@ impl Track {
             }
             batches.push((contender, entry, calls));
         }
-        let mut row = Row { group, case, size, times: [f64::INFINITY; NAMES.len()], plain: None };
+        let mut row = Row {
+            group,
+            case,
+            size,
+            times: [f64::INFINITY; NAMES.len()],
+            plain: None,
+            in_rows: None,
+        };
         let gaps = |(_, _, layout)| matches!(layout, Layout::Strided | Layout::Transposed);
         let unread = usize::from(case.mentions('r') == 1);
         let read = arrays[unread..].iter().map(|array| array.bytes).sum();
@@ -215,6 +250,12 @@ impl Track {
             for &(contender, entry, calls) in &batches {
                 let time = self.batch(entry, &arrays, calls)? / calls as f64;
                 row.times[contender] = row.times[contender].min(time);
+            }
+            if group == Group::Workloads && arrays.iter().any(|array| array.dimensions.len() == 2) {
+                let (in_rows, (_, entry, calls)) =
+                    (Vec::from_iter(arrays.iter().map(Array::in_rows)), batches[KERNEL]);
+                let time = self.batch(entry, &in_rows, calls)? / calls as f64;
+                row.in_rows = Some(row.in_rows.map_or(time, |least| least.min(time)));
             }
             if size == LARGE && !case.operands().any(gaps) {
                 let time = timed(|| black_box(self.arena.stream(read, result.bytes))).0;

@@ -12,9 +12,13 @@ mod clock;
 mod compile;
 mod contenders;
 mod guards;
+mod libraries;
+#[allow(dead_code, unreachable_pub)]
+mod loops;
 mod python;
 mod report;
 mod scaling;
+mod workloads;
 
 use std::{env, fs, path::Path};
 
@@ -23,7 +27,7 @@ use cases::{Group, LARGE, SIZES, Size};
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 /// The measurements that are not races.
-const OTHERS: [&str; 3] = ["threads", "compile", "calls"];
+const OTHERS: [&str; 5] = ["functions", "products", "threads", "compile", "calls"];
 const MARKS: [&str; 2] = ["<!-- figures -->\n", "<!-- end of figures -->"];
 
 fn main() -> Outcome {
@@ -59,6 +63,12 @@ fn main() -> Outcome {
         }
     }
     let mut goals = report::run_time_goals(&rows);
+    if names.contains(&"functions") {
+        goals.extend(libraries::function_goals(&mut track)?);
+    }
+    if names.contains(&"products") {
+        goals.extend(libraries::product_goals(&mut track)?);
+    }
     if names.contains(&"threads") {
         goals.push(scaling::thread_goal(&mut track)?);
     }

@@ -55,6 +55,10 @@ fn plain_share(row: &Row) -> f64 {
     row.plain.map_or(f64::INFINITY, |plain| plain / row.times[KERNEL])
 }
 
+fn rows_share(row: &Row) -> f64 {
+    row.in_rows.map_or(f64::INFINITY, |time| row.times[KERNEL] / time)
+}
+
 /// The goals for the mean of a ratio and for its least value, if there are any rows.
 fn mean_and_worst(
     measure: &str,
@@ -77,7 +81,9 @@ fn mean_and_worst(
 /// Those that these rows bear on.
 pub fn run_time_goals(rows: &[Row]) -> Vec<Goal> {
     let mut goals = Vec::new();
-    for (group, goal) in [(Group::Expressions, 1.1), (Group::Reductions, 1.4)] {
+    for (group, goal) in
+        [(Group::Expressions, 1.1), (Group::Reductions, 1.4), (Group::Workloads, 1.2)]
+    {
         let rows: Vec<_> = rows.iter().filter(|row| row.group == group).collect();
         let measure = format!("{}, against the fastest rival in each case", group.name());
         if let Some([mean, worst]) =
@@ -87,6 +93,11 @@ pub fn run_time_goals(rows: &[Row]) -> Vec<Goal> {
             goals.extend([mean.noting(format!("128-bit only: {narrow}")), worst]);
         }
     }
+    let matrices = Vec::from_iter(rows.iter().filter(|row| row.in_rows.is_some()));
+    let measure = "Workloads on row-major data, against column-major";
+    goals.extend(
+        mean_and_worst(measure, &matrices, rows_share, [0.8; 2], times).into_iter().flatten(),
+    );
     let rows: Vec<_> = rows.iter().filter(|row| row.plain.is_some()).collect();
     let measure = "8 million contiguous elements, against a plain copy or read of the same bytes";
     goals.extend(
@@ -157,6 +168,7 @@ fn table(rows: &[&Row]) -> String {
         column(name, &|row| row.times[contender], show);
     }
     column("Speed", &|row| row.speed(KERNEL), times);
+    column("In rows", &rows_share, times);
     column("Of plain", &plain_share, percent);
     lines.join("\n") + "\n"
 }

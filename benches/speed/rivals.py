@@ -63,7 +63,8 @@ def loop_source(form: str, operands: Operands) -> str:
 def functions() -> dict[str, Any]:
     assert numba
     where = numba.njit(lambda mask, yes, no: yes if mask else no, **OPTIONS)
-    return {"sqrt": math.sqrt, "maximum": max, "minimum": min, "where": where, "int32": numpy.int32}
+    plain = {name: getattr(math, name) for name in ("sqrt", "exp", "log", "erf")}
+    return plain | {"maximum": max, "minimum": min, "where": where, "int32": numpy.int32}
 
 
 @functools.cache
@@ -111,7 +112,7 @@ def numba_batch(form: str, operands: Operands) -> Batch | None:
 
 def numexpr_batch(form: str, operands: Operands) -> Batch | None:
     statement = re.fullmatch(r"(r\[[ij, ]+\] =|t \+=) (.*)", form)
-    if not numexpr or not statement:
+    if not numexpr or not statement or re.search(r"\[[^]]*\[", form):
         return None
     shape, views = operands[leading(operands)].shape, dict(operands)
 
