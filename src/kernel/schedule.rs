@@ -77,6 +77,12 @@ pub enum Effort {
 
 /// Above this many nodes a loop has work enough without unrolling, and versions cost too much.
 pub const MANY_NODES: usize = 200;
+/// A loop whose operations form a chain this long takes several vectors side by side, up to this cost.
+const LONG_CHAIN: usize = 10;
+const MOST_INTERLEAVED: usize = 600;
+
+/// A line of fewer elements is not aligned first, and its sum needs no blocks.
+pub const SHORT_LINE: i64 = 256;
 
 /// How a version reaches an operand's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,6 +113,8 @@ pub struct Version {
     pub aligns: Option<usize>,
     /// Whether those may then pass the cache by.
     pub streams: bool,
+    /// Whether its lines are known to be short.
+    pub is_short: bool,
 }
 
 /// The plan for a loop along one axis.
@@ -116,6 +124,9 @@ pub struct Sweep {
     pub nodes: Vec<NodeId>,
     /// Which operands it reads or writes.
     pub uses: Vec<bool>,
+    /// Whether a round takes each node for all its vectors before the next. The processor cannot see
+    /// from one long chain of operations to another.
+    pub interleaves: bool,
     pub versions: Vec<Version>,
 }
 
@@ -153,6 +164,8 @@ struct Work<'w> {
     is_backward: bool,
     /// Whether an overlap may turn it round.
     may_turn: bool,
+    /// Whether it is a stage's usual loop.
+    is_long: bool,
 }
 
 fn carried(stage: &Stage) -> usize {
@@ -182,6 +195,7 @@ impl Schedule {
                 axes: &axes[..kernel.inner.min(if stage.is_free() { 2 } else { 1 })],
                 is_backward: kernel.is_backward,
                 may_turn: kernel.may_overlap && kernel.outer == 0,
+                is_long: effort == Effort::Full && search.is_none(),
             };
             let has_vectors = kernel.inner > 0 && (stage.is_free() || search.is_some());
             let mut sweep =
@@ -196,6 +210,16 @@ impl Schedule {
             sweep
         });
         Self { vectors, arranges_axes, tile, sweeps: sweeps.collect() }
+    }
+
+    /// The next line is work enough to overlap with this one.
+    pub fn for_short_lines(&self) -> Self {
+        let mut short = Self { arranges_axes: false, tile: None, ..self.clone() };
+        for version in short.sweeps.iter_mut().flat_map(|sweep| &mut sweep.versions) {
+            (version.unroll, version.aligns, version.is_short) =
+                (version.unroll.min(4), None, version.lanes > 1);
+        }
+        short
     }
 }
 
@@ -212,6 +236,7 @@ impl Rows {
             axes: &axes,
             is_backward: false,
             may_turn: false,
+            is_long: false,
         };
         let finish = Work {
             roots: stage.outcome.as_ref()?.roots().collect(),
@@ -253,7 +278,7 @@ impl Work<'_> {
         if nodes.len() > MANY_NODES {
             effort = effort.min(Effort::Some);
         }
-        let mut sweep = Sweep { nodes, uses, versions: Vec::new() };
+        let mut sweep = Sweep { nodes, uses, ..Sweep::default() };
         if effort > Effort::Least {
             self.add_versions(kernel, &mut sweep, vectors, effort);
         }
@@ -269,14 +294,23 @@ impl Work<'_> {
             .map_or(1, |widest| (vectors.bytes() / usize::from(widest)).max(1));
         let cost = nodes().map(|it| match it.term {
             Term::Load { .. } | Term::LoadIf { .. } | Term::Apply(..) => 1,
-            Term::Gather(_) | Term::Call { .. } => 32,
+            Term::Gather(_) | Term::Call { .. } => 16,
             _ => 0,
         });
         let cost: usize = cost.sum();
         // Eight chains hide a real addition's latency. A long body has parallel work of its own.
         let most = 8_usize.checked_div(self.carried).unwrap_or(4);
         let unroll = if effort == Effort::Full { most.min(48 / cost.max(1)) } else { 1 };
-        let unroll = 1 << unroll.max(1).ilog2();
+        let mut unroll = 1 << unroll.max(1).ilog2();
+        let depth = kernel.graph.depth(&sweep.nodes);
+        if vectors.is_wide()
+            && self.is_long
+            && depth >= LONG_CHAIN
+            && cost <= (8 * depth).min(MOST_INTERLEAVED)
+        {
+            let chains = if vectors == Vectors::Avx512 && cost <= 100 { 4 } else { 2 };
+            (unroll, sweep.interleaves) = (unroll.max(chains.min(most)), true);
+        }
 
         for (accesses, most) in self.patterns(kernel, sweep, vectors, effort) {
             let is_gathered = accesses.contains(&Access::Strided)
@@ -417,6 +451,15 @@ impl Work<'_> {
         };
         let is_load = |node: &NodeId| matches!(kernel.graph[*node].term, Term::Load { operand, .. } if Some(operand) == aligns);
         let streams = aligns.is_some() && !is_masked && !sweep.nodes.iter().any(is_load);
-        Version { accesses, lanes, unroll, masks_tail, orders_lanes, aligns, streams }
+        Version {
+            accesses,
+            lanes,
+            unroll,
+            masks_tail,
+            orders_lanes,
+            aligns,
+            streams,
+            is_short: false,
+        }
     }
 }

@@ -145,6 +145,10 @@ impl<'m> Code<'m> {
             (Some(0), _) | (_, Some(0)) => Word::ZERO,
             (Some(1), _) => b,
             (_, Some(1)) => a,
+            // The offset may yet cancel.
+            (None, Some(factor)) => self
+                .operate(Multiply, a.plus(a.offset.wrapping_neg()), b)
+                .plus(a.offset.wrapping_mul(factor)),
             _ => self.operate(Multiply, a, b),
         }
     }

@@ -109,6 +109,10 @@ impl<'l> Line<'l> {
         self.version.map_or(1, |version| version.lanes as i64)
     }
 
+    fn needs_blocks(&self) -> bool {
+        self.task.tally.needs_blocks() && self.version.is_some_and(|version| !version.is_short)
+    }
+
     /// Gives a buffer to each operand that may stand still and does. Any other stride is a misfit.
     pub fn stand_still(&self, code: &mut Code, mut start: Cursor, misfit: Label) -> Cursor {
         let Some(version) = self.version else { return start };
@@ -148,7 +152,7 @@ impl<'l> Line<'l> {
     pub fn run(&self, code: &mut Code, start: Cursor, rest: &Junction) -> Cursor {
         let (Some(version), tally) = (self.version, self.task.tally) else { return start };
         let mut at = start.with(tally.identity(code, version.lanes));
-        let has_main = version.unroll > 1 || tally.needs_blocks();
+        let has_main = version.unroll > 1 || self.needs_blocks();
         let mut long = None;
         if has_main {
             let (label, after) = (code.new_label(), Junction::new(code, &at, &self.strides));
@@ -165,7 +169,7 @@ impl<'l> Line<'l> {
             code.resume_at(after.label);
             at = after.cursor;
             // Small terms would be lost in a large sum, one by one.
-            if tally.needs_blocks() {
+            if self.needs_blocks() {
                 long = Some(std::mem::replace(&mut at.state, tally.identity(code, version.lanes)));
             }
         }
@@ -175,14 +179,10 @@ impl<'l> Line<'l> {
             });
         }
         if version.masks_tail {
-            let (label, (after, state)) = (code.new_label(), code.label_like(&at.state));
-            code.jump_if(NotEqual.of(at.left, 0), label, &[]);
-            code.jump(after, &at.state);
-            code.aside(label, |code| {
-                let state = self.partial_round(code, &at, at.left, Some(rest));
-                code.jump(after, &state);
-            });
-            code.resume_at(after);
+            let (after, state) = code.label_like(&at.state);
+            code.jump_if(Equal.of(at.left, 0), after, &at.state);
+            let last = self.partial_round(code, &at, at.left, Some(rest));
+            code.arrive_at(after, &last);
             at.state = state;
         }
         let state = long.map_or(at.state.clone(), |long| tally.merged(code, &long, &at.state));
@@ -206,40 +206,14 @@ impl<'l> Line<'l> {
             end.with(if states.is_empty() { identity } else { tally.merged_all(code, &states) })
         };
         if let Some(operand) = version.aligns {
-            let size = self.spacings[operand].offset;
-            let misalignment = |code: &mut Code, address: Word| {
-                code.operate(WordOperation::And, address, (size * self.lanes() - 1).into())
-            };
-            if version.masks_tail {
-                at = unless_short(code, at, &self.strides, ALIGNED_ROUNDS * step, |code, at| {
-                    let gap = code.difference(Word::ZERO, at.addresses[operand]);
-                    let gap = misalignment(code, gap);
-                    let count = code.operate(
-                        WordOperation::ShiftRight,
-                        gap,
-                        i64::from(size.ilog2()).into(),
-                    );
-                    self.partial_round(code, &at, count, None);
-                    at.after(code, &self.strides, count)
-                });
-            }
-            if version.streams {
-                let (streamed, cached) = (code.new_label(), code.new_label());
-                code.jump_if(GreaterOrEqual.of(at.left, STREAMED_BYTES / size), streamed, &[]);
-                code.jump(cached, &[]);
-                code.aside(streamed, |code| {
-                    let misalignment = misalignment(code, at.addresses[operand]);
-                    code.jump_if(NotEqual.of(misalignment, 0), cached, &[]);
-                    let (strides, spacings) = (self.strides.clone(), self.spacings.clone());
-                    let line = Self { stores: Transfer::Streaming, strides, spacings, ..*self };
-                    let end = line.rounds(code, at.clone(), 1, self.lanes().into(), None);
-                    code.fence();
-                    after.go(code, end);
-                });
-                code.resume_at(cached);
-            }
+            let (long, ready) = (code.new_label(), Junction::new(code, &at, &self.strides));
+            code.jump_if(GreaterOrEqual.of(at.left, ALIGNED_ROUNDS * step), long, &[]);
+            ready.go(code, at.clone());
+            code.aside(long, |code| self.align(code, version, operand, at, [&ready, after]));
+            code.resume_at(ready.label);
+            at = ready.cursor;
         }
-        if !tally.needs_blocks() {
+        if !self.needs_blocks() {
             return block(self, code, &at, step.into());
         }
         let width = at.state.len();
@@ -253,6 +227,45 @@ impl<'l> Line<'l> {
         let arguments = top.arguments(code, &mut end);
         code.jump_if(GreaterOrEqual.of(end.left, step), top.label, &arguments);
         end.with(end.state[..width].into())
+    }
+
+    /// Takes the elements before an operand's first aligned vector, and goes to `ready`. A line that is
+    /// long enough for streaming stores is taken up to its tail, and goes to `after`.
+    fn align(
+        &self,
+        code: &mut Code,
+        version: &Version,
+        operand: usize,
+        mut at: Cursor,
+        [ready, after]: [&Junction; 2],
+    ) {
+        let size = self.spacings[operand].offset;
+        let misalignment = |code: &mut Code, address: Word| {
+            code.operate(WordOperation::And, address, (size * self.lanes() - 1).into())
+        };
+        if version.masks_tail {
+            let gap = code.difference(Word::ZERO, at.addresses[operand]);
+            let gap = misalignment(code, gap);
+            let count =
+                code.operate(WordOperation::ShiftRight, gap, i64::from(size.ilog2()).into());
+            self.partial_round(code, &at, count, None);
+            at = at.after(code, &self.strides, count);
+        }
+        if !version.streams {
+            return ready.go(code, at);
+        }
+        let (arguments, misalignment) =
+            (ready.arguments(code, &mut at), misalignment(code, at.addresses[operand]));
+        code.jump_if_any(
+            &[Less.of(at.left, STREAMED_BYTES / size), NotEqual.of(misalignment, 0)],
+            ready.label,
+            &arguments,
+        );
+        let (strides, spacings) = (self.strides.clone(), self.spacings.clone());
+        let line = Self { stores: Transfer::Streaming, strides, spacings, ..*self };
+        let end = line.rounds(code, at, 1, self.lanes().into(), None);
+        code.fence();
+        after.go(code, end);
     }
 
     /// A site with the values that do not change along the line.

@@ -8,6 +8,7 @@ mod nest;
 mod overlap;
 pub mod product;
 mod rows;
+mod shortcuts;
 mod site;
 mod stages;
 mod sweep;
@@ -16,12 +17,13 @@ mod walk;
 
 use super::ir::{Element, Kernel, Stride};
 use super::rewrite::through_temporary;
-use super::schedule::{Effort, MANY_NODES, Schedule, Vectors};
+use super::schedule::{Effort, Schedule, Vectors};
 use code::Code;
-use machine::{Label, Machine, Relation::*, Transfer, Values, Word};
-use nest::{Nest, breaks, leader, spacing};
+use machine::{Machine, Relation::*, Transfer, Values, Word};
+use nest::{Nest, leader, spacing};
+use shortcuts::{Shortcut, shortcuts};
 use site::{Scope, Site};
-use walk::{Axis, walk};
+use walk::walk;
 
 /// Emits a whole function. It returns the kernel's results; or, if it may overlap, a word that is 0
 /// or the size of a temporary that it could not have.
@@ -30,32 +32,32 @@ pub fn function(machine: &mut dyn Machine, kernel: &Kernel, vectors: Vectors) {
     let words =
         (kernel.scalars.len()..).zip(kernel.geometry()).map(|(number, _)| code.argument(number));
     let nest = Nest::new(kernel, Vec::from_iter(words.map(Word::from)));
-    let mut schedule = Schedule::new(kernel, vectors, Effort::Full);
-    let is_assignment =
-        kernel.inner > 0 && kernel.outer == 0 && kernel.stages[0].reductions.is_empty();
-    if !(is_assignment
-        && kernel.may_overlap
-        && vectors.is_wide()
-        && kernel.graph.nodes().len() <= MANY_NODES)
-    {
+    let schedule = Schedule::new(kernel, vectors, Effort::Full);
+    by_first(code, kernel, schedule, nest, &shortcuts(kernel, vectors));
+}
+
+/// Takes the first of these that serves, or else the general way.
+fn by_first(
+    code: &mut Code,
+    kernel: &Kernel,
+    mut schedule: Schedule,
+    nest: Nest,
+    ways: &[Shortcut],
+) {
+    let Some((first, others)) = ways.split_first() else {
         return in_general(code, kernel, &schedule, nest);
+    };
+    let otherwise = code.new_label();
+    let (simpler, own) = first.enter(code, kernel, &schedule, &nest, otherwise);
+    let results = positions(code, kernel, &own, &simpler);
+    finish(code, kernel, results);
+    // The likeliest version is then left with the lines that overlap.
+    if let (Shortcut::OneLine, 1, [likeliest, ..]) =
+        (first, kernel.inner, &mut schedule.sweeps[0].versions[..])
+    {
+        (likeliest.unroll, likeliest.aligns) = (1, None);
     }
-    // Most assignments are one line, with no overlap that matters. They get the least to test.
-    let general = code.new_label();
-    if let Some(line) = as_one_line(code, kernel, &nest, general) {
-        let hazards =
-            kernel.written().map(|written| overlap::hazards(code, kernel, &line, written));
-        code.jump_if_any(&hazards.unwrap_or_default(), general, &[]);
-        let results = positions(code, kernel, &schedule, &line);
-        finish(code, kernel, results);
-        let versions = &mut schedule.sweeps[0].versions;
-        match versions.first_mut() {
-            Some(first) if kernel.inner == 1 => (first.unroll, first.aligns) = (1, None),
-            _ => {}
-        }
-        return code.aside(general, |code| in_general(code, kernel, &schedule, nest));
-    }
-    in_general(code, kernel, &schedule, nest);
+    code.aside(otherwise, |code| by_first(code, kernel, schedule, nest, others));
 }
 
 /// Emits a kernel of few elements into a function that is under way, and gives its results.
@@ -70,49 +72,8 @@ pub fn straight(machine: &mut dyn Machine, kernel: &Kernel, geometry: Vec<Word>)
     results
 }
 
-/// The nest as one axis with the likeliest strides, in column-major or in row-major order. Goes to
-/// `otherwise` if it is not that.
-fn as_one_line(code: &mut Code, kernel: &Kernel, nest: &Nest, otherwise: Label) -> Option<Nest> {
-    let likeliest = |operand: &super::ir::Operand| match operand.strides[..] {
-        _ if operand.element == Element::Position => None,
-        [only] if only != Stride::Any => only.constant(operand.element),
-        ref all if all.iter().all(|it| matches!(it, Stride::Unit | Stride::Any)) => {
-            Some(operand.element.size())
-        }
-        _ => None,
-    };
-    let strides = kernel
-        .operands
-        .iter()
-        .map(|it| likeliest(it).map(Word::from))
-        .collect::<Option<code::Words>>()?;
-    let length = |code: &mut Code, axes: &mut dyn Iterator<Item = &Axis>, otherwise| {
-        axes.fold(Word::from(1), |length, axis| {
-            let tests = breaks(code, axis, &strides, length);
-            code.jump_if_any(&tests, otherwise, &[]);
-            code.product(length, axis.extent)
-        })
-    };
-    let mut extent = [Word::ZERO];
-    if kernel.inner == 1 {
-        extent[0] = length(code, &mut nest.inner.iter(), otherwise);
-    } else {
-        let (turned, (found, joined)) = (code.new_label(), code.label(&[machine::Shape::WORD]));
-        let take = |code: &mut Code, axes: &mut dyn Iterator<Item = &Axis>, otherwise| {
-            let length = length(code, axes, otherwise);
-            let length = code.value_of(length);
-            code.jump(found, &[length]);
-        };
-        take(code, &mut nest.inner.iter(), turned);
-        code.aside(turned, |code| take(code, &mut nest.inner.iter().rev(), otherwise));
-        code.resume_at(found);
-        extent[0] = joined[0].into();
-    }
-    Some(Nest { inner: vec![Axis { extent: extent[0], strides }], ..nest.clone() })
-}
-
 fn in_general(code: &mut Code, kernel: &Kernel, schedule: &Schedule, mut nest: Nest) {
-    let lead = leader(kernel, |_| true);
+    let lead = leader(kernel, |it| kernel.destination != Some(it));
     nest.arrange(code, kernel, |nest| &mut nest.outer, lead);
     if kernel.stages[0].reductions.is_empty() {
         nest.arrange(code, kernel, |nest| &mut nest.inner, lead);
@@ -177,13 +138,14 @@ fn positions(code: &mut Code, kernel: &Kernel, schedule: &Schedule, nest: &Nest)
         });
     };
     let by_lines = |code: &mut Code| {
-        walk(code, &nest.outer, &nest.addresses, &[], &mut |code, at| {
+        let outer = nest.outer_for_reuse(code, kernel);
+        walk(code, &outer, &nest.addresses, &[], &mut |code, at| {
             let values = stages::outcome(code, scope, schedule, &nest.at(&at.addresses));
             Site::one(scope, &at.addresses).store_element(code, destination, &values, None);
             Values::new()
         })
     };
-    let lead = leader(kernel, |_| true);
+    let lead = leader(kernel, |it| it != destination);
     if !(schedule.arranges_axes && rows::has_rows(kernel)) {
         return by_lines(code);
     }

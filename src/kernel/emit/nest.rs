@@ -3,7 +3,7 @@
 use super::code::{Code, Words};
 use super::machine::{Relation::*, Shape, Test, Value, Values, Word};
 use super::walk::{Axis, ahead};
-use crate::kernel::ir::{Element, Geometry, Kernel, Stride};
+use crate::kernel::ir::{Element, Geometry, Kernel, Operand, Stride};
 
 #[derive(Clone, Debug)]
 pub struct Nest {
@@ -45,6 +45,23 @@ impl Nest {
             outer: Vec::new(),
             tile: self.tile,
         }
+    }
+
+    /// The outer axes. Where a line is read again along one of the first two, the shorter goes first,
+    /// so that fewer lines have to stay in the cache.
+    pub fn outer_for_reuse(&self, code: &mut Code, kernel: &Kernel) -> Vec<Axis> {
+        let mut axes = self.outer.clone();
+        let is_read_again = |it: &Operand| {
+            it.strides[0] != Stride::Zero && it.strides[kernel.inner..][..2].contains(&Stride::Zero)
+        };
+        if let [first, second, ..] = &mut axes[..]
+            && kernel.operands.iter().any(|it| it.element != Element::Position && is_read_again(it))
+        {
+            let is_shorter = Below
+                .of(code.value_of(second.extent.plus(-2)), code.value_of(first.extent.plus(-2)));
+            exchange_if(code, is_shorter, first, second);
+        }
+        axes
     }
 
     /// Adds an operand that has these strides.
@@ -146,9 +163,13 @@ fn sort(code: &mut Code, axes: &mut [Axis], leader: usize) {
             Below.of(code.value_of(second), code.value_of(first))
         });
         ends = Some(is_closer);
-        for (x, y) in before[a].words().zip(after[0].words()) {
-            (*x, *y) = (code.pick(is_closer, *y, *x), code.pick(is_closer, *x, *y));
-        }
+        exchange_if(code, is_closer, &mut before[a], &mut after[0]);
+    }
+}
+
+fn exchange_if(code: &mut Code, test: Test, a: &mut Axis, b: &mut Axis) {
+    for (x, y) in a.words().zip(b.words()) {
+        (*x, *y) = (code.pick(test, *y, *x), code.pick(test, *x, *y));
     }
 }
 

@@ -15,13 +15,15 @@ struct Span {
 }
 
 impl Span {
-    fn of(code: &mut Code, kernel: &Kernel, nest: &Nest, operand: usize) -> Self {
+    /// `rises` says that no stride is negative, unless it is a constant.
+    fn of(code: &mut Code, kernel: &Kernel, nest: &Nest, operand: usize, rises: bool) -> Self {
         let (mut start, mut bytes) =
             (nest.addresses[operand], kernel.operands[operand].element.size().into());
         for Axis { extent, strides } in nest.axes() {
             let reach = code.product(extent.plus(-1), strides[operand]);
             let (down, length) = match strides[operand].constant() {
                 Some(0..) => (Word::ZERO, reach),
+                None if rises => (Word::ZERO, reach),
                 _ => (code.least(reach, Word::ZERO), code.magnitude(reach)),
             };
             (start, bytes) = (code.sum(start, down), code.sum(bytes, length));
@@ -42,30 +44,46 @@ fn sources(kernel: &Kernel, written: usize) -> impl Iterator<Item = usize> {
     (0..kernel.operands.len()).filter(move |it| *it != written).filter(is_memory)
 }
 
-/// For one axis of constant strides: tests that hold if running along it might go wrong.
-pub fn hazards(code: &mut Code, kernel: &Kernel, nest: &Nest, written: usize) -> Vec<Test> {
-    let (line, element) = (&nest.inner[0], kernel.operands[written].element);
-    let own = Span::of(code, kernel, nest, written);
-    let limit = code.value_of(own.bytes.plus(-1));
-    let hazard = |source: usize| {
-        let is_forward = line.strides[written] == element.size().into()
-            && line.strides[source] == line.strides[written];
-        if !is_forward || kernel.operands[source].element.size() != element.size() {
-            let span = Span::of(code, kernel, nest, source);
+/// Goes to `otherwise` if taking the elements in order might go wrong, or if that is hard to tell.
+pub fn leave_if_hazardous(
+    code: &mut Code,
+    kernel: &Kernel,
+    nest: &Nest,
+    written: usize,
+    otherwise: Label,
+) {
+    let strides =
+        nest.axes().flat_map(|axis| &axis.strides).filter(|stride| stride.value.is_some());
+    let signs =
+        strides.fold(Word::ZERO, |signs, stride| code.operate(WordOperation::Or, signs, *stride));
+    code.jump_if(Less.of(signs, 0), otherwise, &[]);
+    let (line, size) = (&nest.inner[0], kernel.operands[written].element.size());
+    let (own, mut limit) = (Span::of(code, kernel, nest, written, true), None);
+    let mut hazard = |code: &mut Code, source: usize| {
+        let is_forward = nest.axes().count() == 1
+            && [written, source].map(|it| line.strides[it]) == [size.into(); 2];
+        if !is_forward || kernel.operands[source].element.size() != size {
+            let span = Span::of(code, kernel, nest, source, true);
             return own.meets(code, span);
         }
         // Only a source that starts below the destination is overwritten before it is read.
-        let lead = code.difference(own.start.plus(-1), nest.addresses[source]);
-        Below.of(code.value_of(lead), limit)
+        let [last, below] = *limit
+            .get_or_insert_with(|| [own.bytes, own.start].map(|it| code.value_of(it.plus(-1))));
+        Below.of(code.difference(below.into(), nest.addresses[source]), last)
     };
-    sources(kernel, written).map(hazard).collect()
+    // A test at a time keeps few words alive, but many branches would be slow to compile.
+    let sources = Vec::from_iter(sources(kernel, written));
+    for some in sources.chunks(if sources.len() > 8 { sources.len() } else { 1 }) {
+        let tests = Vec::from_iter(some.iter().map(|source| hazard(code, *source)));
+        code.jump_if_any(&tests, otherwise, &[]);
+    }
 }
 
 /// Turns the axes of a nest that has elements so that its overlaps do no harm, or goes to `tangled`.
 pub fn untangle(code: &mut Code, kernel: &Kernel, nest: &mut Nest, written: usize, tangled: Label) {
-    let own = Span::of(code, kernel, nest, written);
+    let own = Span::of(code, kernel, nest, written, false);
     let meetings = Vec::from_iter(sources(kernel, written).map(|source| {
-        let span = Span::of(code, kernel, nest, source);
+        let span = Span::of(code, kernel, nest, source, false);
         own.meets(code, span)
     }));
     if kernel.outer > 0 {

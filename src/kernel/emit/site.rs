@@ -118,13 +118,18 @@ impl<'s> Site<'s> {
         nodes.iter().map(|node| self.evaluate(code, *node)).collect()
     }
 
-    /// Depth first, which keeps few values alive, and with a stack of its own, for any depth.
     pub fn evaluate(&mut self, code: &mut Code, root: NodeId) -> Value {
-        let mut path: smallvec::SmallVec<[NodeId; 16]> = smallvec![root];
+        Self::evaluate_at_each(std::slice::from_mut(self), code, root)
+    }
+
+    /// Gives the first site's value. It goes depth first, which keeps few values alive, and with a
+    /// stack of its own, for any depth.
+    pub fn evaluate_at_each(sites: &mut [Self], code: &mut Code, root: NodeId) -> Value {
+        let (mut path, graph): (smallvec::SmallVec<[NodeId; 16]>, _) =
+            (smallvec![root], &sites[0].scope.kernel.graph);
         loop {
-            let id = path[path.len() - 1];
-            let node = &self.scope.kernel.graph[id];
-            if let Some(value) = self.values[id.index()] {
+            let (id, values) = (path[path.len() - 1], &sites[0].values);
+            if let Some(value) = values[id.index()] {
                 path.pop();
                 if path.is_empty() {
                     return value;
@@ -132,11 +137,12 @@ impl<'s> Site<'s> {
                 continue;
             }
             // The later operand is likely the deeper one, and a leaf should not wait for it.
-            let missing = node.operands().iter().filter(|it| self.values[it.index()].is_none());
-            let is_leaf = |it: &&NodeId| self.scope.kernel.graph[**it].operands().is_empty();
-            match missing.min_by_key(is_leaf) {
+            let missing = graph[id].operands().iter().filter(|it| values[it.index()].is_none());
+            match missing.min_by_key(|it| graph[**it].operands().is_empty()) {
                 Some(operand) => path.push(*operand),
-                None => self.values[id.index()] = Some(self.compute_node(code, id)),
+                None => sites
+                    .iter_mut()
+                    .for_each(|site| site.values[id.index()] = Some(site.compute_node(code, id))),
             }
         }
     }

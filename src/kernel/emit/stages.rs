@@ -99,6 +99,9 @@ fn run(
 
     let tally = Tally { kernel, reductions: &stage.reductions };
     let body = |code: &mut Code, round: &mut Round| {
+        if plan.interleaves {
+            stage.roots().for_each(|root| _ = Site::evaluate_at_each(round.sites, code, root));
+        }
         for (site, state) in round.sites.iter_mut().zip(&mut *round.states) {
             *state = tally.take(code, site, state);
             let totals = stage.reductions.iter().flat_map(|reduction| &reduction.totals);

@@ -226,6 +226,16 @@ impl Graph {
         needed
     }
 
+    /// The number of operations in the longest chain among these nodes, which are in order.
+    pub fn depth(&self, nodes: &[NodeId]) -> usize {
+        let mut depths = vec![0; self.nodes.len()];
+        for id in nodes {
+            let operands = self[*id].operands().iter();
+            depths[id.0 as usize] = operands.map(|it| 1 + depths[it.0 as usize]).max().unwrap_or(0);
+        }
+        depths.into_iter().max().unwrap_or(0)
+    }
+
     /// Makes one operation of each real sum or difference and a product that it takes.
     pub fn fuse_products(&mut self) {
         for id in (0..self.nodes.len() as u32).map(NodeId) {

@@ -22,8 +22,16 @@ pub fn apply(x: &mut X64, operation: Operation, lane: Lane, operands: &[Value]) 
         And | Or | Xor | Not => logic(x, operation, a, b),
         Equal | Less | LessOrEqual => compare(x, operation, a, b),
         Fused { negates_product, negates_addend } => {
-            let family = &VFMA[usize::from(negates_product)][usize::from(negates_addend)];
-            x.emit(a.shape, real(family, a, b).onto(raw(c)))
+            let family = |all: &'static [[Family; 2]; 2]| {
+                &all[usize::from(negates_product)][usize::from(negates_addend)]
+            };
+            // An addend that is needed again would have to be copied. The later factor seldom is.
+            let (earlier, later) = if a.number < b.number { (a, b) } else { (b, a) };
+            let instruction = match x.is_invariant(c) && !x.is_invariant(later) {
+                true => real(family(&VFMA_ON_FACTOR), earlier, c).onto(raw(later)),
+                false => real(family(&VFMA), a, b).onto(raw(c)),
+            };
+            x.emit(a.shape, instruction)
         }
         _ if lane.is_real() => on_reals(x, operation, a, b),
         _ => on_integers(x, operation, a, b),

@@ -95,6 +95,15 @@ impl<'c> X64<'c> {
         shaped(result, shape)
     }
 
+    /// Whether a value is a constant, or was computed in an earlier block.
+    pub fn is_invariant(&self, value: Value) -> bool {
+        match self.function.values[raw(value)].origin {
+            Origin::Step(step) => step < self.function.blocks[self.block].steps.start,
+            Origin::Parameter { .. } => false,
+            Origin::Entry(_) | Origin::Home(_) => true,
+        }
+    }
+
     /// The last steps of this block, the latest first.
     fn recent(&self) -> impl Iterator<Item = &Step> {
         self.function.steps[self.function.blocks[self.block].steps.clone()]

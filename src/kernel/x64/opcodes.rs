@@ -117,15 +117,25 @@ macro_rules! reals {
     };
 }
 
+/// By whether the product is negated, then the addend.
 macro_rules! fused {
-    ($stem:literal, $code:literal) => {
-        all(
-            Commutes,
+    ($order:literal, $role:expr, $code:literal) => {
+        [
+            [fused!("vfmadd", $order, $role, $code), fused!("vfmsub", $order, $role, $code + 2)],
             [
-                packed(concat!($stem, "231ps"), $code),
-                packed(concat!($stem, "231pd"), $code).w1(),
-                packed(concat!($stem, "231ss"), $code + 1),
-                packed(concat!($stem, "231sd"), $code + 1).w1(),
+                fused!("vfnmadd", $order, $role, $code + 4),
+                fused!("vfnmsub", $order, $role, $code + 6),
+            ],
+        ]
+    };
+    ($stem:literal, $order:literal, $role:expr, $code:expr) => {
+        all(
+            $role,
+            [
+                packed(concat!($stem, $order, "ps"), $code),
+                packed(concat!($stem, $order, "pd"), $code).w1(),
+                packed(concat!($stem, $order, "ss"), $code + 1),
+                packed(concat!($stem, $order, "sd"), $code + 1).w1(),
             ],
         )
     };
@@ -241,11 +251,9 @@ pub const VSQRT: Family = reals!("vsqrt", 0x0f51);
 /// Under EVEX the manual calls it `vrndscale`.
 pub const VROUND: [Opcode; 2] = [packed("vroundps", 0x0f3a08), packed("vroundpd", 0x0f3a09).quad()];
 pub const VCMP: Family = all(Compares, reals!("vcmp", 0x0fc2));
-/// By whether the product is negated, then the addend.
-pub const VFMA: [[Family; 2]; 2] = [
-    [fused!("vfmadd", 0x0f38b8), fused!("vfmsub", 0x0f38ba)],
-    [fused!("vfnmadd", 0x0f38bc), fused!("vfnmsub", 0x0f38be)],
-];
+/// It replaces the addend, and the next a factor.
+pub const VFMA: [[Family; 2]; 2] = fused!("231", Commutes, 0x0f38b8);
+pub const VFMA_ON_FACTOR: [[Family; 2]; 2] = fused!("213", Plain, 0x0f38a8);
 pub const VANDPS: Opcode = either("vandps", 0, 0x0f54).role(Commutes);
 pub const VORPS: Opcode = either("vorps", 0, 0x0f56).role(Commutes);
 pub const VXORPS: Opcode = either("vxorps", 0, 0x0f57).role(Commutes);
