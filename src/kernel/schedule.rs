@@ -224,6 +224,24 @@ impl Schedule {
 }
 
 impl Rows {
+    /// One loop for both parts, if the rows are few. The kernel is the original.
+    pub fn at_once(kernel: &Kernel, vectors: Vectors) -> Option<Sweep> {
+        let stage = &kernel.stages[0];
+        let work = Work {
+            roots: stage.roots().chain(stage.outcome.as_ref()?.roots()).collect(),
+            writes: vec![(kernel.destination?, false)],
+            carried: 2 * carried(stage),
+            can_combine: can_combine(kernel, stage, vectors),
+            axes: &[kernel.inner],
+            is_backward: false,
+            may_turn: false,
+            is_long: false,
+        };
+        let mut sweep = work.plan(kernel, vectors, Effort::Full);
+        (0..kernel.operands.len()).for_each(|operand| sweep.keep_up(operand));
+        Some(sweep)
+    }
+
     /// For a kernel from [`with_totals_in_rows`](super::rewrite::with_totals_in_rows).
     pub fn new(kernel: &Kernel, vectors: Vectors) -> Option<Self> {
         let (stage, axes) = (&kernel.stages[0], [kernel.inner]);
@@ -311,6 +329,9 @@ impl Work<'_> {
             let chains = if vectors == Vectors::Avx512 && cost <= 100 { 4 } else { 2 };
             (unroll, sweep.interleaves) = (unroll.max(chains.min(most)), true);
         }
+        // It has registers to spare for that in a short body.
+        sweep.interleaves |=
+            vectors == Vectors::Avx512 && self.is_long && self.carried == 0 && depth >= 4;
 
         for (accesses, most) in self.patterns(kernel, sweep, vectors, effort) {
             let is_gathered = accesses.contains(&Access::Strided)

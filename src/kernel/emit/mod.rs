@@ -49,8 +49,11 @@ fn by_first(
     };
     let otherwise = code.new_label();
     let (simpler, own) = first.enter(code, kernel, &schedule, &nest, otherwise);
-    let results = positions(code, kernel, &own, &simpler);
-    finish(code, kernel, results);
+    match first {
+        Shortcut::FewRows => rows::by_few_rows(code, kernel, &simpler),
+        _ => drop(positions(code, kernel, &own, &simpler)),
+    }
+    finish(code, kernel, Values::new());
     // The likeliest version is then left with the lines that overlap.
     if let (Shortcut::OneLine, 1, [likeliest, ..]) =
         (first, kernel.inner, &mut schedule.sweeps[0].versions[..])

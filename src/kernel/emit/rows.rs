@@ -20,7 +20,7 @@ use crate::kernel::schedule::{Effort, Rows, Schedule};
 const TILE_BYTES: i64 = 8192;
 /// How many rows are read side by side: all, if they are few, and otherwise as many as a prefetcher
 /// can follow.
-const FEW_ROWS: i64 = 32;
+pub const FEW_ROWS: i64 = 32;
 const ROWS: i64 = 8;
 
 /// Whether a kernel has the form that [`by_rows`] takes.
@@ -36,10 +36,7 @@ pub fn by_rows(code: &mut Code, original: &Kernel, mut nest: Nest) {
     let sums =
         Vec::from_iter(Tally { kernel: original, reductions }.sums(Order::Any).map(|it| it.1));
     let kernel = &with_totals_in_rows(original, &sums);
-    let (Some(plan), Some(destination)) = (Rows::new(kernel, code.vectors), kernel.destination)
-    else {
-        return;
-    };
+    let Some(plan) = Rows::new(kernel, code.vectors) else { return };
     let later = Schedule::new(kernel, code.vectors, Effort::Least);
     let (scope, tally) = (&Scope { kernel, totals: Vec::new() }, Tally { kernel, reductions });
 
@@ -104,25 +101,7 @@ pub fn by_rows(code: &mut Code, original: &Kernel, mut nest: Nest) {
         sweep(code, &task, row, &at.addresses, &[]);
     };
 
-    let first = kernel.stages[0].outcome.as_ref();
-    let finish = |code: &mut Code, round: &mut Round| {
-        if round.is_last_resort() {
-            let site = &round.sites[0];
-            let values = outcome(code, scope, &later, &nest.at(site.addresses()));
-            return site.store_element(code, destination, &values, None);
-        }
-        let Some(first) = first else { return };
-        if let Some(trusted) = first.trusted {
-            round.retreat_if(code, |code, site| {
-                let trusted = site.evaluate(code, trusted);
-                code.apply(Operation::Not, trusted.shape.lane, &[trusted])
-            });
-        }
-        for site in &mut *round.sites {
-            let values = site.evaluate_all(code, &first.values);
-            site.store_element(code, destination, &values, None);
-        }
-    };
+    let finish = |code: &mut Code, round: &mut Round| finish(code, scope, &later, &nest, round);
     let task = Task {
         scope,
         plan: &plan.finish,
@@ -147,6 +126,64 @@ pub fn by_rows(code: &mut Code, original: &Kernel, mut nest: Nest) {
         });
         Values::new()
     });
+}
+
+/// The same for so few rows that the totals need not leave their registers.
+pub fn by_few_rows(code: &mut Code, kernel: &Kernel, nest: &Nest) {
+    let Some(plan) = &Rows::at_once(kernel, code.vectors) else { return };
+    let (scope, later) =
+        (&Scope { kernel, totals: Vec::new() }, Schedule::new(kernel, code.vectors, Effort::Least));
+    let reductions = &kernel.stages[0].reductions;
+    let body = |code: &mut Code, round: &mut Round| {
+        if !round.is_last_resort() {
+            let states = columns(
+                code,
+                Tally { kernel, reductions },
+                round.sites,
+                &nest.inner[0].only(&plan.uses),
+            );
+            for (site, state) in round.sites.iter_mut().zip(states) {
+                let totals = reductions.iter().flat_map(|reduction| &reduction.totals);
+                totals.zip(state).for_each(|(total, value)| site.define(*total, value));
+            }
+        }
+        finish(code, scope, &later, nest, round);
+    };
+    let tally = Tally { kernel, reductions: &[] };
+    let task = Task {
+        scope,
+        plan,
+        tally,
+        retreats: true,
+        goes_across: true,
+        is_read_only: false,
+        body: &body,
+    };
+    sweep(code, &task, &nest.outer[0], &nest.addresses, &[]);
+}
+
+/// Stores the first stage's outcomes. The scalar loop takes those that are not trusted.
+fn finish(code: &mut Code, scope: &Scope, later: &Schedule, nest: &Nest, round: &mut Round) {
+    let (Some(destination), Some(first)) =
+        (scope.kernel.destination, &scope.kernel.stages[0].outcome)
+    else {
+        return;
+    };
+    if round.is_last_resort() {
+        let site = &round.sites[0];
+        let values = outcome(code, scope, later, &nest.at(site.addresses()));
+        return site.store_element(code, destination, &values, None);
+    }
+    if let Some(trusted) = first.trusted {
+        round.retreat_if(code, |code, site| {
+            let trusted = site.evaluate(code, trusted);
+            code.apply(Operation::Not, trusted.shape.lane, &[trusted])
+        });
+    }
+    for site in &mut *round.sites {
+        let values = site.evaluate_all(code, &first.values);
+        site.store_element(code, destination, &values, None);
+    }
 }
 
 /// Each site's state after going down these rows.

@@ -5,7 +5,7 @@ use super::code::{Code, Words};
 use super::machine::{Label, Relation::*, Shape, Word};
 use super::nest::{Nest, breaks};
 use super::walk::Axis;
-use super::{overlap, rows::has_rows};
+use super::{overlap, rows::FEW_ROWS, rows::has_rows};
 use crate::kernel::ir::{Element, Kernel, Operand, Stride};
 use crate::kernel::schedule::{Effort, MANY_NODES, SHORT_LINE, Schedule, Vectors};
 
@@ -20,6 +20,8 @@ pub enum Shortcut {
     ShortLines(usize),
     /// Lines of a few elements, at any strides.
     Few,
+    /// A reduction of a few rows of adjacent elements.
+    FewRows,
 }
 
 /// Those that are worth their code, the likeliest first.
@@ -31,19 +33,21 @@ pub fn shortcuts(kernel: &Kernel, vectors: Vectors) -> Vec<Shortcut> {
         (1, 0) if is_assignment && kernel.may_overlap => &[OneLine, Few],
         (2, 0) if is_assignment => &[OneLine, ShortLines(0), ShortLines(1), Few],
         (3.., 0) if is_assignment && kernel.may_overlap => &[OneLine],
-        (1, 1) if has_rows(kernel) => &[ShortLines(0)],
+        (1, 1) if has_rows(kernel) && !kernel.is_backward => &[ShortLines(0), FewRows],
         _ => &[],
     };
     let is_open = |axis: usize| kernel.operands.iter().any(|it| it.strides[axis] == Stride::Any);
+    // An operand that is known to be adjacent along the other axis is not so along this one.
+    let may_be_adjacent = |axis: usize| {
+        let is_apart =
+            |it: &Operand| it.strides[axis] == Stride::Any && it.strides[1 - axis] == Stride::Unit;
+        !kernel.operands.iter().any(|it| it.element != Element::Position && is_apart(it))
+    };
     let is_possible = |shortcut: &Shortcut| match *shortcut {
         OneLine => kernel.operands.iter().all(|operand| whole_stride(operand).is_some()),
-        // An operand that is known to be adjacent along the other axis is not so along this one.
-        ShortLines(axis) => kernel.operands.iter().all(|it| {
-            it.strides[axis] != Stride::Any
-                || it.strides[1 - axis] != Stride::Unit
-                || it.element == Element::Position
-        }),
+        ShortLines(axis) => may_be_adjacent(axis),
         Few => is_open(0),
+        FewRows => may_be_adjacent(1),
     };
     all.iter().copied().filter(is_possible).collect()
 }
@@ -78,17 +82,14 @@ impl Shortcut {
             }
             Self::ShortLines(axis) => {
                 nest.inner.swap(0, axis);
-                let line = &mut nest.inner[0];
-                for (stride, operand) in line.strides.iter_mut().zip(&kernel.operands) {
-                    if operand.strides[axis] == Stride::Any && operand.element != Element::Position
-                    {
-                        let size = operand.element.size();
-                        code.jump_if(NotEqual.of(*stride, size), otherwise, &[]);
-                        *stride = size.into();
-                    }
-                }
-                code.jump_if(GreaterOrEqual.of(line.extent, SHORT_LINE), otherwise, &[]);
+                require_adjacent(code, kernel, &mut nest.inner[0], axis, otherwise);
+                code.jump_if(GreaterOrEqual.of(nest.inner[0].extent, SHORT_LINE), otherwise, &[]);
                 schedule.for_short_lines()
+            }
+            Self::FewRows => {
+                require_adjacent(code, kernel, &mut nest.outer[0], 1, otherwise);
+                code.jump_if(GreaterOrEqual.of(nest.inner[0].extent, FEW_ROWS + 1), otherwise, &[]);
+                schedule.clone()
             }
             Self::Few => {
                 code.jump_if(GreaterOrEqual.of(nest.inner[0].extent, FEW), otherwise, &[]);
@@ -99,6 +100,22 @@ impl Shortcut {
             overlap::leave_if_hazardous(code, kernel, &nest, written, otherwise);
         }
         (nest, schedule)
+    }
+}
+
+/// Makes constants of the strides along the kernel's axis `number`.
+fn require_adjacent(
+    code: &mut Code,
+    kernel: &Kernel,
+    axis: &mut Axis,
+    number: usize,
+    otherwise: Label,
+) {
+    for (stride, operand) in axis.strides.iter_mut().zip(&kernel.operands) {
+        if operand.strides[number] == Stride::Any && operand.element != Element::Position {
+            code.jump_if(NotEqual.of(*stride, operand.element.size()), otherwise, &[]);
+            *stride = operand.element.size().into();
+        }
     }
 }
 

@@ -163,9 +163,18 @@ fn quotient(x: &mut X64, a: Value, b: Value) -> Value {
 }
 
 fn logic(x: &mut X64, operation: Operation, a: Value, b: Value) -> Value {
-    let compared = x.function.instruction(raw(a)).filter(|it| it.opcode.role == Role::Compares);
-    if let (Not, Some(compare @ Instruction { immediate: Some(how), .. })) = (operation, compared) {
-        return x.emit(a.shape, compare.with(how ^ 4));
+    let compared = x
+        .function
+        .instruction(raw(b))
+        .filter(|it| it.opcode.role == Role::Compares && it.mask.is_none());
+    match (operation, compared) {
+        (Not, Some(compare @ Instruction { immediate: Some(how), .. })) => {
+            return x.emit(a.shape, compare.with(how ^ 4));
+        }
+        (And, Some(compare)) if x.has_masks && !x.is_invariant(b) => {
+            return x.emit(a.shape, compare.under(raw(a)));
+        }
+        _ => {}
     }
     let is_mask = a.shape.lane.is_mask() && x.has_masks;
     let opcodes = match operation {
