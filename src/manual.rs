@@ -13,6 +13,7 @@ pages! {
     descriptors "descriptors.md"
     differences "differences.md"
     embedding "embedding.md"
+    expressions "expressions.md"
     from_rust "from-rust.md"
     intrinsics "intrinsics.md"
     kernels "kernels.md"

@@ -6,6 +6,9 @@ use crate::support::{
     AARCH64, FLANG, GCC, GFORTRAN, LAPACK, Outcome, RUNTIME, Suite, in_child, output,
 };
 
+#[allow(dead_code)]
+#[path = "../../../examples/array_language.rs"]
+mod array_language;
 #[path = "../../../examples/arrays.rs"]
 mod arrays;
 #[path = "../../../examples/callback.rs"]
@@ -23,6 +26,7 @@ mod recovery;
 
 pub fn register(suite: &mut Suite) {
     tests!(suite, [GCC, RUNTIME]: own_module, arrays, recovery);
+    tests!(suite, []: array_language);
     tests!(suite, [LAPACK]: lapack);
     tests!(suite, [GFORTRAN]: callback_from_gfortran);
     tests!(suite, [FLANG, GCC, RUNTIME]: callback_from_flang, least_squares);
@@ -52,6 +56,30 @@ fn prints<Fault: Debug>(
 
 fn own_module() -> Outcome {
     prints("own_module", own_module::main, |it| it, "sum(a(5:1:-2)) = 50301\n").map(drop)
+}
+
+fn array_language() -> Outcome {
+    let variables = array_language::run().map_err(|fault| fault.to_string())?;
+    let x = |row: usize, column: usize| (1.0 + (row % 3 + column % 4 * 3) as f64).sin();
+    let along = |count, term: &dyn Fn(usize) -> f64| (0..count).map(term).sum::<f64>();
+    let distance = |point, centre| along(3, &|i| (x(i, point) - x(i, centre)).powi(2));
+    let expected: [(_, &dyn Fn(usize, usize) -> f64); 6] = [
+        ("softmax", &|i, j| x(i, j).exp() / along(4, &|k| x(i, k).exp())),
+        ("unit_rows", &|i, j| x(i, j) / along(4, &|k| x(i, k).powi(2)).sqrt()),
+        ("nearest", &|i, j| {
+            if distance(i + 3 * j, 0) <= distance(i + 3 * j, 3) { 1.0 } else { 2.0 }
+        }),
+        ("gram", &|i, j| along(4, &|k| x(i, k) * x(j, k))),
+        ("totals", &|i, j| along(j + 1, &|k| x(i, k))),
+        ("laplacian", &|i, j| {
+            x(i + 1, j) + x(i + 2, j) + x(i, j + 1) + x(i, j + 3) - 4.0 * x(i, j)
+        }),
+    ];
+    for (name, value) in expected {
+        let mut elements = variables[name].as_slice()?.iter().enumerate();
+        assert!(elements.all(|(at, it)| (it - value(at % 3, at / 3)).abs() < 1e-13), "{name}");
+    }
+    Ok(())
 }
 
 fn arrays() -> Outcome {
