@@ -12,6 +12,8 @@ use crate::clock::{show, timed};
 use crate::contenders::{Track, call, run, settings};
 use crate::report::{Goal, times};
 
+type Value = fn([&Expression; 5]) -> Expression;
+
 /// Our time and a rival's for one call. `theirs` gets the addresses of the elements.
 fn race(
     track: &mut Track,
@@ -89,7 +91,7 @@ pub fn function_goals(track: &mut Track) -> Outcome<Vec<Goal>> {
         // SAFETY: it has no initialisers.
         libraries.push(unsafe { Library::open(directory.path().join(name)) }?);
     }
-    let functions: [(_, fn([&Expression; 5]) -> Expression); 3] =
+    let functions: [(_, Value); 3] =
         [("EXP", |it| it[1].exp()), ("LOG", |it| it[1].log()), ("SIN", |it| it[1].sin())];
     let mut goals = Vec::new();
     for (name, value) in functions {

@@ -1,16 +1,13 @@
 //! The value of an expression, for whatever takes a scalar or a view.
 
-use super::elemental::{as_stored, element_of};
-use super::expression::{Expression, Term};
-use super::lower::{Lowered, lower};
-use super::reduce::{Reducing, scalar_from};
-use super::settle::{Settled, settled};
+use super::expression::Expression;
+use super::lanes::element_of;
+use super::settle::{evaluate, settle};
 use super::shape::{Extent, require_closed};
-use super::{fused::Fused, store::store, validate::require_expressions, whole::Whole};
+use super::{store::store, validate::require_expressions};
 use crate::clif::{Emitter, Index};
 use crate::descriptor::{Scalar, Temporary, embox::require_bounds, temporary::temporary_of};
 use crate::error::{Result, ensure};
-use crate::kernel::ir::{Outcome, Stage};
 use crate::types::ElementType;
 
 const NAME: &str = "expression";
@@ -52,7 +49,7 @@ pub(crate) fn compute_elements_as(
         .map(|shape| require_bounds(f, shape, Some(element_of(ty).size())))
         .transpose()?;
 
-    settled(f, name, (&[value], Some(value)), |f, settled| {
+    settle(f, name, (&[value], Some(value)), |f, settled| {
         let result = temporary_of(f, ty, &settled.extents(value))?;
         store(f, settled, &result, value, false).map(|()| result)
     })
@@ -67,28 +64,5 @@ pub(super) fn compute_as(
     let (value, rank) = (&Expression::or_fault(value.assigned_to(ty)), value.rank());
     require_expressions(f, name, &[value], None)?;
     ensure!(rank == 0, Rank, "{name}: an array of rank {rank} stands where a scalar is needed");
-    settled(f, name, (&[value], None), |f, settled| evaluate(f, settled, value))
-}
-
-/// Computes an intrinsic of a whole array that has rank 0.
-pub(super) fn value_of(
-    f: &mut Emitter,
-    settled: &mut Settled,
-    node: &Expression,
-) -> Result<Scalar> {
-    let (Term::Whole(Whole::Reduce { fold, .. }), operands) = (node.term(), node.operands()) else {
-        return evaluate(f, settled, &node.operands()[0]);
-    };
-    let shape = settled.conform(f, &Vec::from_iter(operands))?;
-    let lowered = lower(f, settled, &Fused::new(&[&operands[0]], operands.get(1))?, &shape)?;
-    Reducing::new(*fold, lowered).whole(f, node.ty())
-}
-
-fn evaluate(f: &mut Emitter, settled: &Settled, value: &Expression) -> Result<Scalar> {
-    let Lowered { mut job, values, .. } = lower(f, settled, &Fused::new(&[value], None)?, &[])?;
-    let outcome =
-        Outcome { values: as_stored(&mut job.graph, value.ty(), &values[0]), trusted: None };
-    let values =
-        job.run(f, "Scalar", vec![Stage { outcome: Some(outcome), ..Stage::default() }], None)?;
-    Ok(scalar_from(value.ty(), &values))
+    settle(f, name, (&[value], None), |f, settled| evaluate(f, settled, value))
 }

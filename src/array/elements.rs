@@ -6,8 +6,8 @@ use super::expression::{Expression, Term};
 use super::overlap::{Served, detach};
 use super::shape::{Shape, conform, require_axis, require_closed, shape_of, without};
 use super::store::{scatter, store};
-use super::{compute::compute_as, fold::Fold, fused::Fused, lower::lower, movement::Move};
-use super::{reduce::Reducing, settle::settled, validate::require_expressions};
+use super::{compute::compute_as, fold::Fold, fused::Fused, lower::lower_nest, movement::Move};
+use super::{reduce::Reducing, settle::settle, validate::require_expressions};
 use crate::call::failure::report;
 use crate::clif::index::{compare, require_index, subtract};
 use crate::clif::{Emitter, Index};
@@ -52,9 +52,9 @@ impl Emitter<'_, '_> {
         let (name, ty) = (fold.intrinsic().name(), fold.result_type(value));
         require_reduction(self, fold, value, mask, ty)?;
         let roots = Vec::from_iter([value].into_iter().chain(mask));
-        settled(self, name, (&roots, None), |f, settled| {
+        settle(self, name, (&roots, None), |f, settled| {
             let shape = settled.conform(f, &roots)?;
-            Reducing::new(fold, lower(f, settled, &Fused::new(&[value], mask)?, &shape)?)
+            Reducing::new(fold, lower_nest(f, settled, &Fused::new(&[value], mask)?, &shape)?)
                 .whole(f, ty)
         })
     }
@@ -96,10 +96,10 @@ impl Emitter<'_, '_> {
         let outside = compare(self, IntCC::UnsignedGreaterThanOrEqual, position, rank as i64);
         report(self, outside, &out_of_range, &[dim])?;
         let roots = Vec::from_iter([value].into_iter().chain(mask));
-        settled(self, name, (&roots, None), |f, settled| {
+        settle(self, name, (&roots, None), |f, settled| {
             let (shape, fused) = (settled.conform(f, &roots)?, Fused::new(&[value], mask)?);
             detach(f, settled, &fused, destination, Served::Strided)?;
-            let mut reducing = Reducing::new(fold, lower(f, settled, &fused, &shape)?);
+            let mut reducing = Reducing::new(fold, lower_nest(f, settled, &fused, &shape)?);
             if rank == 1 {
                 let total = reducing.whole(f, ty)?;
                 return f.set(destination, total);
@@ -155,7 +155,7 @@ impl Emitter<'_, '_> {
                 )
             },
         )?;
-        settled(self, ASSIGNMENT, (&[place, value], None), |f, settled| {
+        settle(self, ASSIGNMENT, (&[place, value], None), |f, settled| {
             scatter(f, settled, view, place, value)
         })
     }
@@ -180,7 +180,7 @@ fn assign(
 ) -> Result<()> {
     let target = &Expression::from(destination);
     let value = &require_assignment(f, target, value)?;
-    settled(f, name, (&[target, value], Some(value).filter(|it| it.rank() > 0)), |f, settled| {
+    settle(f, name, (&[target, value], Some(value).filter(|it| it.rank() > 0)), |f, settled| {
         settled.conform(f, &[target, value])?;
         store(f, settled, destination, value, may_overlap)
     })

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use cranelift_codegen::ir::Value;
 use smallvec::SmallVec;
 
-use super::elemental::{Elemental, is_floating, is_logical, lane_of};
+use super::elemental::Elemental;
+use super::lanes::{is_floating, is_logical, lane_of};
 use super::shape::{Shape, conform, shape_of};
-use super::{movement::Move, typing::require_computable, whole::Whole};
+use super::{lanes::require_computable, movement::Move, whole::Whole};
 use crate::clif::Index;
 use crate::descriptor::{Scalar, View, view::require_rank};
 use crate::error::{Error, ErrorKind, Result, ensure};

@@ -3,9 +3,10 @@
 
 use cranelift_codegen::ir::{Value, condcodes::IntCC};
 
-use super::elemental::{Elemental, is_floating};
+use super::elemental::Elemental;
 use super::expression::{Expression, Term};
 use super::fused::Fused;
+use super::lanes::is_floating;
 use super::lower::{Lowering, locate};
 use super::{movement::Move, stages::first};
 use crate::call::failure::report;

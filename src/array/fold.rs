@@ -1,6 +1,6 @@
 //! The reductions that combine elements, each described once.
 
-use super::{elemental::is_logical, expression::Expression, typing::described};
+use super::{expression::Expression, lanes::is_logical, typing::described};
 use crate::error::{Result, ensure};
 use crate::table::Computes;
 use crate::types::{Category, ElementType};

@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::{InstBuilder, Value, condcodes::FloatCC};
 
-use super::elemental::lane_of;
+use super::lanes::lane_of;
 use super::lower::{Lowered, lower_checked};
 use super::{expression::Expression, stages::reduction};
 use crate::clif::{Emitter, Flag};

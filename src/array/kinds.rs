@@ -5,7 +5,7 @@
 
 use cranelift_codegen::ir::{InstBuilder, condcodes::IntCC};
 
-use super::elemental::lane_of;
+use super::lanes::lane_of;
 use crate::call::failure::report;
 use crate::clif::control::seldom;
 use crate::clif::index::{compare, integer};

@@ -4,10 +4,10 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use smallvec::{SmallVec, smallvec};
 
 use super::coordinate::Coordinate;
-use super::elemental::{as_stored, by_formula, element_of, from_stored, lane_of};
 use super::expression::{Expression, Term};
 use super::fused::{Fused, Instance, Scope};
-use super::settle::{Leaf, Settled};
+use super::lanes::{as_stored, by_formula, element_of, from_stored, lane_of};
+use super::settled::{Leaf, Settled};
 use super::{faults::check_faults, movement::Move};
 use crate::clif::index::{add, compare, min, multiply, select, subtract};
 use crate::clif::{Emitter, Index, memory::resolve};
@@ -27,7 +27,7 @@ pub(super) struct Lowered {
 }
 
 /// First it reports any fault in an element that counts.
-pub(super) fn lower(
+pub(super) fn lower_nest(
     f: &mut Emitter,
     settled: &Settled,
     fused: &Fused,
@@ -45,7 +45,7 @@ pub(super) fn lower_checked(
     value: &Expression,
     mask: Option<&Expression>,
 ) -> Result<Lowered> {
-    lower(f, &Settled::default(), &Fused::new(&[value], mask)?, &Vec::from_iter(like.shape()))
+    lower_nest(f, &Settled::default(), &Fused::new(&[value], mask)?, &Vec::from_iter(like.shape()))
 }
 
 /// The part of the nest that starts at `origin`, and ends where some shift wraps round. It has no

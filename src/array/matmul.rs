@@ -1,23 +1,13 @@
 //! The product of two matrices in memory.
 
-use super::elemental::{element_of, is_logical};
 use super::expression::{Expression, Term};
-use super::settle::{Leaf, Settled};
-use super::{overlap::detach_one, shape::Extent, shape::known_size};
+use super::lanes::element_of;
+use super::overlap::detach_one;
+use super::settled::{Leaf, Settled};
 use crate::clif::{Emitter, memory::resolve};
 use crate::descriptor::View;
 use crate::error::Result;
 use crate::kernel::launch::product::{Matrix, product};
-use crate::types::ElementType;
-
-/// For a product that is known to be this small, blocks cost more than they gain.
-const FEW_PRODUCTS: i64 = 512;
-
-/// Whether a product of these three extents goes in blocks. Otherwise it is a reduction.
-pub(super) fn is_blocked(ty: ElementType, extents: &[Extent]) -> bool {
-    let is_small = known_size(extents).is_some_and(|products| products <= FEW_PRODUCTS);
-    !is_small && !is_logical(ty) && ty.kind() < 16
-}
 
 pub(super) fn store(
     f: &mut Emitter,

@@ -5,8 +5,8 @@
 //! | `expression`, `typing`, `shape` | an [`Expression`], which is checked as it is built |
 //! | `operators`, `functions`, `movement`, `whole` | the ways to build one |
 //! | `elements`, `compute`, `request` | what the user and the intrinsics ask for |
-//! | `validate`, `settle`, `overlap` | what comes before a nest of loops |
-//! | `fused`, `coordinate`, `lower`, `elemental`, `faults` | a nest's nodes |
+//! | `validate`, `settle`, `settled`, `extents`, `overlap` | what comes before a nest of loops |
+//! | `fused`, `coordinate`, `lower`, `lanes`, `elemental`, `faults` | a nest's nodes |
 //! | `store`, `reduce`, `stages`, `prefix`, `packing`, `matmul` | its stages |
 
 mod compute;
@@ -14,6 +14,7 @@ mod coordinate;
 mod elemental;
 mod elements;
 mod expression;
+mod extents;
 mod faults;
 mod fold;
 mod functions;
@@ -21,6 +22,7 @@ mod fused;
 #[cfg(feature = "compiler")]
 pub(crate) mod in_order;
 mod kinds;
+mod lanes;
 mod lower;
 mod matmul;
 mod movement;
@@ -31,6 +33,7 @@ mod prefix;
 mod reduce;
 pub(crate) mod request;
 mod settle;
+mod settled;
 mod shape;
 mod stages;
 mod store;

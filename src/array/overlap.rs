@@ -5,7 +5,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::expression::Expression;
 use super::fused::Fused;
-use super::settle::{Leaf, Settled};
+use super::settled::{Leaf, Settled};
 use crate::clif::index::{add, all_are, and, max, min, multiply, subtract};
 use crate::clif::{Emitter, Flag, Index, memory::resolve};
 use crate::descriptor::{View, packed::copy_if};

@@ -3,10 +3,10 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::coordinate::Coordinate;
-use super::elemental::{as_stored, element_of, from_stored};
-use super::lower::{Lowered, address, locate, lower};
+use super::lanes::{as_stored, element_of, from_stored};
+use super::lower::{Lowered, address, locate, lower_nest};
 use super::overlap::{Served, detach, detach_one};
-use super::settle::{Leaf, Settled};
+use super::settled::{Leaf, Settled};
 use super::{
     expression::Expression, fold::Fold, fused::Fused, reduce::Reducing, stages::reduction,
 };
@@ -28,7 +28,7 @@ pub(super) fn count(
     other: &Expression,
 ) -> Result<Index> {
     let shape = settled.conform(f, &[other, mask])?;
-    let lowered = lower(f, settled, &Fused::new(&[mask], None)?, &shape)?;
+    let lowered = lower_nest(f, settled, &Fused::new(&[mask], None)?, &shape)?;
     Ok(Reducing::new(Fold::Count, lowered).whole(f, ElementType::INTEGER8)?.value().into())
 }
 
@@ -77,7 +77,7 @@ pub(super) fn unpack(
         detach(f, settled, &fused, destination, Served::InPlace)?;
         detach_one(f, settled, vector, destination)?;
     }
-    let lowered = lower(f, settled, &fused, &Vec::from_iter(destination.shape()))?;
+    let lowered = lower_nest(f, settled, &fused, &Vec::from_iter(destination.shape()))?;
     let (Lowered { mut job, values, mask: Some(is_field) }, Some(Leaf::View(vector))) =
         (lowered, settled.leaf(vector))
     else {

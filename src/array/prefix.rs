@@ -2,11 +2,8 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use super::elemental::{as_stored, element_of, is_floating};
-use super::{
-    elements::fill, expression::Expression, lower::Lowered, settle::size_of, shape::without,
-    stages::reduction,
-};
+use super::lanes::{as_stored, element_of, is_floating};
+use super::{lower::Lowered, settled::size_of, shape::without, stages::reduction};
 use crate::clif::control::either;
 use crate::clif::index::{and, compare, not};
 use crate::clif::{Emitter, Index};
@@ -49,7 +46,7 @@ pub(super) fn store(
     };
     let by_slices = |f: &mut Emitter| {
         let (mut job, carried) = (job.clone(), temporary_of(f, wide, &others)?);
-        fill(f, "SUM_PREFIX", &carried, &Expression::from(&carried).like(0))?;
+        clear(f, &carried)?;
         let mut array = Array { continues: 0, ..Array::of(&carried, element_of(wide)) };
         array.strides.insert(axis, 0.into());
         let before = job.load(array.clone());
@@ -70,4 +67,11 @@ pub(super) fn store(
         (not(f, is_adjacent), compare(f, IntCC::SignedGreaterThan, dimension.extent, 1));
     let goes_across = [is_wide, is_long].into_iter().fold(is_apart, |all, it| and(f, all, it));
     either(f, goes_across, by_slices, by_lines)
+}
+
+fn clear(f: &mut Emitter, array: &View) -> Result<()> {
+    let (mut job, element) = (Job::new(array.shape()), element_of(array.ty()));
+    let parts = Parts::from_elem(job.graph.constant(element.lane(), 0), element.parts());
+    let stores = vec![Store { operand: job.operand(Array::of(array, element)), parts, mask: None }];
+    job.run(f, "Prefix", vec![Stage { stores, ..Stage::default() }], None).map(drop)
 }

@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::Value;
 
-use super::elemental::{as_stored, element_of, lane_of};
+use super::lanes::{as_stored, element_of, lane_of};
 use super::{fold::Fold, kinds, lower::Lowered, stages::Terms};
 use crate::clif::index::{integer, multiply, widen};
 use crate::clif::{Emitter, Flag, Index, control::branch, control::seldom};

@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use super::elemental::{is_floating, is_logical, lane_of};
+use super::lanes::{is_floating, is_logical, lane_of};
 use super::lower::lower_checked;
 use super::reduce::Reducing;
 use super::{compute::compute_as, expression::Expression, fold::Fold, kinds::check_fit};
@@ -152,7 +152,7 @@ pub(crate) fn check_conformance(
 ) -> Result<()> {
     let arrays = Vec::from_iter(arrays.iter().copied().map(Expression::from));
     let roots = Vec::from_iter(&arrays);
-    super::settle::settled(f, name, (&roots, None), |f, settled| {
+    super::settle::settle(f, name, (&roots, None), |f, settled| {
         settled.conform(f, &roots).map(drop)
     })
 }

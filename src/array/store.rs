@@ -2,13 +2,14 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 
-use super::elemental::{Elemental, as_stored, element_of};
+use super::elemental::Elemental;
 use super::expression::{Expression, Term};
 use super::faults::may_fail;
-use super::lower::{Lowered, address, lower, lower_piece};
+use super::lanes::{as_stored, element_of};
+use super::lower::{Lowered, address, lower_nest, lower_piece};
 use super::overlap::{Served, detach};
 use super::{
-    fused::Fused, matmul, packing, prefix, reduce::Reducing, settle::Settled, whole::Whole,
+    fused::Fused, matmul, packing, prefix, reduce::Reducing, settled::Settled, whole::Whole,
 };
 use crate::clif::control::{jump, leave_if};
 use crate::clif::index::{add, compare, materialize, truth};
@@ -45,7 +46,7 @@ pub(super) fn store(
     if may_overlap {
         detach(f, settled, &fused, destination, served)?;
     }
-    let lowered = lower(f, settled, &fused, &shape)?;
+    let lowered = lower_nest(f, settled, &fused, &shape)?;
     match *whole {
         Whole::Reduce { fold, axis: Some(axis) } => {
             let mut reducing = Reducing::new(fold, lowered);
@@ -85,12 +86,12 @@ fn assign(
         job.run(f, "Assign", vec![stage], None).map(drop)
     };
     if !fused.shifts() {
-        let mut lowered = lower(f, settled, &fused, &shape)?;
+        let mut lowered = lower_nest(f, settled, &fused, &shape)?;
         lowered.job.may_overlap = may_overlap;
         return run(f, lowered, Array::of(destination, element));
     }
     if may_fail(f, &fused) {
-        lower(f, settled, &fused, &shape)?;
+        lower_nest(f, settled, &fused, &shape)?;
     }
     in_pieces(f, &shape, |f, origin| {
         let (mut lowered, at) = lower_piece(f, settled, &fused, &shape, origin)?;
@@ -137,7 +138,7 @@ pub(super) fn scatter(
 ) -> Result<()> {
     let (fused, shape) = (Fused::new(&[place, value], None)?, settled.conform(f, &[place, value])?);
     detach(f, settled, &fused, view, Served::None)?;
-    let Lowered { mut job, values, .. } = lower(f, settled, &fused, &shape)?;
+    let Lowered { mut job, values, .. } = lower_nest(f, settled, &fused, &shape)?;
     let parts = as_stored(&mut job.graph, view.ty(), &values[1]);
     let scatter = Scatter { address: values[0][0], parts, mask: values[0].get(1).copied() };
     job.run(f, "Scatter", vec![Stage { scatters: vec![scatter], ..Stage::default() }], None)

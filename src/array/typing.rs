@@ -1,7 +1,9 @@
 //! Fortran's rules for the types of operands, and conversions.
 
-use super::elemental::{Elemental, Method, is_logical, lane_of};
+use super::elemental::{Elemental, Method};
 use super::expression::{Expression, Operands, Term};
+use super::lanes::require_computable;
+use super::lanes::{is_logical, lane_of};
 use crate::error::{Result, ensure, error};
 use crate::kernel::ir::{Operation, arithmetic};
 use crate::types::{Category, Category::*, ElementType};
@@ -127,16 +129,6 @@ pub(super) fn unify(name: &str, takes: &[Category], operands: &[&Expression]) ->
     let ty = operands.iter().try_fold(operands[0].ty(), |ty, next| promote(ty, next.ty()))?;
     ensure!(takes.contains(&ty.category()), ArgumentType, "{name} does not take {}", described(ty));
     operands.iter().map(|operand| operand.converted(ty)).collect()
-}
-
-pub(crate) fn require_computable(ty: ElementType) -> Result<()> {
-    let computable = match ty.category() {
-        Integer | Unsigned | Logical => true,
-        Real | Complex => matches!(ty.kind(), 4 | 8),
-        _ => false,
-    };
-    ensure!(computable, UnsupportedType, "generated loops cannot compute with {ty}");
-    Ok(())
 }
 
 /// The type of a mixed operation (F2018 10.1.9.3). An unsigned integer meets only its like.

@@ -1,12 +1,12 @@
 //! The intrinsics that need all of an array. Each has loops of its own, which run before those of
 //! the expression that uses it.
 
-use super::elemental::is_logical;
 use super::expression::{Expression, Operands, Term};
 use super::fold::Fold;
-use super::shape::{Extent, Shape, conform, require_axis, require_closed, without};
+use super::lanes::is_logical;
+use super::movement::Move;
+use super::shape::{Extent, Shape, conform, known_size, require_axis, require_closed, without};
 use super::typing::{NUMBERS, unify};
-use super::{matmul::is_blocked, movement::Move};
 use crate::error::{Result, ensure};
 use crate::types::{Category, ElementType};
 
@@ -217,4 +217,13 @@ impl Expression {
 fn require_mask(mask: &Expression) -> Result<()> {
     ensure!(is_logical(mask.ty()), ArgumentType, "MASK must be logical, but is {}", mask.ty());
     Ok(())
+}
+
+/// For a product that is known to be this small, blocks cost more than they gain.
+const FEW_PRODUCTS: i64 = 512;
+
+/// Whether a product of these three extents goes in blocks. Otherwise it is a reduction.
+fn is_blocked(ty: ElementType, extents: &[Extent]) -> bool {
+    let is_small = known_size(extents).is_some_and(|products| products <= FEW_PRODUCTS);
+    !is_small && !is_logical(ty) && ty.kind() < 16
 }

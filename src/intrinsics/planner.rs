@@ -45,8 +45,10 @@ pub(super) enum Work<'v> {
     Runtime(Invocation<'v>),
     Kernel(Kernel<'v>),
     /// Any other generated loops, which give an array.
-    Loops(Box<dyn FnOnce(&mut Emitter) -> Result<Temporary> + 'v>),
+    Loops(Loops<'v>),
 }
+
+type Loops<'v> = Box<dyn FnOnce(&mut Emitter) -> Result<Temporary> + 'v>;
 
 impl<'v> Work<'v> {
     pub fn loops(emit: impl FnOnce(&mut Emitter) -> Result<Temporary> + 'v) -> Self {

@@ -1,8 +1,8 @@
 //! Element functions of the user's own.
 
-use crate::array::elemental::{element_of, lane_of};
 use crate::array::expression::{Expression, Term};
-use crate::array::{reduce::scalar_from, typing::require_computable};
+use crate::array::lanes::{element_of, lane_of};
+use crate::array::{lanes::require_computable, reduce::scalar_from};
 use crate::clif::symbols::function_address;
 use crate::clif::{Emitter, closure::define_closure, validate::require_open_block};
 use crate::descriptor::{Scalar, scalar::require_scalar};

@@ -4,7 +4,7 @@ use cranelift_codegen::ir::{InstBuilder, condcodes::IntCC, types};
 use smallvec::smallvec;
 
 use super::bits::Bits;
-use crate::array::elemental::by_formula;
+use crate::array::lanes::by_formula;
 use crate::clif::control::{branch, counted_loop};
 use crate::clif::{Emitter, Flag};
 use crate::error::Result;

@@ -1,5 +1,7 @@
 //! Lane functions: how a kernel calls what takes one element at a time.
 
+use std::collections::hash_map::Entry;
+
 use cranelift_codegen::ir::{InstBuilder, Signature, Value, types};
 use cranelift_module::FuncId;
 
@@ -69,10 +71,11 @@ impl Job {
         operands: &[NodeId],
         mask: Option<NodeId>,
     ) -> Result<Parts> {
-        if !self.functions.contains_key(&function) {
-            self.functions.insert(function, function_address(f, function)?);
-        }
-        Ok(self.call_at(self.functions[&function], result, operands, mask))
+        let address = match self.functions.entry(function) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(place) => *place.insert(function_address(f, function)?),
+        };
+        Ok(self.call_at(address, result, operands, mask))
     }
 
     /// The same with the lane function at an address.

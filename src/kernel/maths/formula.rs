@@ -168,6 +168,24 @@ impl<'f> Number<'f> {
         terms.reduce(|higher, next| higher.mul_add(self, next)).unwrap_or(self)
     }
 
+    /// The bits of a real's fraction, and the bias of its exponent.
+    pub fn format(self) -> (i8, f64) {
+        self.by_kind([(23, 127.0), (52, 1023.0)])
+    }
+
+    /// The whole number that is nearest to `self*factor`; and an integer whose low bits are that
+    /// number plus `offset`. A sum with a large enough number has no room for a fraction.
+    pub fn nearest(self, factor: f64, offset: f64) -> [Self; 2] {
+        let large = 1.5 * 2_f64.powi(self.format().0.into()) + offset;
+        let sum = self.mul_add(factor, large);
+        [sum - large, sum.reinterpret()]
+    }
+
+    /// The polynomial for its kind.
+    pub fn series(self, coefficients: [&[f64]; 2]) -> Self {
+        self.polynomial(self.by_kind(coefficients).iter().copied())
+    }
+
     /// A product, and what its rounding lost. With no FMA, that is by Dekker's method, for 8 bytes.
     pub fn exact_product(self, factor: impl Operand<'f>) -> [Self; 2] {
         let (factor, product) = (factor.like(self), self * factor);

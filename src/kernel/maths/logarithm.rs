@@ -8,7 +8,7 @@ use crate::kernel::ir::Operation::Shift;
 use crate::kernel::ir::arithmetic::from_real;
 
 /// `k` and `m`, for a number that is positive and finite. `m` is below twice `least`, which is below 1.
-pub fn split(x: Number, least: f64) -> [Number; 2] {
+fn split(x: Number, least: f64) -> [Number; 2] {
     let (fraction, bias) = x.format();
     let (scale, is_subnormal) = (2_f64.powi(fraction.into()), x.less(2_f64.powf(1.0 - bias)));
     let [one, least, large] = [1.0, least, scale].map(|it| from_real(x.lane(), it));
@@ -19,6 +19,14 @@ pub fn split(x: Number, least: f64) -> [Number; 2] {
     let k = (bits.unary(Shift(-fraction)) | bits.pattern(large)).reinterpret();
     let excess = (scale + bias).like(x).unless(is_subnormal, scale + bias + f64::from(fraction));
     [k - excess, m.reinterpret()]
+}
+
+impl Number<'_> {
+    /// `FRACTION` and `EXPONENT`, as reals, of a number that is finite and not zero.
+    pub fn fraction_and_exponent(self) -> [Self; 2] {
+        let [k, m] = split(self.abs(), 0.5);
+        [m.flipped(self.sign()), k]
+    }
 }
 
 /// A logarithm, corrected where `x` is not positive and finite.

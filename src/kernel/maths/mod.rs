@@ -10,7 +10,7 @@ mod logarithm;
 mod trigonometric;
 
 use super::ir::{Graph, Lane, NodeId};
-use formula::{Number, with_formula};
+use formula::with_formula;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Function {
@@ -53,30 +53,4 @@ pub(super) fn apply(
         let name = [(Sin, "sin"), (Cos, "cos")].into_iter().find(|it| it.0 == function);
         (value.convert(lane).node, name.map(|it| (trigonometric::is_beyond(x).node, it.1)))
     })
-}
-
-impl<'f> Number<'f> {
-    /// The bits of a real's fraction, and the bias of its exponent.
-    fn format(self) -> (i8, f64) {
-        self.by_kind([(23, 127.0), (52, 1023.0)])
-    }
-
-    /// `FRACTION` and `EXPONENT`, as reals, of a number that is finite and not zero.
-    pub fn fraction_and_exponent(self) -> [Self; 2] {
-        let [k, m] = logarithm::split(self.abs(), 0.5);
-        [m.flipped(self.sign()), k]
-    }
-
-    /// The whole number that is nearest to `self*factor`; and an integer whose low bits are that
-    /// number plus `offset`. A sum with a large enough number has no room for a fraction.
-    fn nearest(self, factor: f64, offset: f64) -> [Self; 2] {
-        let large = 1.5 * 2_f64.powi(self.format().0.into()) + offset;
-        let sum = self.mul_add(factor, large);
-        [sum - large, sum.reinterpret()]
-    }
-
-    /// The polynomial for its kind.
-    fn series(self, coefficients: [&[f64]; 2]) -> Self {
-        self.polynomial(self.by_kind(coefficients).iter().copied())
-    }
 }

@@ -1,10 +1,10 @@
 //! The instructions for each operation.
 
+use super::builder::{X64, by_size, raw};
 use super::convert::convert;
 use super::instruction::{Instruction, Virtual};
-use super::machine::{X64, by_size, raw};
 use super::opcodes::*;
-use crate::kernel::emit::machine::{Machine, Shape, Value};
+use crate::kernel::emit::machine::{Shape, Value};
 use crate::kernel::ir::{Class, Lane, Operation, Operation::*, arithmetic::limits};
 
 pub fn apply(x: &mut X64, operation: Operation, lane: Lane, operands: &[Value]) -> Value {
@@ -39,7 +39,7 @@ pub fn apply(x: &mut X64, operation: Operation, lane: Lane, operands: &[Value]) 
 }
 
 pub fn uniform(x: &mut X64, shape: Shape, bits: u128) -> Value {
-    x.constant(shape, &|_| bits)
+    x.pooled(shape, &|_| bits)
 }
 
 /// The form of a family of reals that suits its operands.
@@ -130,9 +130,8 @@ fn product(x: &mut X64, a: Value, b: Value) -> Value {
     match a.shape.lane.bytes {
         // The even bytes and the odd ones, each as words.
         1 => {
-            let low_bytes = x.constant(Shape::new(Lane::I8, a.shape.bytes().max(2)), &|lane| {
-                [0xff, 0][lane % 2]
-            });
+            let low_bytes =
+                x.pooled(Shape::new(Lane::I8, a.shape.bytes().max(2)), &|lane| [0xff, 0][lane % 2]);
             let even = packed(x, &VPMULL[0], a, b);
             let even = packed(x, &VANDPS, even, low_bytes);
             let [a, b] = [a, b].map(|factor| shifted(x, &VPSRLW, factor, 8));

@@ -1,11 +1,11 @@
 //! From one type of lane to another.
 
 use super::arithmetic::{apply, compare, real, select, uniform};
+use super::builder::{X64, by_size, raw};
 use super::instruction::{Instruction, Source};
 use super::lanes::{by_lanes, concatenate, halves};
-use super::machine::{X64, by_size, raw};
 use super::opcodes::*;
-use crate::kernel::emit::machine::{Machine, Shape, Value};
+use crate::kernel::emit::machine::{Shape, Value};
 use crate::kernel::ir::arithmetic::{self, limits};
 use crate::kernel::ir::{Class, Lane, Operation};
 
@@ -17,7 +17,7 @@ pub fn convert(x: &mut X64, value: Value, to: Lane) -> Value {
         (true, true) => resized(x, &VCVT[by_size(from) - 2], value, to),
         (true, false) => saturated(x, value, to),
         (false, true) if from.bytes == 8 && !x.has_masks => by_lanes(x, value, &|x, lane| {
-            let (word, zero) = (x.transfer(lane), uniform(x, lane.shape, 0));
+            let (word, zero) = (x.other_bank(lane), uniform(x, lane.shape, 0));
             let opcode = &VCVT_FROM_WORD[by_size(to) - 2];
             x.emit(
                 lane.shape.of(to),
@@ -65,7 +65,7 @@ fn narrowed(x: &mut X64, value: Value, to: Lane) -> Value {
     let (from, kept, bytes) =
         (usize::from(value.shape.lane.bytes), usize::from(to.bytes), value.shape.bytes());
     let pick = |byte: usize| ((byte % 16 / kept * from + byte % kept) % 16) as u128;
-    let order = x.constant(Shape::new(Lane::I8, bytes.max(16)), &pick);
+    let order = x.pooled(Shape::new(Lane::I8, bytes.max(16)), &pick);
     let gathered =
         x.emit(value.shape, Instruction::binary(&VPSHUFB, bytes, raw(value), raw(order)));
     let retyped = |value: Value| Value { shape: value.shape.of(to), ..value };
@@ -85,7 +85,7 @@ fn saturated(x: &mut X64, value: Value, to: Lane) -> Value {
             let truncate =
                 Instruction::unary(&VCVT_TO_WORD[size], 16, raw(lane)).spanning(from.bytes.into());
             let word = x.emit(Shape::WORD, truncate);
-            x.transfer(word)
+            x.other_bank(word)
         }),
         false => resized(x, &VCVT_TO_INTEGER[usize::from(wide.bytes / 8)][size], value, wide),
     };

@@ -1,9 +1,9 @@
 //! The ways in which lanes move within registers.
 
+use super::builder::{X64, by_size, raw};
 use super::instruction::{Instruction, Source};
-use super::machine::{X64, by_size, raw};
 use super::opcodes::*;
-use crate::kernel::emit::machine::{Machine, Shape, Value};
+use crate::kernel::emit::machine::{Shape, Value};
 use crate::kernel::ir::Lane;
 
 pub fn halves(x: &mut X64, vector: Value) -> [Value; 2] {
@@ -39,7 +39,7 @@ pub fn permute(x: &mut X64, vector: Value, unit: usize, pick: impl Fn(usize) -> 
         let order = (0..4).map(|word| pick(word) << (2 * word)).sum::<usize>();
         Instruction::unary(&VPERMILPS, 16, raw(vector)).with(order as i32)
     } else {
-        let order = x.constant(Shape::new(Lane::I32, bytes / 4), &|word| pick(word) as u128);
+        let order = x.pooled(Shape::new(Lane::I32, bytes / 4), &|word| pick(word) as u128);
         Instruction::binary(&VPERMPS, bytes, raw(order), raw(vector))
     };
     x.emit(vector.shape, instruction)

@@ -6,6 +6,7 @@
 mod allocate;
 mod arithmetic;
 mod assemble;
+mod builder;
 mod convert;
 mod edges;
 mod encode;
@@ -63,7 +64,7 @@ pub fn compile(
     may_unwind: bool,
     body: &dyn Fn(&mut dyn Machine),
 ) -> Assembled {
-    let mut machine = machine::X64::new(vectors, convention, may_unwind);
+    let mut machine = builder::X64::new(vectors, convention, may_unwind);
     body(&mut machine);
     let mut function = machine.into_function();
     simplify::simplify(&mut function);

@@ -18,6 +18,8 @@ pub fn register(suite: &mut Suite) {
 
 type Body = fn(&mut Emitter, &View, Expression, Expression) -> Result<()>;
 
+type Expected = fn(i32) -> i32;
+
 thread_local!(static SEEN: RefCell<Vec<f64>> = const { RefCell::new(Vec::new()) });
 
 extern "C-unwind" fn halve(x: f64) -> f64 {
@@ -68,7 +70,7 @@ fn ramp(length: i32) -> Vec<f64> {
 
 fn the_right_side_is_read_first() -> Outcome {
     let (a, backwards) = (ramp(36), Vec::from_iter((0..36).rev()));
-    let cases: [(Body, fn(i32) -> i32); 8] = [
+    let cases: [(Body, Expected); 8] = [
         (|f, to, a, _| f.assign_elements(to, &(a.cshift(-1, 1) + &a)), |k| (k + 35) % 36 + k),
         (
             |f, to, a, _| f.assign_elements(to, &a.eoshift(-2, 9, 1)),
