@@ -5,7 +5,7 @@ use super::instruction::{Bank, Base, Condition, Instruction, Register, Source, V
 use super::opcodes::*;
 use super::places::KEPT;
 use crate::kernel::convention::Convention;
-use crate::kernel::emit::machine::{Label, Machine, Relation, Shape, Test, Value};
+use crate::kernel::emit::machine::{Label, Relation, Shape, Test, Value};
 use crate::kernel::ir::Lane;
 use crate::kernel::schedule::Vectors;
 
