@@ -10,6 +10,7 @@ macro_rules! pages {
 pages! {
     architecture "architecture.md"
     command_line "command-line.md"
+    contributing "contributing.md"
     descriptors "descriptors.md"
     differences "differences.md"
     embedding "embedding.md"

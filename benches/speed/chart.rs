@@ -10,9 +10,10 @@ const LABELS: f64 = 160.0;
 const PANEL: f64 = 180.0;
 const LINE: f64 = 16.0;
 
-pub fn svg(rows: &[Row]) -> Outcome<String> {
+pub fn svg(rows: &[Row], groups: &[Group]) -> Outcome<String> {
+    let sizes = |group: Group| SIZES.into_iter().filter(move |size| group.has(*size));
     let (mut svg, mut top) = (String::new(), 62.0);
-    for group in Group::ALL {
+    for &group in groups {
         let bottom = top + LINE * group.cases().len() as f64;
         let (heading, ticks) = (top - 8.0, bottom + 14.0);
         writeln!(svg, "<text x='8' y='{heading}' font-weight='bold'>{}</text>", group.name())?;
@@ -21,7 +22,7 @@ pub fn svg(rows: &[Row]) -> Outcome<String> {
             let (y, name) = (line(place) + 4.0, case.name.replace('>', "&gt;"));
             writeln!(svg, "<text x='{}' y='{y}' text-anchor='end'>{name}</text>", LABELS - 8.0)?;
         }
-        for (panel, size) in SIZES.iter().enumerate().filter(|(_, size)| group.has(**size)) {
+        for (panel, size) in sizes(group).enumerate() {
             let level = LABELS + PANEL * panel as f64 + 68.0;
             let x = |speed: f64| level + 26.0 * speed.clamp(0.2, 8.0).log2();
             let title = format!("{} elements", size.name);
@@ -32,7 +33,7 @@ pub fn svg(rows: &[Row]) -> Outcome<String> {
                 writeln!(svg, "<text x='{x}' y='{ticks}' text-anchor='middle'>{label}×</text>")?;
             }
             for (place, case) in group.cases().iter().enumerate() {
-                for row in rows.iter().filter(|row| row.case.name == case.name && row.size == *size)
+                for row in rows.iter().filter(|row| row.case.name == case.name && row.size == size)
                 {
                     let (speed, y) = (row.speed(KERNEL), line(place));
                     let (end, colour) = (x(speed), if speed < 1.0 { "#d9822b" } else { "#2b6cb0" });
@@ -50,9 +51,9 @@ pub fn svg(rows: &[Row]) -> Outcome<String> {
     Ok(format!(
         "<svg xmlns='http://www.w3.org/2000/svg' width='{}' height='{}' font-family='sans-serif' \
          font-size='12' fill='#222'>\n<rect width='100%' height='100%' fill='white'/>\n\
-         <text x='8' y='22' font-size='14' font-weight='bold'>Speed against the fastest rival in \
-         each case, fast math included</text>\n{svg}</svg>\n",
-        LABELS + PANEL * SIZES.len() as f64 + 4.0,
+         <text x='8' y='22' font-size='14' font-weight='bold'>Speed against the fastest rival, \
+         fast math included</text>\n{svg}</svg>\n",
+        LABELS + PANEL * groups.iter().map(|it| sizes(*it).count()).max().unwrap_or(0) as f64 + 4.0,
         top - 32.0
     ))
 }

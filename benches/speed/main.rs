@@ -81,7 +81,7 @@ fn main() -> Outcome {
     let figures = report::markdown(&goals, &rows, track.python.as_ref())?;
     print!("{figures}");
     if let Some(path) = options.iter().find_map(|option| option.strip_prefix("--chart=")) {
-        fs::write(path, chart::svg(&rows)?)?;
+        fs::write(path, chart::svg(&rows, &Group::ALL)?)?;
     }
     if write {
         let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
@@ -92,7 +92,8 @@ fn main() -> Outcome {
             docs.join("performance.md"),
             [before, MARKS[0], &figures, MARKS[1], after].concat(),
         )?;
-        fs::write(docs.join("performance.svg"), chart::svg(&rows)?)?;
+        fs::write(docs.join("performance.svg"), chart::svg(&rows, &Group::ALL)?)?;
+        fs::write(docs.join("workloads.svg"), chart::svg(&rows, &[Group::Workloads])?)?;
     }
     Ok(())
 }
