@@ -35,6 +35,7 @@ subroutine relay(x, k); real x(*); call shaped(x(2), k, 1); end
 subroutine any_shape(x, k); real x(0:); x(k) = 0; end
 subroutine maybe(k, o, v); real, optional :: o, v(:); if (k == 1) o = 0; if (k == 2) v(1) = 0; end
 subroutine passes(o); real, optional :: o(1); call maybe(0, v=o); call shaped(o, 1, 1); end
+subroutine perhaps(f); procedure(word), optional :: f; end
 subroutine word(s); character(4) s; end
 end
 ";
@@ -100,6 +101,7 @@ const CASES: &[(&str, &str, bool)] = &[
     ("call maybe(1)", "`o` is an optional argument that is not present", false),
     ("call maybe(2, v=h)", "`v` is an optional argument that is not present", false),
     ("call passes()", "`o` is an optional argument that is not present", false),
+    ("h = transfer(a, h); call perhaps(code)", "", false),
     ("a(n:k) = 0; a(12:11) = 0; s(n:k) = ''; a(k:n:9) = 0", "", true),
     ("do i = 1, n; if (i < n) a(i) = 0; end do; do i = n, k; a(i) = q; end do", "", true),
     ("call maybe(0, q, p); p => null(); call assumed(a(2), 5); call relay(a, 9)", "", true),

@@ -71,12 +71,21 @@ fn needed(fir: &Module, operation: &Operation, declared: &Declared) -> Option<Ve
         Copy | MemMove => operands.get(..2)?.into(),
         Call => match operation.optional_text("callee") {
             Some(callee) if let Some(optional) = declared.0.get(callee) => {
-                let is_required = |at: &usize| optional.get(*at) != Some(&true);
+                // Flang does not mark a dummy procedure as optional.
+                let is_required = |at: &usize| {
+                    optional.get(*at) != Some(&true)
+                        && !matches!(
+                            fir.kind_of(operands[*at]),
+                            Type::ProcedureBox | Type::Tuple(_)
+                        )
+                };
                 (0..operands.len()).filter(is_required).map(|at| operands[at]).collect()
             }
             Some("_FortranAAssign") => {
                 assigned_box(fir, operation).iter().chain(operands.get(1)).copied().collect()
             }
+            // Only the type of its MOLD matters.
+            Some(callee) if callee.starts_with("_FortranATransfer") => operands.get(1..2)?.into(),
             Some(callee) if reads_its_operands(callee) => operands.into(),
             Some(_) => return None,
             None => operands.get(..1)?.into(),
