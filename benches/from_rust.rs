@@ -1,5 +1,5 @@
 //! What `Program` costs: a checked call against a direct one and f2py's, and the time from source to
-//! the first result. `docs/from-rust.md` has the figures.
+//! the first result. `docs/performance.md` has the figures.
 
 use std::process::Command;
 use std::time::Instant;

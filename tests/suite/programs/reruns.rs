@@ -10,6 +10,7 @@ pub fn register(suite: &mut Suite) {
     tests!(suite, [FLANG, RUNTIME]:
         only_what_has_changed_is_read_again,
         random_edits_are_never_stale,
+        machine_code_is_never_stale_even_after_kills,
         warnings_are_shown_once,
         damage_and_company_do_no_harm,
         the_oldest_entries_go,
@@ -146,6 +147,56 @@ fn random_edits_are_never_stale() -> Outcome {
                 "seed {seed}, turn {turn}"
             );
         }
+    }
+    Ok(())
+}
+
+/// These edits change code, layouts and linking, and some change no module file. Before some runs, another
+/// is killed part of the way. The oracle is a fresh build.
+fn machine_code_is_never_stale_even_after_kills() -> Outcome {
+    let sources = |[body, layout, common, binding, line]: [u8; 5]| {
+        [
+            ("body.f90", format!("module body; contains; function f(); f = {body}; end; end")),
+            (
+                "shape.f90",
+                format!(
+                    "module shape; type t; real :: a({layout}) = 1; contains; procedure, nopass :: g => g{binding}; end type
+                    contains; function g1(); g1 = 1; end; function g2(); g2 = 2; end; end"
+                ),
+            ),
+            ("block.f90", format!("subroutine fill(n); common k({common}000); k = n; k({common}000) = {common}; n = sum(k); end")),
+            (
+                "p.f90",
+                "\n".repeat(line.into())
+                    + "use body; use shape; common k(1); class(t), allocatable :: x; allocate (x); n = 1; call fill(n)
+                    print *, f(), sum(x%a), x%g(), n, k, j; if (f() > 1) print *, 1 / (k(1) - 1); end",
+            ),
+        ]
+    };
+    for seed in seeds(0..1)? {
+        let (mut random, scratch) = (fastrand::Rng::with_seed(seed), Scratch::with(&[])?);
+        let (mut values, mut seen) = ([1; 7], std::collections::HashSet::new());
+        for turn in 0..16 {
+            values[random.usize(..7)] ^= 3;
+            let [body, layout, common, binding, line, level, unset] = values;
+            for (name, text) in sources([body, layout, common, binding, line]) {
+                fs::write(scratch.path().join(name), text)?;
+            }
+            let flags =
+                [".", "-w", &format!("-O{}", level - 1), &format!("-finit-integer={unset}")];
+            // A run that is killed cannot remove its temporary files.
+            let mut command = cached(&scratch, scratch.run(&flags))?;
+            command.env("TMPDIR", scratch.path().join(".cache"));
+            if random.bool() {
+                let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+                std::thread::sleep(std::time::Duration::from_millis(random.u64(..200)));
+                child.kill().and_then(|()| child.wait())?;
+            }
+            let fresh = scratch.run(&flags).arg("--no-cache").output()?;
+            assert_eq!(command.output()?, fresh, "seed {seed}, turn {turn}");
+            seen.insert(fresh.stdout);
+        }
+        assert!(seen.len() > 2, "the edits changed nothing");
     }
     Ok(())
 }

@@ -108,6 +108,12 @@ pub fn check(at: &mut Cursor, known: &Known) {
 
 /// The bounds of an array, from its box or its type and an operand that may be left out.
 pub fn ranges(at: &mut Cursor, array: ValueId, shape: &[ValueId]) -> Option<Vec<Range>> {
+    // A temporary whose box is not read can still be optimised away.
+    let embox = made_by(at.fir, array, Opcode::Embox).filter(|_| shape.is_empty());
+    if let Some([&[data], &[shape], [], _, _]) = embox.and_then(|it| it.groups().ok()) {
+        let all = ranges(at, data, &[shape])?.into_iter();
+        return Some(all.map(|range| Range { lower: 1.into(), ..range }).collect());
+    }
     let (object, fir) = (at.fir.types.object(at.fir.type_of(array)), &*at.fir);
     let (lowers, extents): (Vec<_>, Vec<_>) = match shape.first().map(|it| fir.definition(*it)) {
         Some(Some(it)) if it.opcode == Opcode::Shape => (vec![], it.operands.to_vec()),

@@ -61,6 +61,8 @@ fn is_opaque(fir: &Module, operation: &Operation) -> bool {
         matches!(fir.kind_of(*it), Type::Integer { .. } | Type::Real(_) | Type::Complex(_))
     };
     match operation.opcode {
+        // A pure function changes none of its arguments.
+        Call if operation.has_flag("procedure_attrs", "pure") => operation.results.is_empty(),
         Call => {
             operation.binds_c()
                 || operation.optional_text("callee").is_none_or(|name| name.starts_with("_Q"))

@@ -25,6 +25,7 @@ pub fn rewrite(
         match (it.opcode, &it.operands[..]) {
             (Opcode::DoLoop, _) => nests.push(Loops::of(fir, it.id, mask.loops.extents.len())?),
             (Opcode::Load, &[from]) => between.push(from),
+            (Opcode::Check, _) => {}
             (Opcode::Store, &[_, to]) if is_spare(fir, scope, to) && !mask.reads.contains(&to) => {}
             _ => (is_calculation(it) && it.regions.is_empty()).then_some(())?,
         }
@@ -43,7 +44,7 @@ pub fn rewrite(
     // The mask's own subscripts are loaded before its loops.
     let start = recent.len() - later.len() - 1;
     let is_quiet = |id: &&OperationId| {
-        fir[**id].opcode == Opcode::Load
+        matches!(fir[**id].opcode, Opcode::Load | Opcode::Check)
             || fir[**id].id == mask.allocation
             || is_calculation(&fir[**id]) && fir[**id].regions.is_empty()
     };

@@ -354,7 +354,7 @@ impl Producer {
                 let is_read = |it: &ValueId| scope.places.of(fir, *it).base == place.base;
                 is_own && !self.reads.iter().any(is_read)
             }
-            (Opcode::Load | Opcode::DoLoop | Opcode::AllocMem, _) => true,
+            (Opcode::Load | Opcode::DoLoop | Opcode::AllocMem | Opcode::Check, _) => true,
             (Opcode::Call, _) => {
                 it.optional_text("callee").is_some_and(|it| scope.self_contained.contains(it))
             }
