@@ -208,7 +208,7 @@ impl Expression {
         }
     }
 
-    pub(super) fn ty(&self) -> ElementType {
+    pub(crate) fn ty(&self) -> ElementType {
         self.0.ty
     }
 

@@ -19,8 +19,6 @@ mod faults;
 mod fold;
 mod functions;
 mod fused;
-#[cfg(feature = "compiler")]
-pub(crate) mod in_order;
 mod kinds;
 mod lanes;
 mod lower;

@@ -63,6 +63,11 @@ impl Module {
         }
     }
 
+    /// Gives an operation an attribute that has no value.
+    pub fn mark(&mut self, id: OperationId, name: &str) {
+        self.operations[id].attributes.push((name.into(), Attribute::Unit));
+    }
+
     /// Takes erased operations out of their blocks.
     pub fn sweep(&mut self) {
         for block in self.blocks.values_mut() {

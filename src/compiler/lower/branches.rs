@@ -58,13 +58,15 @@ fn leave(cx: &mut Context, operation: &Operation) -> Result<()> {
         .result()
         .map(|ty| argument(cx, operation.first()?, ty))
         .transpose()?;
-    super::holdings::end(cx);
     if let Some(address) = cx.frame.result_address
         && !cx.facts.result.contains(&operation.first()?)
     {
         store_at(cx, operation.first()?, address.into())?;
     }
+    let start = super::notes::mark(cx);
+    super::holdings::end(cx);
     release_to(cx, cx.frame.automatics.map(|automatics| automatics.base));
+    super::notes::as_scratch(cx, start);
     cx.frame.host.into_iter().try_for_each(|host| cx.f.leave_host(host))?;
     cx.f.leave(&signature.plan, result)
 }

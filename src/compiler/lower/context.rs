@@ -35,6 +35,8 @@ pub(super) struct Frame {
     pub automatics: Option<Automatics>,
     pub host: Option<HostScope>,
     pub record: Option<Record>,
+    /// Whether the code that is being lowered is not expected to run.
+    pub is_rare: bool,
     pub globals: HashMap<DataId, GlobalValue>,
     /// The results of calls that were computed where `fir.save_result` wants them.
     pub saved_in_place: HashSet<ValueId>,

@@ -1,10 +1,7 @@
 //! With `-O`, generated code takes the place of the runtime's commonest calls. It gives the same
 //! results, and leaves to the runtime whatever turns out to be unusual, errors included.
 
-use std::rc::Rc;
-
 use cranelift_codegen::ir::{InstBuilder, Value, condcodes::IntCC, types::*};
-use target_lexicon::Architecture;
 
 use super::boxes::original_view;
 use super::calls::call_with;
@@ -15,81 +12,50 @@ use super::numbers::{compare_with, resize};
 use super::operands::{scalar, word};
 use super::runtime_calls::call_named;
 use super::transfer::parts;
-use crate::array::{
-    Reduction, Request, in_order, request::check_conformance, request::kernel_scalar,
-};
 use crate::clif::Flag;
-use crate::clif::control::branch;
+use crate::clif::control::either;
 use crate::clif::define::helper;
 use crate::clif::index::{compare, or};
 use crate::clif::memory::read;
 use crate::compiler::analysis::Rules;
 use crate::compiler::fir::{Opcode, Operation, Type, ValueId};
-use crate::intrinsics::corrections::{Declared, RuntimeCall};
-use crate::table::Computes;
-use crate::{CValue, Category, Descriptor, ElementType, Emitter, Fold, Result, View};
-
-#[rustfmt::skip]
-const FOLDS: [(Computes, Fold); 12] = [
-    (Computes::Sum, Fold::Sum), (Computes::Product, Fold::Product), (Computes::Maxval, Fold::Maxval),
-    (Computes::Minval, Fold::Minval), (Computes::Norm2, Fold::Norm2), (Computes::Count, Fold::Count),
-    (Computes::All, Fold::All), (Computes::Any, Fold::Any), (Computes::Parity, Fold::Parity),
-    (Computes::IAll, Fold::Iall), (Computes::IAny, Fold::Iany), (Computes::IParity, Fold::Iparity),
-];
+use crate::{CValue, Category, Descriptor, ElementType, Emitter, Result};
 
 /// The results of a call, or `None` if it has to be made.
 pub fn fast_path(cx: &mut Context, call: &Operation, entry: &str) -> Result<Option<Vec<Lowered>>> {
     match (entry, &call.operands[..], &call.results[..]) {
-        ("_FortranAAssign", &[to, from, _, _], []) => assign(cx, call, to, from),
+        ("_FortranAAssign", &[to, from, _, _], []) if call.has("may_overlap") => {
+            assign(cx, call, to, from)
+        }
         ("_FortranAInitialize", &[object, _, _], []) => {
             Ok(needs_no_initialisation(cx, object)?.then(Vec::new))
         }
         ("_FortranACharacterCompareScalar1", &[x, y, m, n], [_]) => {
             compare_characters(cx, call, [x, y], [m, n]).map(Some)
         }
-        (_, _, [_]) if let Some(intrinsic) = Computes::of(entry) => reduction(cx, call, intrinsic),
-        _ => Ok(None),
+        _ if cx.frame.is_rare => Ok(None),
+        _ => super::whole_arrays::by_kernel(cx, call, entry),
     }
 }
 
-/// What a function that the module has once does in an entry's place.
-#[derive(Clone, Copy)]
-enum Task {
-    Assign,
-    /// Assigns a scalar to an array.
-    Fill,
-    Sum,
-    DotProduct,
-}
-
-/// Calls the function for a task, type and rank. It takes the entry's arguments, and passes them on
-/// in an unusual case.
-fn call_task(
+/// Calls the module's one function that copies arrays of a type and a rank, which may overlap. It takes
+/// the entry's arguments, and passes them on in an unusual case.
+fn call_copy(
     cx: &mut Context,
     call: &Operation,
-    task: Task,
     ty: ElementType,
     rank: usize,
-) -> Result<Option<Vec<Lowered>>> {
+) -> Result<Vec<Lowered>> {
     let entry = cx.unit.codegen.entry(call.text("callee")?)?;
     let plan = cx.unit.codegen.plan(&entry.prototype())?;
-    let name = format!("fortlift.fast.{}.{}.{rank}", task as u8, ty.kind());
+    let name = format!("fortlift.assign.{}.{rank}", ty.kind());
     let function = helper(cx.f, &name, &plan.signature(), |f, given| {
-        let results: Vec<_> = plan.signature().returns.iter().map(|it| it.value_type).collect();
         let by_runtime = |f: &mut Emitter| {
-            let (arguments, declared) =
-                (given.iter().copied().map(CValue::from).collect(), [Declared::default(); 5]);
-            let result = RuntimeCall { entry: &entry, plan: &plan, arguments, declared: &declared }
-                .emit(f)?;
-            result.into_iter().map(CValue::scalar).collect()
+            let arguments = Vec::from_iter(given.iter().copied().map(CValue::from));
+            f.call(entry.symbol(), &plan, &arguments).map(drop)
         };
         let first = f.load(&Descriptor::new(given[0], ty, rank))?;
-        if let Task::Sum = task {
-            let (sum, is_finite) = in_order::sum(f, &first)?;
-            return branch(f, is_finite, &results, |_| Ok(vec![sum]), by_runtime);
-        }
-        let second =
-            f.load(&Descriptor::new(given[1], ty, if let Task::Fill = task { 0 } else { rank }))?;
+        let second = f.load(&Descriptor::new(given[1], ty, rank))?;
         // An array that is not allocated, or shapes that differ.
         let nulls = [&first, &second].map(|view| (IntCC::Equal, view.base.base.into(), 0.into()));
         let extents = first.shape().zip(second.shape()).map(|(m, n)| (IntCC::NotEqual, m, n));
@@ -98,15 +64,12 @@ fn call_task(
                 let here = compare(f, how, a, b);
                 or(f, any, here)
             });
-        branch(f, is_unusual, &results, by_runtime, |f| match task {
-            Task::DotProduct => Ok(vec![in_order::dot_product(f, &first, &second)?]),
-            _ => f.assign_elements(&first, &(&second).into()).map(|()| Vec::new()),
-        })
+        either(f, is_unusual, by_runtime, |f| f.assign_elements(&first, &(&second).into()))?;
+        Ok(Vec::new())
     })?;
     call_with(cx, call, &call.operands, Rules::C, |cx, _, arguments| {
         cx.f.call(function, &plan, arguments)
     })
-    .map(Some)
 }
 
 /// Between numbers or logical values of one type.
@@ -126,18 +89,9 @@ fn assign(
     let (ty, rank) = fir.types.declaration(boxed)?;
     match (ty.category(), value.element_size().constant(), rank) {
         (Character | Derived | Unlimited, ..) => Ok(None),
-        (_, Some(size @ ..=16), Some(rank @ 1..))
-            if value.ty() == ty && [0, rank].contains(&value.rank()) =>
-        {
+        (_, Some(size @ ..=16), Some(rank @ 1..)) if (value.ty(), value.rank()) == (ty, rank) => {
             // As integers, all bits are kept, and one kernel serves every type of a size.
-            let bits = ElementType::new(Category::Integer, size as u8)?;
-            call_task(
-                cx,
-                call,
-                if value.rank() == 0 { Task::Fill } else { Task::Assign },
-                bits,
-                rank,
-            )
+            call_copy(cx, call, ElementType::new(Category::Integer, size as u8)?, rank).map(Some)
         }
         _ => Ok(None),
     }
@@ -178,105 +132,4 @@ fn compare_characters(
     cx.define_all(&call.results, result)?;
     let result = parts(cx, &call.results)?;
     Ok(vec![Lowered::Scalar(join.join(cx.f, &result)?[0])])
-}
-
-/// An array, and its mask or a second vector.
-type Operands = (Rc<View>, Option<Rc<View>>);
-
-/// Those of a total reduction, if all are known to be there.
-fn reduction_operands(
-    cx: &Context,
-    call: &Operation,
-    intrinsic: Computes,
-) -> Result<Option<Operands>> {
-    // Flang gives ALL and ANY a DIM of 1 for a whole array of any rank.
-    let is_total = |dim| Ok::<_, crate::Error>(matches!(cx.get(dim)?, Lowered::Constant(0 | 1)));
-    let other = match (intrinsic, &call.operands[..]) {
-        (Computes::DotProduct, &[_, other, _, _]) => Some(other),
-        (_, &[_, _, _, dim]) if is_total(dim)? => None,
-        (_, &[_, _, _, dim, mask]) if is_total(dim)? => {
-            (!matches!(cx.get(mask)?, Lowered::Box(Boxed::Absent))).then_some(mask)
-        }
-        _ => return Ok(None),
-    };
-    let array = original_view(cx, call.first()?)?;
-    Ok(match other {
-        Some(other) => array.zip(original_view(cx, other)?.map(Some)),
-        None => array.map(|array| (array, None)),
-    })
-}
-
-fn reduction(
-    cx: &mut Context,
-    call: &Operation,
-    intrinsic: Computes,
-) -> Result<Option<Vec<Lowered>>> {
-    let reduction = match intrinsic {
-        Computes::DotProduct => Reduction::DotProduct,
-        _ if let Some((_, fold)) = FOLDS.iter().find(|(known, _)| *known == intrinsic) => {
-            Reduction::Fold(*fold)
-        }
-        _ => return Ok(None),
-    };
-    let Some((array, other)) = reduction_operands(cx, call, intrinsic)? else { return Ok(None) };
-    let other = other.as_deref();
-    let is_floating =
-        |view: &View| matches!(view.ty().category(), Category::Real | Category::Complex);
-    let rounds = !matches!(intrinsic, Computes::Maxval | Computes::Minval)
-        && (is_floating(&array) || other.is_some_and(is_floating));
-    if rounds && !cx.symbols.options.reassociate {
-        return reduction_in_order(cx, call, intrinsic, &array, other);
-    }
-    let (second, mask) =
-        if intrinsic == Computes::DotProduct { (other, None) } else { (None, other) };
-    let result = match (intrinsic, second) {
-        (Computes::Count, _) => ElementType::INTEGER8,
-        (_, Some(second)) => array.ty().combined_with(second.ty())?,
-        _ => array.ty(),
-    };
-    let (value, dim, back) = (None, None, Flag::Known(false));
-    let request = Request { reduction, array: &array, second, value, mask, dim, back, result };
-    let arrays: Vec<&View> =
-        [&*array].into_iter().chain(second).chain(mask.filter(|it| it.rank() > 0)).collect();
-    let is_sound = arrays.iter().all(|it| it.rank() == array.rank())
-        && mask.is_none_or(|it| it.ty().category() == Category::Logical);
-    if !(is_sound && request.is_supported()) {
-        return Ok(None);
-    }
-    cx.locate(call);
-    check_conformance(cx.f, intrinsic.name(), &arrays)?;
-    let result = kernel_scalar(cx.f, &request)?;
-    Ok(Some(vec![match (result.ty().category(), result.imaginary()) {
-        (Category::Logical, _) => {
-            Lowered::Scalar(compare_with(cx.f, IntCC::NotEqual, result.value(), 0))
-        }
-        (_, Some(imaginary)) => Lowered::Pair(result.value(), imaginary),
-        (_, None) => Lowered::Scalar(result.value()),
-    }]))
-}
-
-/// A real SUM or DOT_PRODUCT that rounds exactly as the runtime's does. A vector kernel adds in
-/// another order, which can change any digit of a sum whose terms cancel.
-fn reduction_in_order(
-    cx: &mut Context,
-    call: &Operation,
-    intrinsic: Computes,
-    array: &View,
-    other: Option<&View>,
-) -> Result<Option<Vec<Lowered>>> {
-    // Only 22's rounding has been compared, and on other machines the runtime fuses its products.
-    let is_known = cx.unit.codegen.runtime().is_some_and(|runtime| runtime.version() == 22)
-        && cx.f.target().triple().architecture == Architecture::X86_64;
-    let (ty, rank) = (array.ty(), array.rank());
-    let task = match (intrinsic, other) {
-        _ if !is_known || ![ElementType::REAL4, ElementType::REAL8].contains(&ty) => {
-            return Ok(None);
-        }
-        (Computes::Sum, None) if rank > 0 => Task::Sum,
-        (Computes::DotProduct, Some(other)) if (other.ty(), other.rank(), rank) == (ty, 1, 1) => {
-            Task::DotProduct
-        }
-        _ => return Ok(None),
-    };
-    call_task(cx, call, task, ty, rank)
 }

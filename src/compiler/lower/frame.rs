@@ -7,6 +7,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, StackSlotData, StackSlotKind, Value, types::I64};
 
 use super::context::{Automatics, Context, Storage};
+use super::notes;
 use super::operands::storage_address;
 use crate::clif::index::materialize;
 use crate::clif::memory::{read, write};
@@ -44,7 +45,9 @@ pub fn temporary(cx: &mut Context, ty: TypeId) -> Result<Value> {
 pub fn begin_automatics(cx: &mut Context, function: &Operation) -> Result<()> {
     let large_bytes = cx.facts.large_bytes;
     if cx.facts.has_automatics || large_bytes > 0 {
+        let start = notes::mark(cx);
         let limits = call_libc(cx.f, AUTOMATIC_STACK, &[], 1)?[0].into();
+        notes::as_pure(cx, start);
         cx.frame.automatics = Some(Automatics { limits, base: read(cx.f, I64, limits) });
     }
     if large_bytes > 0 {

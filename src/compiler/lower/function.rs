@@ -5,10 +5,10 @@ use cranelift_module::DataId;
 use super::aggregates::store_at;
 use super::context::{Context, Storage};
 use super::frame::begin_automatics;
-use super::holdings;
 use super::operands::storage_address;
 use super::regions::{body, inline};
 use super::transfer::received;
+use super::{holdings, notes};
 use crate::compiler::analysis::{Delivery, Signature};
 use crate::compiler::fir::Operation;
 use crate::error::{Result, ensure, error};
@@ -32,8 +32,10 @@ pub fn function(cx: &mut Context, function: &Operation, signature: &Signature) -
     }
     cx.frame.signature = Some(signature.clone());
     cx.notes.is_internal = function.has("fir.host_symbol");
+    let start = notes::mark(cx);
     begin_automatics(cx, function)?;
     holdings::begin(cx)?;
+    notes::as_scratch(cx, start);
     cx.frame.host = cx.facts.is_host.then(|| cx.f.enter_host()).transpose()?;
     body(cx, region)
 }

@@ -37,6 +37,7 @@ mod runtime_calls;
 mod symbols;
 mod transfer;
 mod vector_subscripts;
+mod whole_arrays;
 
 pub use context::Context;
 pub use frame::AUTOMATIC_STACK;

@@ -46,7 +46,14 @@ fn scratch() -> Rc<Note> {
 /// The code since the mark touches only the lowering's own memory.
 pub fn as_scratch(cx: &mut Context, from: Mark) {
     for inst in accesses(cx, from) {
-        cx.notes.instructions[inst] = Some(scratch());
+        cx.notes.instructions[inst].get_or_insert_with(scratch);
+    }
+}
+
+/// The calls since the mark give the same whenever the thread makes them.
+pub fn as_pure(cx: &mut Context, from: Mark) {
+    for inst in accesses(cx, from) {
+        cx.notes.instructions[inst] = Some(Rc::new(Note { is_pure: true, ..Note::default() }));
     }
 }
 

@@ -119,6 +119,9 @@ pub fn if_else(cx: &mut Context, operation: &Operation) -> Result<()> {
         inline(cx, operation.region(region)?).and_then(|yielded| parts(cx, yielded))
     };
     arm(cx, yes, 0).and_then(|values| join.jump(cx.f, &values))?;
+    let was_rare = cx.frame.is_rare;
+    cx.frame.is_rare |= operation.has("rarely_false");
     let results = arm(cx, no, 1).and_then(|values| join.join(cx.f, &values))?;
+    cx.frame.is_rare = was_rare;
     define_from_parts(cx, &operation.results, &results)
 }

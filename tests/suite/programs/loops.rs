@@ -199,6 +199,7 @@ impl Generator {
             26 => format!("u = {value}\ncall nudge(a({index}), u)"),
             27 => format!("w = w(3:1:-1)/2 + {value}"),
             28 => format!("loc = loc + 2\n{to} = loc"),
+            29 if index == "j" => format!("f(j) = f(j) + real({value})*k(i)"),
             29 => format!("if ({condition}) u = {value}"),
             _ => format!(
                 "if ({condition}) then\n{}else\n{}end if",

@@ -13,6 +13,8 @@ use crate::compiler::passes::scalar::{Body, Maker};
 
 /// More would take longer than a short loop.
 const MOST_TESTS: usize = 32;
+/// A larger graph has work enough for each load and store.
+const MOST_REPEATED: usize = 24;
 /// The bytes in the widest vector.
 const VECTOR: i64 = 64;
 
@@ -21,6 +23,9 @@ pub struct Safety {
     pub tests: Vec<Value>,
     /// Whether no pass then touches what another writes, so that threads may share them.
     pub is_parallel: bool,
+    /// Whether each pass of the outer of two loops updates the same elements, as in a matrix product.
+    /// Those passes then stay in order, and one kernel makes several.
+    pub is_repeated: bool,
 }
 
 struct Tester<'t, 'm> {
@@ -30,12 +35,18 @@ struct Tester<'t, 'm> {
 }
 
 pub fn test(body: &mut Body, nest: &Nest, work: &Work) -> Attempt<Safety> {
-    let safety = Safety { tests: Vec::new(), is_parallel: true };
+    let stays =
+        |it: &Location| matches!(&it.affine.strides[..], [_, outer] if outer.constant() == Some(0));
+    let mut stores = work.locations.iter().filter(|it| it.store.is_some()).peekable();
+    let is_repeated = stores.peek().is_some()
+        && work.accumulators.is_empty()
+        && work.graph.nodes().len() <= MOST_REPEATED
+        && stores.all(|it| stays(it) && it.store.is_some_and(|it| it.1.is_none()));
+    let safety = Safety { tests: Vec::new(), is_parallel: true, is_repeated };
+    let levels = if is_repeated { 1 } else { nest.counts.len() };
     let mut tester = Tester { maker: nest.maker(body), nest, safety };
     for (number, store) in work.locations.iter().enumerate().filter(|it| it.1.store.is_some()) {
-        if store
-            .affine
-            .strides
+        if store.affine.strides[..levels]
             .iter()
             .any(|it| it.constant().is_some_and(|it| it.abs() < store.size()))
         {
@@ -47,7 +58,7 @@ pub fn test(body: &mut Body, nest: &Nest, work: &Work) -> Attempt<Safety> {
         if any_overlap(&work.gathered, &store.places) {
             return Err(Obstacle::Dependence);
         }
-        tester.require_distinct_elements(store);
+        tester.require_distinct_elements(store, levels);
         for (position, other) in work.locations.iter().enumerate() {
             let is_done = position == number || position < number && other.store.is_some();
             if !is_done && any_overlap(&other.places, &store.places) {
@@ -72,15 +83,15 @@ impl Tester<'_, '_> {
     }
 
     /// Each level must step over all of those within it, from the innermost or from the outermost.
-    fn require_distinct_elements(&mut self, store: &Location) {
+    fn require_distinct_elements(&mut self, store: &Location, count: usize) {
         let maker = &mut self.maker;
-        let levels = Vec::from_iter(store.affine.strides.iter().zip(&self.nest.counts).map(
-            |(stride, count)| {
+        let levels = Vec::from_iter(
+            store.affine.strides[..count].iter().zip(&self.nest.counts).map(|(stride, count)| {
                 let stride = stride.compute(maker);
                 let opposite = maker.with_number(Imul, stride, -1);
                 (maker.binary(Smax, stride, opposite), *count)
-            },
-        ));
+            }),
+        );
         let [outwards, inwards] =
             [levels.clone(), levels.into_iter().rev().collect()].map(|levels| {
                 let (mut span, mut tests) =
@@ -93,11 +104,7 @@ impl Tester<'_, '_> {
                 }
                 all(maker, tests)
             });
-        let test = if self.nest.counts.len() == 1 {
-            outwards
-        } else {
-            maker.binary(Bor, outwards, inwards)
-        };
+        let test = if count == 1 { outwards } else { maker.binary(Bor, outwards, inwards) };
         if maker.body.constant(test) != Some(1) {
             self.safety.tests.push(test);
         }

@@ -8,25 +8,14 @@ use cranelift_codegen::ir::{
     Block, InstBuilder, InstructionData, Opcode, TrapCode, Value, types::*,
 };
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use smallvec::smallvec;
 
+use super::bind::{Geometry, run};
 use super::reductions::Accumulator;
-use super::translate::{Counter, Work};
-use super::{Plan, Raiser, all, dependence};
-use crate::clif::{Emitter, Index, control::continue_in};
+use super::{Plan, Raiser, all};
+use crate::clif::control::continue_in;
 use crate::compiler::passes::scalar::{Body, Maker};
 use crate::error::Result;
-use crate::kernel::ir::{
-    Combine, Element, Lane, NodeId, Operation, Order, Outcome, Parts, Reduction, Stage, Store, Term,
-};
-use crate::kernel::launch::{Array, Given, Job};
-
-/// What the kernel is given, computed before the test.
-struct Geometry {
-    extents: Vec<Index>,
-    /// By the numbers that the work's graph has for them.
-    arrays: HashMap<usize, Array>,
-}
+use crate::kernel::ir::Operation;
 
 pub fn launch(raiser: &mut Raiser, body: &mut Body, plan: &Plan) -> Result<()> {
     let Plan { nest, work, layout, safety } = plan;
@@ -64,157 +53,6 @@ pub fn launch(raiser: &mut Raiser, body: &mut Body, plan: &Plan) -> Result<()> {
         body.func.dfg.insts[branch] = InstructionData::Brif { opcode: Opcode::Brif, arg, blocks };
     }
     Ok(())
-}
-
-impl Geometry {
-    fn new(maker: &mut Maker, Plan { nest, work, layout, .. }: &Plan) -> Self {
-        let index = |maker: &Maker, value| {
-            maker.body.constant(value).map_or(Index::Value(value), Index::Constant)
-        };
-        let array = |maker: &Maker, element, start, strides: Vec<Value>| {
-            let strides = layout.axes.iter().map(|level| index(maker, strides[*level])).collect();
-            Array { element, base: index(maker, start), offset: 0, strides, continues: 0 }
-        };
-        let mut arrays = HashMap::new();
-        for (number, location) in work.locations.iter().enumerate() {
-            let start = dependence::start(maker, nest, location);
-            let strides = location.affine.strides.iter().map(|it| it.compute(maker)).collect();
-            let element =
-                if layout.pairs[number].is_some() { Element::Pair } else { Element::Single };
-            arrays.insert(number, array(maker, element(location.lane), start, strides));
-        }
-        for (number, counter) in (Work::COUNTERS..).zip(&work.counters) {
-            let (mut strides, one) =
-                (vec![maker.integer(I64, 0); layout.axes.len()], maker.integer(I64, 1));
-            let (start, step, level) = match *counter {
-                Counter::Induction(it) => (maker.resize(it.start, I64), it.step, it.level),
-                Counter::Position => (one, one, 0),
-            };
-            strides[level] = match maker.body.constant(step) {
-                Some(step) => maker.integer(I64, step),
-                None => maker.resize(step, I64),
-            };
-            arrays.insert(number, array(maker, Element::Position, start, strides));
-        }
-        let extents = layout.axes.iter().map(|level| {
-            let count =
-                maker.with_number(Opcode::Iadd, nest.counts[*level], -i64::from(work.leaves_last));
-            index(maker, count)
-        });
-        Self { extents: extents.collect(), arrays }
-    }
-}
-
-/// Copies the work's graph into a job's.
-struct Binder<'b> {
-    plan: &'b Plan<'b>,
-    arrays: HashMap<usize, Array>,
-    job: Job,
-    nodes: HashMap<NodeId, NodeId>,
-}
-
-impl Binder<'_> {
-    fn bind(&mut self, f: &mut Emitter, root: NodeId) -> Result<NodeId> {
-        if let Some(known) = self.nodes.get(&root) {
-            return Ok(*known);
-        }
-        let Plan { work, layout, .. } = self.plan;
-        let node = &work.graph[root];
-        let operands =
-            node.operands().iter().map(|it| crate::compiler::fir::with_stack(|| self.bind(f, *it)));
-        let operands = operands.collect::<Result<Vec<_>>>()?;
-        let bound = match node.term {
-            Term::Argument(number) => {
-                self.job.scalar(node.lane, Given::Value(work.scalars[number]))
-            }
-            Term::Load { operand, .. } => {
-                let mask = work.locations.get(operand).and_then(|it| it.read_mask);
-                match (mask, layout.pairs.get(operand).copied().flatten()) {
-                    (Some(mask), _) => {
-                        let (mask, operand) =
-                            (self.bind(f, mask)?, self.job.operand(self.arrays[&operand].clone()));
-                        self.job.graph.node(node.lane, Term::LoadIf { operand, mask })
-                    }
-                    (_, Some([real, _])) => {
-                        self.job.load(self.arrays[&real].clone())[usize::from(operand != real)]
-                    }
-                    _ => self.job.load(self.arrays[&operand].clone())[0],
-                }
-            }
-            Term::Call { function, .. } => {
-                self.job.maths(f, work.functions[function], &operands)?
-            }
-            Term::Apply(operation, _) => {
-                self.job.graph.node(node.lane, Term::Apply(operation, operands.into()))
-            }
-            Term::Gather(_) => self.job.graph.node(node.lane, Term::Gather(operands.into())),
-            ref same => self.job.graph.node(node.lane, same.clone()),
-        };
-        self.nodes.insert(root, bound);
-        Ok(bound)
-    }
-
-    fn reduce(&mut self, combine: Combine, terms: Parts, mask: Option<NodeId>) -> Reduction {
-        let graph = &mut self.job.graph;
-        let totals = terms.iter().map(|it| graph.new_total(graph[*it].lane)).collect();
-        Reduction { combine, order: Order::Any, terms, mask, totals }
-    }
-}
-
-/// Gives each accumulator's total. After it comes its position, and whether a term was NaN, if those
-/// are needed.
-fn run(f: &mut Emitter, plan: &Plan, Geometry { extents, arrays }: Geometry) -> Result<Vec<Value>> {
-    let Plan { work, layout, .. } = plan;
-    let (mut own, mut stage) =
-        (Binder { plan, arrays, job: Job::new(extents), nodes: HashMap::new() }, Stage::default());
-    for (number, location) in work.locations.iter().enumerate() {
-        let parts = layout.pairs[number].map_or(vec![number], Vec::from);
-        let Some((_, mask)) = location.store.filter(|_| parts[0] == number) else { continue };
-        let values = parts.iter().filter_map(|it| work.locations[*it].store);
-        let parts = values.map(|(node, _)| own.bind(f, node)).collect::<Result<_>>()?;
-        let mask = mask.map(|it| own.bind(f, it)).transpose()?;
-        stage.stores.push(Store {
-            operand: own.job.operand(own.arrays[&number].clone()),
-            parts,
-            mask,
-        });
-    }
-    for it in &work.accumulators {
-        let terms = [it.term].into_iter().chain(it.position.as_ref().map(|it| it.0));
-        let terms: Parts = terms.map(|it| own.bind(f, it)).collect::<Result<_>>()?;
-        let (term, mask) = (terms[0], it.mask.map(|it| own.bind(f, it)).transpose()?);
-        let (graph, lane) = (&mut own.job.graph, work.graph[it.term].lane);
-        let is_search = stage.stores.is_empty() && work.accumulators.len() == 1;
-        if let Some(sought) =
-            as_truth(graph, term).filter(|_| is_search && it.method.operation == Operation::Or)
-        {
-            let (mask, one) = (graph.within(mask, sought), graph.constant(lane, 1));
-            stage.reductions.push(own.reduce(Combine::First, smallvec![one], Some(mask)));
-            continue;
-        }
-        let is_number = graph.binary(Operation::Equal, term, term);
-        let is_nan = graph.unary(Operation::Not, is_number);
-        let (is_nan, one) =
-            (graph.within(mask, is_nan), graph.constant(Lane::signed(lane.bytes), 1));
-        stage.reductions.push(own.reduce(it.combine(), terms, mask));
-        if it.method.takes_nan {
-            stage.reductions.push(own.reduce(
-                Combine::Each(Operation::Or),
-                smallvec![one],
-                Some(is_nan),
-            ));
-        }
-    }
-    let values = Parts::from_iter(stage.reductions.iter().flat_map(|it| it.totals.clone()));
-    stage.outcome = (!values.is_empty()).then_some(Outcome { values, trusted: None });
-    own.job.run(f, "Loop", vec![stage], None)
-}
-
-/// The mask that a number is 1 in and 0 outside of, if it is made so.
-fn as_truth(graph: &crate::kernel::ir::Graph, number: NodeId) -> Option<NodeId> {
-    let Term::Apply(Operation::Select, operands) = &graph[number].term else { return None };
-    let choices = [1, 2].map(|it| &graph[operands[it]].term);
-    (choices == [&Term::Constant(1), &Term::Constant(0)]).then_some(operands[0])
 }
 
 /// Joins a total to the value that its variable started with. `doubts` gains what must be false for

@@ -10,8 +10,10 @@
 //! | `reductions` | the variables that they accumulate |
 //! | `cost` | whether vectors gain, and for which strides |
 //! | `dependence` | whether the passes may run side by side |
+//! | `bind` | the graph as a job |
 //! | `launch` | the test, the call, and the values that the loop would have left |
 
+mod bind;
 mod cost;
 mod dependence;
 mod launch;
@@ -101,6 +103,9 @@ impl Raiser<'_> {
         let mut work = Work::new(self, body, &mut nest)?;
         let layout = cost::choose(body, &nest, &mut work)?;
         let safety = dependence::test(body, &nest, &work)?;
+        if safety.is_repeated && layout.axes[0] != 0 {
+            return Err(Obstacle::Strides);
+        }
         Ok(Plan { nest, work, layout, safety })
     }
 }

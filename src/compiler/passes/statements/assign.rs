@@ -138,6 +138,7 @@ fn copy(to: &mut Builder, scope: &Scope, call: OperationId, variable: &Variable,
         conditions.push(is_apart(to, boxed, source.rank, |to, subscripts| {
             to.element(source.boxed, subscripts)
         }));
+        to.fir.mark(call, "may_overlap");
     }
     let in_place = |to: &mut Builder| {
         let scalar = (source.rank == 0).then(|| source.scalar(to));
@@ -182,6 +183,9 @@ fn compute(
     }
     let (fits, element) = (to.all(&conditions), to.fir.type_of(producer.element));
     let block = to.temporary(element, extents, vec![None; extents.len()], Some(fits));
+    if !overlaps.is_empty() {
+        to.fir.mark(call, "may_overlap");
+    }
     let temporary = to.embox(block, extents);
     let target =
         to.value(Opcode::Target, to.fir.type_of(temporary), &[boxed, temporary, fits], vec![]);

@@ -142,6 +142,14 @@ impl<'b> Builder<'b> {
         self.value(Opcode::Shape, ty, extents, vec![])
     }
 
+    /// The address of a new local variable.
+    pub fn variable(&mut self, ty: TypeId) -> ValueId {
+        let (reference, name) = (self.ty(Type::Reference(ty)), Attribute::String(".tmp".into()));
+        let attributes =
+            vec![groups(&[0, 0]), ("in_type", Attribute::Type(ty)), ("bindc_name", name)];
+        self.value(Opcode::Alloca, reference, &[], attributes)
+    }
+
     /// Allocates an array. `known` has those of its extents that are constant. Where `unless` is true,
     /// it gives null.
     pub fn temporary(

@@ -1,12 +1,16 @@
 //! WHERE. Flang fills a temporary with the mask, and has a nest of loops for each assignment. They
 //! become one nest, if each element of every array is touched in one pass alone.
+//!
+//! If a right side reads its variable, Flang first pushes its values on a stack. In one nest, that
+//! stack and the mask each need room for only one element.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::Scope;
 use super::build::Builder;
-use super::producer::{Loops, Producer, is_calculation, is_spare};
-use crate::compiler::fir::{Module, Opcode, OperationId, ValueId};
+use super::producer::{Loops, Producer, Uses, is_calculation, is_spare};
+use crate::compiler::analysis::places::number_bytes;
+use crate::compiler::fir::{Module, Opcode, Operation, OperationId, ValueId};
 
 /// How deep two addresses are compared.
 const MAX_DEPTH: u32 = 24;
@@ -20,56 +24,83 @@ pub fn rewrite(
     let mask = Producer::of(fir, scope, recent, fir[free].first().ok()?)
         .filter(|it| it.uses.frees == [free])?;
     let later = &recent[recent.iter().position(|id| *id == mask.loops.id)? + 1..];
-    let (mut nests, mut between) = (Vec::new(), Vec::new());
+    let (mut nests, mut between, mut stacks, mut counters) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for it in later.iter().map(|id| &fir[*id]).filter(|it| !it.is_erased) {
         match (it.opcode, &it.operands[..]) {
             (Opcode::DoLoop, _) => nests.push(Loops::of(fir, it.id, mask.loops.extents.len())?),
             (Opcode::Load, &[from]) => between.push(from),
             (Opcode::Check, _) => {}
-            (Opcode::Store, &[_, to]) if is_spare(fir, scope, to) && !mask.reads.contains(&to) => {}
+            (Opcode::AllocMem, _) if it.optional_text("bindc_name") == Some(".tmp.where") => {
+                stacks.push((it.id, Uses::of(fir, it.result().ok()?)));
+            }
+            (Opcode::FreeMem, _) if stacks.iter().any(|(_, uses)| uses.frees.contains(&it.id)) => {}
+            (Opcode::Store, &[_, to]) if is_spare(fir, scope, to) && !mask.reads.contains(&to) => {
+                counters.push(to)
+            }
             _ => (is_calculation(it) && it.regions.is_empty()).then_some(())?,
         }
     }
-    // Each use of the mask is a load of the element that its loops are at.
-    let mut loads = Vec::new();
-    for address in mask.uses.others.iter().map(|id| &fir[*id]) {
-        let own = nests
-            .iter()
-            .find(|it| it.body.contains(&address.id) && it.is_own_element(fir, address))?;
-        for load in fir.uses(address.result().ok()?) {
-            (load.opcode == Opcode::Load && own.body.contains(&load.id)).then_some(())?;
-            loads.push((load.id, load.result().ok()?));
-        }
-    }
+    let nest_of =
+        |id: &OperationId| nests.iter().find(|nest| nest.walk(fir).any(|it| it.id == *id));
+    let is_own =
+        |id: &OperationId| nest_of(id).is_some_and(|nest| nest.is_own_element(fir, &fir[*id]));
+    let is_stacked =
+        |id: &OperationId| fir[*id].opcode == Opcode::ArrayCoor && nest_of(id).is_some();
+    mask.uses.others.iter().all(is_own).then_some(())?;
+    let temporaries = Vec::from_iter(
+        [(mask.allocation, &mask.uses)].into_iter().chain(stacks.iter().map(|it| (it.0, &it.1))),
+    );
+    let elements = temporaries.iter().flat_map(|it| &it.1.others);
+    let elements: HashSet<_> = elements.map(|it| fir[*it].result().ok()).collect::<Option<_>>()?;
+    let is_number =
+        |it: &ValueId| number_bytes(&fir.types, fir.types.pointee(fir.type_of(*it))).is_some();
+    (stacks.iter().flat_map(|it| &it.1.others).all(is_stacked) && elements.iter().all(is_number))
+        .then_some(())?;
+
     // The mask's own subscripts are loaded before its loops.
     let start = recent.len() - later.len() - 1;
     let is_quiet = |id: &&OperationId| {
-        matches!(fir[**id].opcode, Opcode::Load | Opcode::Check)
-            || fir[**id].id == mask.allocation
-            || is_calculation(&fir[**id]) && fir[**id].regions.is_empty()
+        let it = &fir[**id];
+        matches!(it.opcode, Opcode::Load | Opcode::Check)
+            || it.id == mask.allocation
+            || is_calculation(it) && it.regions.is_empty()
     };
     let all = recent[..start].iter().rev().take_while(is_quiet).chain(&recent[start..]);
     let operations = all.flat_map(|id| fir.walk(&fir[*id])).map(|it| it.id).collect();
     let all = Vec::from_iter(nests.iter().chain([&mask.loops]));
-    Construct { fir, operations }.require_independence(scope, &all, &between)?;
+    Construct { fir, operations, elements, counters }
+        .require_independence(scope, &all, &between)?;
 
     let to = &mut Builder::new(fir, nests.first()?.id);
+    let variables = Vec::from_iter(
+        temporaries.iter().map(|(allocation, uses)| as_scalar(to, *allocation, uses)),
+    );
     to.nest(&nests[0].extents, &[], &mut |to, subscripts, _| {
-        let holds = mask.compute(to, subscripts);
-        for nest in &nests {
-            let indices = nest.indices.iter().copied().zip(subscripts.iter().copied());
-            let mut renamed: HashMap<_, _> =
-                indices.chain(loads.iter().map(|it| (it.1, holds))).collect();
-            let is_kept = |id: &&OperationId| {
-                !mask.uses.others.contains(id) && loads.iter().all(|it| it.0 != **id)
+        for (position, &variable) in variables.iter().enumerate() {
+            let ty = to.fir.types.pointee(to.fir.type_of(variable));
+            let first = if position == 0 {
+                mask.compute(to, subscripts)
+            } else {
+                to.value(Opcode::ZeroBits, ty, &[], vec![])
             };
-            nest.body.iter().filter(is_kept).for_each(|id| to.copy(*id, &mut renamed));
+            to.statement(Opcode::Store, &[first, variable]);
         }
+        nests.iter().for_each(|nest| _ = nest.repeat(to, &nest.body, subscripts));
         Vec::new()
     });
-    nests.iter().for_each(|it| to.fir.erase(it.id));
-    mask.erase(to.fir);
+    nests.iter().chain([&mask.loops]).for_each(|it| to.fir.erase(it.id));
     Some(std::mem::take(&mut to.operations))
+}
+
+/// Puts one variable in the place of all of a temporary's elements.
+fn as_scalar(to: &mut Builder, allocation: OperationId, uses: &Uses) -> ValueId {
+    let element = to.fir.types.object_element(to.fir.type_of(to.fir[allocation].results[0]));
+    let variable = to.variable(element);
+    uses.others.iter().for_each(|it| to.fir.replace_uses(to.fir[*it].results[0], variable));
+    let all = uses.others.iter().chain(&uses.aliases).chain(&uses.frees).chain([&allocation]);
+    all.for_each(|id| to.fir.erase(*id));
+    variable
 }
 
 /// The operations of a construct. No store among them changes what one of their loads of a subscript
@@ -77,6 +108,10 @@ pub fn rewrite(
 struct Construct<'c> {
     fir: &'c Module,
     operations: HashSet<OperationId>,
+    /// The addresses of the temporaries' elements.
+    elements: HashSet<ValueId>,
+    /// The variables that say how full the stacks are.
+    counters: Vec<ValueId>,
 }
 
 impl Construct<'_> {
@@ -89,7 +124,15 @@ impl Construct<'_> {
     ) -> Option<()> {
         let (fir, mut touched, mut written) = (self.fir, Vec::new(), Vec::new());
         for &nest in nests {
-            let [reads, writes] = nest.effects(fir, scope)?;
+            let [mut reads, mut writes] = nest.effects(fir, scope)?;
+            reads.retain(|it| !self.elements.contains(it) && !self.counters.contains(it));
+            writes.retain(|it| !self.elements.contains(it));
+            // It would be that of a stack of a FORALL around the construct.
+            let is_counter = |it: &Operation| {
+                it.opcode == Opcode::Load
+                    && it.operands.iter().any(|it| reads.contains(it) && is_spare(fir, scope, *it))
+            };
+            (!nest.walk(fir).any(is_counter)).then_some(())?;
             touched.extend(
                 reads.iter().chain(&writes).map(|it| (nest, *it, scope.places.of(fir, *it))),
             );

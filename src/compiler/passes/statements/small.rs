@@ -1,10 +1,10 @@
 //! Moves the temporaries of a small constant size from the heap to the stack, from where they may go
 //! on into registers.
 
-use super::build::{Builder, groups};
+use super::build::Builder;
 use super::producer::Uses;
 use crate::compiler::analysis::places::{is_temporary, number_bytes};
-use crate::compiler::fir::{Attribute, Module, Opcode, OperationId, Type};
+use crate::compiler::fir::{Module, Opcode, OperationId};
 
 const MOST_BYTES: u64 = 256;
 
@@ -33,9 +33,7 @@ fn rewrite(fir: &mut Module, id: OperationId) -> Option<Vec<OperationId>> {
     (!uses.frees.is_empty() && uses.others.iter().all(is_borrowed)).then_some(())?;
 
     let to = &mut Builder::new(fir, id);
-    let (reference, name) = (to.ty(Type::Reference(ty)), Attribute::String(".tmp.array".into()));
-    let attributes = vec![groups(&[0, 0]), ("in_type", Attribute::Type(ty)), ("bindc_name", name)];
-    let slot = to.value(Opcode::Alloca, reference, &[], attributes);
+    let slot = to.variable(ty);
     let slot = to.convert(slot, to.fir.type_of(block));
     uses.frees.into_iter().chain([id]).for_each(|it| to.fir.erase(it));
     to.fir.replace_uses(block, slot);
