@@ -39,6 +39,8 @@ pub enum Base {
     Pointee,
     /// Memory that the lowering keeps for itself.
     Scratch,
+    /// A constant of the source, which nothing writes.
+    Literal,
     Anywhere,
 }
 
@@ -84,7 +86,10 @@ impl From<Base> for Place {
             holds: Holds::Either,
             is_target: base == Base::Pointee,
             is_owner: base != Base::Anywhere,
-            exists: matches!(base, Base::Local { .. } | Base::Dummy(_) | Base::Global(_)),
+            exists: matches!(
+                base,
+                Base::Local { .. } | Base::Dummy(_) | Base::Global(_) | Base::Literal
+            ),
             is_volatile: false,
         }
     }
@@ -97,6 +102,7 @@ impl Place {
             return false;
         }
         match (self.base, other.base) {
+            (Literal, _) | (_, Literal) => false,
             (Anywhere, _) | (_, Anywhere) => true,
             (Pointee, _) | (_, Pointee) => self.may_be_associated(other),
             (a, b) if a == b => !diverge(&self.path, &other.path),
@@ -205,6 +211,11 @@ impl Places {
                 Place { exists: operation.operands.is_empty(), ..local }
             }
             AllocMem if is_temporary(operation) => Place { exists: false, ..local },
+            AddressOf
+                if operation.optional_text("symbol").is_some_and(|it| it.starts_with("_QQcl")) =>
+            {
+                Base::Literal.into()
+            }
             AddressOf => operation
                 .optional_text("symbol")
                 .map_or(anywhere, |name| Base::Global(Key::of(&names::symbol(name))).into()),

@@ -1,12 +1,13 @@
 //! The operations that end a block of a function.
 
 use cranelift_codegen::ir::{InstBuilder, TrapCode, Value, condcodes::IntCC};
+use cranelift_frontend::Switch;
 
 use super::aggregates::store_at;
-use super::context::Context;
+use super::context::{Context, Lowered};
 use super::frame::release_to;
 use super::labels::Label;
-use super::numbers::compare_with;
+use super::numbers::{compare_with, wrap};
 use super::operands::{condition, scalar};
 use super::polymorphism::has_type;
 use super::transfer::{argument, parts};
@@ -91,6 +92,11 @@ fn select(cx: &mut Context, operation: &Operation, targets: &[&Label]) -> Result
         _ => 0,
     });
     let last = cases[tags.len() - 1];
+    if let Some(switch) = jump_table(cx, operation, &cases[..tags.len() - 1], &bounds, targets) {
+        let value = scalar(cx, selector)?;
+        switch.emit(cx.f.builder, value, targets[last].block);
+        return Ok(());
+    }
     for &case in &cases[..tags.len() - 1] {
         let matches = match tags[case] {
             Attribute::TypeGuard { ty, exact } => has_type(cx, selector, ty, exact)?,
@@ -100,6 +106,47 @@ fn select(cx: &mut Context, operation: &Operation, targets: &[&Label]) -> Result
         targets[case].jump_if(cx.f, matches, &values)?;
     }
     parts(cx, arguments[last]).and_then(|values| targets[last].jump(cx.f, &values))
+}
+
+/// With `-O`, for many cases that are a few constants each, and pass nothing to their blocks.
+fn jump_table(
+    cx: &Context,
+    operation: &Operation,
+    cases: &[usize],
+    bounds: &[&[ValueId]],
+    targets: &[&Label],
+) -> Option<Switch> {
+    const LEAST_CASES: usize = 5;
+    const LONGEST_RANGE: i128 = 64;
+    let (tags, ty) = (operation.list("case_tags").ok()?, cx.fir().kind_of(operation.first().ok()?));
+    let &Type::Integer { bits: bits @ 8..=64, unsigned: false } = ty else { return None };
+    let is_plain = targets.iter().all(|it| it.is_bare())
+        && operation.groups().is_ok_and(|[_, _, given]| given.is_empty());
+    (cx.facts.is_optimised && cases.len() >= LEAST_CASES && is_plain).then_some(())?;
+    let constant = |value| {
+        if let Ok(Lowered::Constant(number)) = cx.get(value) { Some(*number) } else { None }
+    };
+    let mut switch = Switch::new();
+    for &case in cases {
+        let (low, high) = match (&tags[case], bounds[case]) {
+            (Attribute::Dialect { name, .. }, &[point]) if &**name == "#fir.point" => {
+                (point, point)
+            }
+            (Attribute::Dialect { name, .. }, &[low, high]) if &**name == "#fir.interval" => {
+                (low, high)
+            }
+            _ => return None,
+        };
+        let (low, high) = constant(low)
+            .zip(constant(high))
+            .filter(|(low, high)| high.saturating_sub(*low) < LONGEST_RANGE)?;
+        for key in (low..=high).map(|it| wrap(it, bits, true) as u128) {
+            if !switch.entries().contains_key(&key) {
+                switch.set_entry(key, targets[case].block);
+            }
+        }
+    }
+    Some(switch)
 }
 
 fn in_range(

@@ -1,6 +1,6 @@
 //! Constants, `fir.convert`, and the casts of the `arith` dialect.
 
-use cranelift_codegen::ir::{condcodes::IntCC, types::I64};
+use cranelift_codegen::ir::{InstBuilder, condcodes::IntCC, types::I64};
 
 use super::aggregates::stored;
 use super::boxes::box_address;
@@ -9,11 +9,13 @@ use super::context::{Context, Lowered};
 use super::integers::fit;
 use super::kinds::{change_kind, to_integer, to_real};
 use super::numbers::{compare_with, resize, wrap};
-use super::operands::scalar;
+use super::operands::{scalar, word};
 use crate::array::check_fit;
 use crate::call::pieces::reinterpret;
 use crate::compiler::analysis::Representation::{self, Aggregate, Scalar};
-use crate::compiler::fir::{Attribute, Opcode, Operation, Real, Type, ValueId, literals};
+use crate::compiler::fir::{
+    Attribute, IntegerOperator, Opcode, Operation, Real, Type, ValueId, literals,
+};
 use crate::error::{Result, error};
 use crate::table::Computes;
 
@@ -61,6 +63,12 @@ pub fn convert(cx: &mut Context, operation: &Operation) -> Result<Lowered> {
         {
             Lowered::Constant(wrap(wrap(number, old, !signed), bits, unsigned))
         }
+        (Type::Integer { bits: 32, .. }, Type::Integer { bits: 64, .. }, _)
+            if signed && let Some((term, number)) = as_exact_sum(cx, value) =>
+        {
+            let term = word(cx, term)?;
+            Lowered::Scalar(cx.f.ins().iadd_imm_s(term, number))
+        }
         (_, _, Scalar(machine)) => {
             let is_truth = matches!(
                 (from, to),
@@ -93,6 +101,25 @@ pub fn convert(cx: &mut Context, operation: &Operation) -> Result<Lowered> {
             ));
         }
     })
+}
+
+/// With `-O`, the terms of a subscript such as `i + 1`, which Flang says cannot overflow. Added in 64
+/// bits, the constant can become part of an address.
+fn as_exact_sum(cx: &Context, value: ValueId) -> Option<(ValueId, i64)> {
+    let sum = cx
+        .fir()
+        .definition(value)
+        .filter(|it| cx.facts.is_optimised && it.has_flag("overflowFlags", "nsw"))?;
+    let [term, constant] = sum.exactly().ok()?;
+    match (sum.opcode, cx.get(constant).ok()?) {
+        (Opcode::Integer(IntegerOperator::Add), Lowered::Constant(number)) => {
+            Some((term, *number as i64))
+        }
+        (Opcode::Integer(IntegerOperator::Subtract), Lowered::Constant(number)) => {
+            Some((term, (-*number) as i64))
+        }
+        _ => None,
+    }
 }
 
 /// The runtime gives a count or a position in 64 bits, which Flang then cuts down to the result's kind.

@@ -22,6 +22,10 @@ impl Label {
         }
     }
 
+    pub fn is_bare(&self) -> bool {
+        self.parameters.is_empty()
+    }
+
     pub fn arguments(&self, f: &Emitter, values: &[Value]) -> Result<Vec<BlockArg>> {
         let type_of = |value: &Value| f.type_of(*value);
         let agree = self.parameters.iter().map(type_of).eq(values.iter().map(type_of));

@@ -171,6 +171,13 @@ fn call(cx: &Context, operation: &Operation) -> Note {
         {
             return Note { is_pure: true, ..Note::default() };
         }
+        (
+            "_FortranACharacterCompareScalar1"
+            | "_FortranAIndex1"
+            | "_FortranAScan1"
+            | "_FortranAVerify1",
+            _,
+        ) => {}
         ("_FortranAAssign", &[to, from, ..]) if is_of_numbers(to) && is_of_numbers(from) => {
             note.writes = assigned(cx, given(to));
         }

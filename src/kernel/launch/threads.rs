@@ -146,7 +146,8 @@ fn describe(
 
     // The kernel that joins the results uses the start of the same memory for its own block.
     let task_start = i64::from(convention.block_bytes()) + (RESULT_CELLS * 4 * CELL) as i64;
-    let results_start = task_start + (size_of::<Task>() + 8 * table.len()) as i64;
+    let results_start =
+        task_start + (size_of::<Task>() + 8 * table.len()).next_multiple_of(CELL) as i64;
     let block = part.fill_block(
         f,
         &convention,

@@ -10,6 +10,7 @@ mod generated;
 mod libraries;
 mod loops;
 mod modules;
+mod optimiser;
 mod oracle;
 mod passes;
 mod refusals;
@@ -33,6 +34,7 @@ pub fn register(suite: &mut Suite) {
     reports::register(suite);
     generated::register(suite);
     loops::register(suite);
+    optimiser::register(suite);
     build::register(suite);
     checks::register(suite);
     failures::register(suite);

@@ -8,7 +8,7 @@ use cranelift_module::FuncId;
 
 use super::translate::Translator;
 use super::{Attempt, Obstacle};
-use crate::kernel::ir::{Class, Lane, NodeId, Operation, Operation::*, Term};
+use crate::kernel::ir::{Class, Graph, Lane, NodeId, Operation, Operation::*, Term};
 use crate::kernel::maths::Function;
 
 /// By their names for `double`.
@@ -50,6 +50,23 @@ pub fn counterpart(opcode: Opcode) -> Option<Operation> {
         Opcode::Bxor => Xor,
         _ => return None,
     })
+}
+
+/// By way of a reciprocal (Granlund and Montgomery, 1994), for up to 32 bits. A kernel's own division
+/// is in reals, and would signal INEXACT.
+fn quotient(graph: &mut Graph, dividend: NodeId, divisor: i64) -> NodeId {
+    let (lane, shift) =
+        (graph[dividend].lane, 31 + divisor.unsigned_abs().next_power_of_two().ilog2());
+    let reciprocal =
+        graph.constant(Lane::I64, (1 << shift) / u128::from(divisor.unsigned_abs()) + 1);
+    let (wide, zero) = (graph.convert(dividend, Lane::I64), graph.constant(lane, 0));
+    let size = graph.unary(Abs, wide);
+    let product = graph.binary(Multiply, size, reciprocal);
+    let size = graph.unary(Shift(-(shift as i8)), product);
+    let (size, is_negative) = (graph.convert(size, lane), graph.binary(Less, dividend, zero));
+    let opposite = graph.unary(Negate, size);
+    let [yes, no] = if divisor > 0 { [opposite, size] } else { [size, opposite] };
+    graph.select(is_negative, yes, no)
 }
 
 impl Translator<'_, '_> {
@@ -125,9 +142,9 @@ impl Translator<'_, '_> {
         let is_wide = lane.bytes >= 4;
         Ok(match (opcode, body.constant(b)) {
             (Opcode::Fdiv, _) => graph.binary(Divide, x, y),
-            (Opcode::Sdiv, _) if lane.bytes <= 4 => graph.binary(Divide, x, y),
-            (Opcode::Srem, _) if lane.bytes <= 4 => {
-                let quotient = graph.binary(Divide, x, y);
+            (Opcode::Sdiv, Some(divisor)) if lane.bytes <= 4 => quotient(graph, x, divisor),
+            (Opcode::Srem, Some(divisor)) if lane.bytes <= 4 => {
+                let quotient = quotient(graph, x, divisor);
                 let multiple = graph.binary(Multiply, quotient, y);
                 graph.binary(Subtract, x, multiple)
             }

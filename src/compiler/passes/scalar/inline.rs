@@ -74,7 +74,9 @@ impl Inliner {
             let is_cold = layout.inst_block(call).is_none_or(|it| layout.is_cold(it));
             let is_recursive = callee.body.func.name == body.func.name;
             let is_worth = match (callee.has_loops, is_in_loop) {
-                _ if is_recursive => depth == 1 && callee.size <= 2 * SMALL,
+                (has_loops, _) if is_recursive => {
+                    depth == 1 && !has_loops && callee.size <= 2 * SMALL
+                }
                 (true, false) => false,
                 (false, false) => callee.size <= SMALL,
                 (_, true) => true,
@@ -130,14 +132,18 @@ fn substitute(body: &mut Body, call: Inst, callee: &Callee, number: u32) -> Vec<
 fn associate(place: &mut Place, actuals: &[Place], caller: &Notes, number: u32) {
     let actual = match &mut place.base {
         Base::Local { call, .. } => return *call = number,
-        Base::Global(_) | Base::Scratch | Base::Anywhere => return,
+        Base::Global(_) | Base::Literal | Base::Scratch | Base::Anywhere => return,
         Base::Host(name) if !caller.variables.contains_key(name) && caller.is_internal => return,
         Base::Host(name) => caller.variables.get(name),
         Base::Dummy(position) => actuals.get(*position),
         // It may point to a dummy argument that is a TARGET only within the call.
         Base::Pointee => None,
     };
-    let actual = actual.cloned().unwrap_or_else(|| Base::Anywhere.into());
+    // Old programs do write to a constant that they were passed.
+    let actual = actual
+        .filter(|it| it.base != Base::Literal)
+        .cloned()
+        .unwrap_or_else(|| Base::Anywhere.into());
     let is_deep = place.path.contains(&Step::Allocation);
     *place = Place {
         base: if is_deep && !actual.is_owner { Base::Anywhere } else { actual.base },
