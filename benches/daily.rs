@@ -179,31 +179,30 @@ fn checks() -> Outcome {
     println!(
         "| Program | `-O` | With `-fcheck=all` | Of `gfortran -O2 -fcheck=all` |\n|---|---|---|---|"
     );
-    let mut ratios = Vec::new();
+    let mut ratios = [Vec::new(), Vec::new()];
     for source in &sources {
         run(Command::new("gfortran")
             .args(["-O2", "-fcheck=all", "-ffree-line-length-none"])
             .arg(source))?;
+        // gfortran 12 raises a false alarm in one.
+        let has_rival = run(&mut Command::new("./a.out")).is_ok();
         let [plain, checked, theirs] = Cost::race(
             3,
             [
                 &|| run(fortlift()?.arg("-O").arg(source)),
                 &|| run(fortlift()?.args(["-O", "-fcheck=all"]).arg(source)),
-                &|| run(&mut Command::new("./a.out")),
+                &|| if has_rival { run(&mut Command::new("./a.out")) } else { Ok(()) },
             ],
         )?
         .map(|it| it.processor);
         let name = source.file_stem().unwrap_or_default().display();
-        println!(
-            "| {name} | {:.0} ms | {:.2}× | {:.2}× |",
-            plain * 1e3,
-            checked / plain,
-            checked / theirs
-        );
-        ratios.push([checked / plain, checked / theirs]);
+        let share = if has_rival { format!("{:.2}×", checked / theirs) } else { "–".into() };
+        println!("| {name} | {:.0} ms | {:.2}× | {share} |", plain * 1e3, checked / plain);
+        ratios[0].push(checked / plain);
+        ratios[1].extend(has_rival.then(|| checked / theirs));
     }
-    let [own, theirs] = [0, 1]
-        .map(|at| (ratios.iter().map(|it| it[at].ln()).sum::<f64>() / ratios.len() as f64).exp());
+    let [own, theirs] =
+        ratios.map(|all| (all.iter().map(|it| it.ln()).sum::<f64>() / all.len() as f64).exp());
     println!("| geometric mean | | {own:.2}× | {theirs:.2}× |");
     Ok(())
 }

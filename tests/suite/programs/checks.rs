@@ -208,9 +208,11 @@ end
 subroutine wander(a, first, last, step, scale, shift, least)
   integer a(-3:12), first, last, step, scale, shift, least
   k = shift
+  m = 0
   do i = first, last, 2
-    a(k + i) = a(k + i) + 1
     k = k + scale
+    a(k + i + m) = a(k + i + m) + 1
+    m = m - least
   end do
 end";
 
@@ -225,7 +227,8 @@ fn random_loops_fail_at_their_first_fault() -> Outcome {
         let step = if is_linear { [-3, -1, 1, 2][random.usize(..4)] } else { 2 };
         let (mut expected, mut fault) = ([0; 16], None);
         for (turn, i) in (0..(last - first + step) / step).map(|turn| (turn, first + turn * step)) {
-            let subscript = shift + if is_linear { scale * i } else { scale * turn + i };
+            let subscript =
+                shift + if is_linear { scale * i } else { scale * (turn + 1) + i - least * turn };
             match expected.get_mut((subscript + 3) as usize) {
                 _ if fault.is_some() || is_linear && i < least => {}
                 Some(count) => *count += 1,

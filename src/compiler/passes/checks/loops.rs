@@ -31,6 +31,13 @@ pub fn hoist(fir: &mut Module, function: OperationId) {
     }
 }
 
+#[derive(Clone, Copy)]
+struct Iteration {
+    index: Word,
+    /// How many come before it.
+    turn: Word,
+}
+
 struct Loop {
     operation: Operation,
     inside: Vec<OperationId>,
@@ -135,7 +142,10 @@ impl Loop {
         let span = at.subtract(last, first);
         let steps = at.divide(span, step);
         let distance = at.multiply(steps, step);
-        let ends = [first, at.add(first, distance)];
+        let ends = [
+            Iteration { index: first, turn: 0.into() },
+            Iteration { index: at.add(first, distance), turn: steps },
+        ];
         let (mut may_fail, mut covered) = (Word::Known(0), HashSet::new());
         for id in self.inside.clone() {
             let check = Some(&at.fir[id]).filter(|it| it.opcode == Opcode::Check && !it.is_erased);
@@ -214,7 +224,7 @@ impl Loop {
         &mut self,
         at: &mut Cursor,
         holds: ValueId,
-        ends: [Word; 2],
+        ends: [Iteration; 2],
         depth: u32,
     ) -> Option<Word> {
         if let Some(same) = self.unchanging(at, holds, depth) {
@@ -243,19 +253,26 @@ impl Loop {
         })
     }
 
-    /// The value at an index, if it is linear in that. If the ends are in bounds in 64 bits, a narrower
+    /// The value in an iteration, if it is linear in the index. If the ends are in bounds in 64 bits, a narrower
     /// sum has the same value whether or not it wraps on the way.
-    fn linear(&mut self, at: &mut Cursor, value: ValueId, index: Word, depth: u32) -> Option<Word> {
+    fn linear(
+        &mut self,
+        at: &mut Cursor,
+        value: ValueId,
+        index: Iteration,
+        depth: u32,
+    ) -> Option<Word> {
         matches!(at.fir.kind_of(value), Type::Integer { bits: 32 | 64, unsigned: false })
             .then_some(())?;
         if self.indices.contains(&value) {
-            return Some(index);
+            return Some(index.index);
         } else if let Some(same) = self.unchanging(at, value, depth) {
             return Some(at.word(same));
         }
         let (source, depth) = (at.fir.definition(value)?, depth.checked_sub(1)?);
         match (source.opcode, &source.operands.clone()[..]) {
-            (Opcode::Load, &[from]) if Some(from) == self.variable => Some(index),
+            (Opcode::Load, &[from]) if Some(from) == self.variable => Some(index.index),
+            (Opcode::Load, &[from]) => self.counter(at, (source.id, from), index.turn, depth),
             (Opcode::Convert | Opcode::Identity, &[from]) => self.linear(at, from, index, depth),
             (Opcode::Integer(operator), &[a, b]) => {
                 let is_scaled =
@@ -272,6 +289,50 @@ impl Loop {
         }
     }
 
+    /// What a load gives of a variable that each iteration adds the same to, as in `ix = ix + incx`.
+    fn counter(
+        &mut self,
+        at: &mut Cursor,
+        (load, variable): (OperationId, ValueId),
+        turn: Word,
+        depth: u32,
+    ) -> Option<Word> {
+        let (fir, body) = (&*at.fir, *self.operation.regions.first()?.first()?);
+        let is_simple = !self.own.contains(&variable)
+            && is_readable(fir, variable)
+            && self.writes(fir, variable) == 1;
+        let store = fir
+            .operations(body)
+            .find(|it| it.opcode == Opcode::Store && it.operands.get(1) == Some(&variable));
+        let (store, sum) = store
+            .filter(|_| is_simple)
+            .and_then(|it| Some((it.id, fir.definition(it.operands[0])?)))?;
+        let reads = |it: ValueId| {
+            made_by(fir, it, Opcode::Load).is_some_and(|it| it.operands[..] == [variable])
+        };
+        let (sign, step) = match (sum.opcode, sum.exactly().ok()?) {
+            (Opcode::Integer(Integer::Add), [old, step] | [step, old])
+                if reads(old) && self.own.contains(&old) =>
+            {
+                (1, step)
+            }
+            (Opcode::Integer(Integer::Subtract), [old, step])
+                if reads(old) && self.own.contains(&old) =>
+            {
+                (-1, step)
+            }
+            _ => return None,
+        };
+        let is_later = self.inside.iter().find(|id| [load, store].contains(id)) == Some(&store);
+        let (ty, step) =
+            (fir.types.pointee(fir.type_of(variable)), self.unchanging(at, step, depth)?);
+        let (start, turns) =
+            (at.value(Opcode::Load, &[variable], ty), at.add(turn, i64::from(is_later)));
+        let (start, step, turns) = (at.word(start), at.word(step), at.multiply(turns, sign));
+        let distance = at.multiply(turns, step);
+        Some(at.add(start, distance))
+    }
+
     /// The value ahead of the loop, if it is the same in every iteration and is safe to compute there.
     fn unchanging(&mut self, at: &mut Cursor, value: ValueId, depth: u32) -> Option<ValueId> {
         if !self.own.contains(&value) {
@@ -282,7 +343,7 @@ impl Loop {
         self.varying.insert(value).then_some(())?;
         let (source, depth) = (at.fir.definition(value)?.clone(), depth.checked_sub(1)?);
         let is_safe = match (source.opcode, &source.operands[..]) {
-            (Opcode::Load, &[from]) => is_readable(at.fir, from) && !self.may_write(at.fir, from),
+            (Opcode::Load, &[from]) => is_readable(at.fir, from) && self.writes(at.fir, from) == 0,
             (
                 Opcode::BoxDims | Opcode::BoxAddr | Opcode::Inquire(_) | Opcode::CoordinateOf,
                 [of, ..],
@@ -310,7 +371,8 @@ impl Loop {
         self.ahead.get(&value).copied()
     }
 
-    fn may_write(&self, fir: &Module, address: ValueId) -> bool {
+    /// How many of its stores may be to an address.
+    fn writes(&self, fir: &Module, address: ValueId) -> usize {
         let (ty, own) = (fir.types.pointee(fir.type_of(address)), root(fir, address));
         let is_target = |it: ValueId| {
             made_by(fir, it, Opcode::Declare).is_none_or(|declare| {
@@ -319,11 +381,14 @@ impl Loop {
                         .is_some()
             })
         };
-        self.stored.iter().any(|to| {
-            let (stored, other) = (fir.types.pointee(fir.type_of(*to)), root(fir, *to));
-            let may_hold = stored == ty || matches!(fir.types[stored], Type::Record(_));
-            may_hold && (other == own || is_target(own) && is_target(other))
-        })
+        self.stored
+            .iter()
+            .filter(|to| {
+                let (stored, other) = (fir.types.pointee(fir.type_of(**to)), root(fir, **to));
+                let may_hold = stored == ty || matches!(fir.types[stored], Type::Record(_));
+                may_hold && (other == own || is_target(own) && is_target(other))
+            })
+            .count()
     }
 }
 
