@@ -59,6 +59,8 @@ struct Node {
     traits: Traits,
     /// With a shared node counted at each use.
     tree_size: u32,
+    /// Whether its subscripts start at 1, whatever view it is made of.
+    is_rebased: bool,
 }
 
 /// Without recursion, so that any depth will do.
@@ -146,7 +148,7 @@ impl Expression {
         require_rank(shape.len())?;
         let tree_size = operands.iter().fold(1_u32, |size, it| size.saturating_add(it.0.tree_size));
         let traits = Traits::of(&term, ty, &operands);
-        Ok(Self(Arc::new(Node { ty, term, operands, shape, traits, tree_size })))
+        Ok(Self(Arc::new(Node { ty, term, operands, shape, traits, tree_size, is_rebased: false })))
     }
 
     /// One whose operands conform.
@@ -163,11 +165,33 @@ impl Expression {
         Self::or_fault(Self::new(ty, term, shape, Operands::new()))
     }
 
+    /// The result of an operation that changes no element. As any result, it has lower bounds of 1.
+    pub(super) fn rebased(&self) -> Self {
+        if (0..self.rank()).all(|axis| self.lower_bound(axis) == 1.into()) {
+            return self.clone();
+        }
+        let (term, operands, shape) =
+            (self.term().clone(), self.0.operands.clone(), self.shape().clone());
+        Self(Arc::new(Node { term, operands, shape, is_rebased: true, ..*self.0 }))
+    }
+
+    pub(super) fn is_rebased(&self) -> bool {
+        self.0.is_rebased
+    }
+
     pub(super) fn or_fault(outcome: Result<Self>) -> Self {
         outcome.unwrap_or_else(|error| {
             let (ty, term) = (ElementType::INTEGER4, Term::Fault(error.kind(), error.to_string()));
             let (operands, shape, traits) = Default::default();
-            Self(Arc::new(Node { ty, term, operands, shape, traits, tree_size: 1 }))
+            Self(Arc::new(Node {
+                ty,
+                term,
+                operands,
+                shape,
+                traits,
+                tree_size: 1,
+                is_rebased: false,
+            }))
         })
     }
 

@@ -224,7 +224,11 @@ impl<'l> Lowering<'l> {
                 at[0] = linear;
             }
             (Move::Shift { axis }, Some(amount)) => {
-                at[axis] = self.shifted(f, node, axis, &at[axis], amount)
+                at[axis] = self.shifted(f, node, axis, &at[axis], amount);
+                // A line that is out of bounds has any amount, and a spread may drop its coordinate.
+                let lines = at.iter().filter_map(|it| it.valid).filter(|_| operands[0].rank() > 0);
+                let valid = lines.reduce(|a, b| self.job.graph.within(Some(a), b));
+                at[axis].valid = valid.or(at[axis].valid);
             }
             (Move::Subscript { axis, .. }, None) => at = at[axis..axis + operands[0].rank()].into(),
             (Move::Subscript { axis, .. }, Some(subscripts)) => {

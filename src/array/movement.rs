@@ -176,18 +176,18 @@ impl Expression {
     }
 
     /// A view's dimension keeps its bounds until it is subscripted.
-    fn lower_bound(&self, mut axis: usize) -> Index {
+    pub(super) fn lower_bound(&self, mut axis: usize) -> Index {
         let mut array = self;
         while let (Term::Move(Move::Subscript { axis: own, .. }), [subscripts, inner]) =
             (array.term(), array.operands())
         {
-            if (*own..own + subscripts.rank()).contains(&axis) {
+            if array.is_rebased() || (*own..own + subscripts.rank()).contains(&axis) {
                 return 1.into();
             }
             (array, axis) = (inner, if axis < *own { axis } else { axis + 1 - subscripts.rank() });
         }
         match array.term() {
-            Term::View(view) => view.dimensions[axis].lower_bound,
+            Term::View(view) if !array.is_rebased() => view.dimensions[axis].lower_bound,
             _ => 1.into(),
         }
     }

@@ -173,7 +173,12 @@ fn as_where(destination: &View, value: &Expression) -> Option<(Expression, Expre
         arms.push((arm.convert(destination.ty()), mask));
         rest = next;
     }
-    arms.into_iter()
-        .rev()
-        .reduce(|(later, anywhere), (value, mask)| (value.merge(later, &mask), mask | anywhere))
+    arms.into_iter().rev().reduce(|(later, elsewhere), (value, mask)| {
+        // A later mask is wanted only where this one is false.
+        let anywhere = match elsewhere.traits().is_delicate {
+            true => Expression::from(true).merge(elsewhere, &mask),
+            false => &mask | elsewhere,
+        };
+        (value.merge(later, mask), anywhere)
+    })
 }

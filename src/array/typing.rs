@@ -87,6 +87,7 @@ impl Expression {
             | (Unsigned, Integer) => self.converted(ty),
             _ => self.assigned_to(ty),
         })
+        .rebased()
     }
 
     /// The conversions that need not be asked for.

@@ -38,7 +38,7 @@ impl Expression {
     pub fn conjugate(&self) -> Self {
         match self.ty().real_part() {
             Some(part) => self.convert(part).cmplx(-self.aimag()),
-            None => Self::or_fault(unify("CONJG", NUMBERS, &[self]).map(|_| self.clone())),
+            None => Self::or_fault(unify("CONJG", NUMBERS, &[self]).map(|_| self.rebased())),
         }
     }
 }

@@ -61,7 +61,7 @@ impl Expression {
         match n {
             // The mask is there for its shape.
             0 => self.like(1).merge(self.like(1), self.equal(self)),
-            1 => self.clone(),
+            1 => self.rebased(),
             ..0 if self.ty().category() == Integer => (self.like(1) / self).multiplied(-n),
             ..0 => self.like(1) / self.multiplied(-n),
             _ if n % 2 == 0 => (self * self).multiplied(n / 2),

@@ -20,25 +20,30 @@ pub enum Place {
 }
 
 /// Bytes that have a page with no access on each side.
-pub struct Fenced(*mut u8);
+pub struct Fenced(*mut u8, usize);
 
 impl Fenced {
     pub fn new() -> Self {
+        Self::holding(ROOM)
+    }
+
+    pub fn holding(bytes: usize) -> Self {
+        let room = bytes.max(1).next_multiple_of(GUARD);
         // SAFETY: a new mapping, of which the middle is then opened.
         unsafe {
             let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
             let all =
-                libc::mmap(std::ptr::null_mut(), ROOM + 2 * GUARD, libc::PROT_NONE, flags, -1, 0);
+                libc::mmap(std::ptr::null_mut(), room + 2 * GUARD, libc::PROT_NONE, flags, -1, 0);
             assert_ne!(all, libc::MAP_FAILED);
-            assert_eq!(libc::mprotect(all.add(GUARD), ROOM, libc::PROT_READ | libc::PROT_WRITE), 0);
-            Self(all.add(GUARD).cast())
+            assert_eq!(libc::mprotect(all.add(GUARD), room, libc::PROT_READ | libc::PROT_WRITE), 0);
+            Self(all.add(GUARD).cast(), room)
         }
     }
 
     pub fn put(&mut self, bytes: &[u8], place: Place) -> &mut [u8] {
-        let start = if let Place::After(start) = place { start } else { ROOM - bytes.len() };
+        let start = if let Place::After(start) = place { start } else { self.1 - bytes.len() };
         // SAFETY: that is the open part of the mapping.
-        let room = unsafe { std::slice::from_raw_parts_mut(self.0, ROOM) };
+        let room = unsafe { std::slice::from_raw_parts_mut(self.0, self.1) };
         let part = &mut room[start..][..bytes.len()];
         part.copy_from_slice(bytes);
         part
@@ -48,7 +53,7 @@ impl Fenced {
 impl Drop for Fenced {
     fn drop(&mut self) {
         // SAFETY: the whole of what `new` mapped.
-        unsafe { libc::munmap(self.0.sub(GUARD).cast(), ROOM + 2 * GUARD) };
+        unsafe { libc::munmap(self.0.sub(GUARD).cast(), self.1 + 2 * GUARD) };
     }
 }
 

@@ -2,7 +2,7 @@ mod case;
 mod corners;
 mod expressions;
 mod machines;
-mod memory;
+pub mod memory;
 mod promises;
 mod properties;
 mod random;

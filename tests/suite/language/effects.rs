@@ -12,7 +12,8 @@ use crate::support::{GCC, Outcome, Suite, jit::library};
 pub fn register(suite: &mut Suite) {
     tests!(suite, []: the_right_side_is_read_first, subscripts_on_the_left, subscripts_out_of_bounds,
         faults_come_before_any_store, a_function_sees_only_wanted_elements, a_panic_unwinds_through_a_kernel,
-        misuse_is_named_and_emits_nothing, a_long_chain_of_whole_arrays);
+        misuse_is_named_and_emits_nothing, a_long_chain_of_whole_arrays,
+        a_result_counts_from_one, a_line_that_is_left_out_is_not_shifted);
     tests!(suite, [GCC]: unsigned_division_is_that_of_c);
 }
 
@@ -148,6 +149,36 @@ fn subscripts_out_of_bounds() -> Outcome {
     for (checks, body) in [(false, scatter), (false, masked), (true, masked)] {
         assert!(matches!(run(checks, &a, &i, body)?, (after, None) if after == expected));
     }
+    Ok(())
+}
+
+/// Even where an operation has nothing to do.
+fn a_result_counts_from_one() -> Outcome {
+    let bodies: [Body; 3] = [
+        |f, to, a, i| f.assign_elements(to, &a.convert(ElementType::REAL8).subscript(1, i)),
+        |f, to, a, i| f.assign_elements(to, &a.pow(1).subscript(1, i)),
+        |f, to, a, i| f.assign_elements(to, &a.conjugate().subscript(1, i)),
+    ];
+    for body in bodies {
+        assert_eq!(run(false, &ramp(3), &[3, 1, 2], body)?.0, [2.0, 0.0, 1.0]);
+    }
+    Ok(())
+}
+
+/// The shift of a line that is out of bounds is any number, which must not choose an address.
+fn a_line_that_is_left_out_is_not_shifted() -> Outcome {
+    let body: Body = |f, to, a, i| {
+        let places = Expression::indices(a.size(1));
+        // This leaves large numbers in the memory that stands in for elements that are left out.
+        f.scatter_elements(&a.subscript(1, -&places), &1e300.into())?;
+        let lines = a.spread(2, a.size(1)).cshift(&places, 1).subscript(2, &i);
+        f.assign_elements(
+            to,
+            &lines.reduce_along(Fold::Maxval, 2, Some(&i.greater(0).broadcast(1))),
+        )
+    };
+    let (after, _) = run(false, &ramp(20), &[-7, 3, 0], body)?;
+    assert_eq!(after, Vec::from_iter((0..20).map(|k| f64::from((k + 3) % 20))));
     Ok(())
 }
 

@@ -2,7 +2,8 @@
 
 use fortlift::{ElementType as E, Expression};
 
-use super::harness::{Group, check};
+use super::elsewhere::MACHINES;
+use super::harness::{Group, check, check_on};
 use super::operands::Numbers::*;
 use crate::support::{FLANG, RUNTIME, Suite};
 
@@ -14,7 +15,23 @@ pub fn register(suite: &mut Suite) {
     for (name, group) in GROUPS {
         suite.add(module_path!(), name, &[FLANG, RUNTIME], || check(group));
     }
+    for (name, machine) in MACHINES {
+        let test =
+            move || [&GROUPS[0].1, &CALLS].into_iter().try_for_each(|it| check_on(machine, it));
+        suite.add(module_path!(), name, &[FLANG, RUNTIME, machine.gcc, machine.qemu], test);
+    }
 }
+
+/// Each machine passes complex numbers in its own way, and its C library has last digits of its own.
+const CALLS: Group = Group {
+    types: &[E::COMPLEX4, E::COMPLEX8],
+    numbers: &[Random],
+    tolerance: 8.0,
+    cases: cases! { |o|
+        "sqrt(x)" => o.x.sqrt(),
+        "scale(abs(x), q)" => o.x.abs().scale(&o.q),
+    },
+};
 
 const GROUPS: &[(&str, Group)] = &[
     (

@@ -10,9 +10,10 @@ use fortlift::cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value, types};
 use fortlift::host::{Callable, Jit};
 use fortlift::{Category, Dimension, ElementType, Emitter, Expression, View};
 
+use super::elsewhere::Elsewhere;
 use super::operands::{Numbers, OPERANDS, Operands, extent};
 use crate::kernels::widths;
-use crate::support::{FLANG, Outcome, output};
+use crate::support::{FLANG, Machine, Outcome, output};
 
 /// In Fortran, where `wp` is the type's kind, and as an expression.
 pub type Case = (&'static str, fn(&Operands) -> Expression);
@@ -40,12 +41,14 @@ struct Array {
     bytes: Vec<u8>,
 }
 
-fn size_of(ty: ElementType) -> usize {
+pub fn size_of(ty: ElementType) -> usize {
     usize::from(ty.kind()) * if ty.category() == Category::Complex { 2 } else { 1 }
 }
 
 /// An array's bytes in some layout.
 struct Laid {
+    ty: ElementType,
+    shape: Vec<i64>,
     memory: Vec<u8>,
     strides: Vec<i64>,
     /// Where each element is, in array element order.
@@ -70,6 +73,8 @@ impl Array {
                     .collect()
             });
         let mut laid = Laid {
+            ty: self.ty,
+            shape: self.shape.clone(),
             memory: vec![0x5a; span as usize],
             strides,
             places: places.into_iter().map(|it| it as usize).collect(),
@@ -81,15 +86,16 @@ impl Array {
     }
 }
 
-/// A row of the table that a function takes: an address, four extents, and four strides.
-type Row = [i64; 9];
-
-fn row(array: &Array, laid: &mut Laid) -> Row {
-    let mut row =
-        [laid.memory.as_mut_ptr() as i64 + laid.places.first().map_or(0, |it| *it as i64); 9];
-    row[1..][..array.shape.len()].copy_from_slice(&array.shape);
-    row[5..][..array.shape.len()].copy_from_slice(&laid.strides);
-    row
+/// The table that a function takes, for arrays at these distances from it. A row has the distance of
+/// the first element, four extents, and four strides.
+fn table(laid: &[Laid], distances: &[i64]) -> Vec<i64> {
+    let rows = laid.iter().zip(distances).flat_map(|(laid, distance)| {
+        let mut row = [distance + laid.places.first().map_or(0, |it| *it as i64); 9];
+        row[1..][..laid.shape.len()].copy_from_slice(&laid.shape);
+        row[5..][..laid.shape.len()].copy_from_slice(&laid.strides);
+        row
+    });
+    rows.collect()
 }
 
 /// With `known`, it has that shape, in columns.
@@ -109,6 +115,7 @@ fn view(
         stride: word(5 + axis).into(),
     };
     let (dimensions, base) = (Vec::from_iter((0..like.shape.len()).map(dimension)), word(0));
+    let base = f.ins().iadd(table, base);
     if known {
         f.embox(base, like.ty, like.shape.iter().copied())
     } else {
@@ -116,37 +123,30 @@ fn view(
     }
 }
 
-fn compile(
-    jit: &mut Jit,
-    case: &Case,
-    ty: ElementType,
+fn emit(
+    f: &mut Emitter,
+    table: Value,
+    (case, ty): (&Case, ElementType),
     (operands, result): (&[Array], &Array),
     known: bool,
-) -> Outcome<Callable<fn(*const Row)>> {
-    let name = format!("f{}", jit.module().declarations().get_functions().count());
-    let id = jit.define(&name, &Prototype::new([CType::Pointer]), |f, given| {
-        let table = given[0].scalar()?;
-        let views =
-            operands.iter().enumerate().map(|(number, it)| view(f, table, number, it, known));
-        let views = views.collect::<fortlift::Result<Vec<_>>>()?;
-        let extents = [0, 1].map(|axis| Expression::from(views[0].dimensions()[axis].extent));
-        let value =
-            case.1(&Operands::new(ty, extents, views.iter().map(Expression::from).collect()));
-        let destination = view(f, table, operands.len(), result, known)?;
-        if !known {
-            return f.assign_elements(&destination, &value).map(|()| None);
-        }
-        let computed = f.compute_elements(&value)?;
-        assert!(
-            computed.ty() == result.ty || result.ty.category() == Category::Logical,
-            "{}: {}",
-            case.0,
-            computed.ty()
-        );
-        f.assign_elements(&destination, &(&computed).into())?;
-        f.free(computed).map(|()| None)
-    });
-    Ok(jit.function(id.map_err(|error| format!("{} of {ty}: {error}", case.0))?)?)
+) -> fortlift::Result<()> {
+    let views = operands.iter().enumerate().map(|(number, it)| view(f, table, number, it, known));
+    let views = views.collect::<fortlift::Result<Vec<_>>>()?;
+    let extents = [0, 1].map(|axis| Expression::from(views[0].dimensions()[axis].extent));
+    let value = case.1(&Operands::new(ty, extents, views.iter().map(Expression::from).collect()));
+    let destination = view(f, table, operands.len(), result, known)?;
+    if !known {
+        return f.assign_elements(&destination, &value);
+    }
+    let computed = f.compute_elements(&value)?;
+    assert!(
+        computed.ty() == result.ty || result.ty.category() == Category::Logical,
+        "{}: {}",
+        case.0,
+        computed.ty()
+    );
+    f.assign_elements(&destination, &(&computed).into())?;
+    f.free(computed)
 }
 
 /// Each round's results, one for each case.
@@ -241,7 +241,7 @@ fn categories(group: &Group, ty: ElementType, operands: &[Array]) -> Outcome<Vec
     Ok(categories)
 }
 
-fn reals(ty: ElementType, bytes: &[u8]) -> Vec<f64> {
+pub fn reals(ty: ElementType, bytes: &[u8]) -> Vec<f64> {
     let part = |it: &[u8]| {
         it.try_into()
             .map_or_else(|_| f32::from_le_bytes(it.try_into().unwrap()).into(), f64::from_le_bytes)
@@ -266,20 +266,58 @@ fn agree(ty: ElementType, tolerance: f64, ours: &[u8], flangs: &[u8]) -> bool {
     })
 }
 
+/// Each round's operands.
+fn rounds(group: &Group, ty: ElementType) -> Vec<Vec<Array>> {
+    let (rng, mut rounds) = (&mut Rng::with_seed(ty.kind().into()), Vec::new());
+    for (numbers, shape) in group.numbers.iter().flat_map(|it| SHAPES.map(|shape| (*it, shape))) {
+        rounds.push(Vec::from_iter(OPERANDS.iter().map(|(_, extents, content)| {
+            let extents = Vec::from_iter(extents.iter().map(|name| extent(name, shape)));
+            let bytes = (0..extents.iter().product())
+                .flat_map(|_: i64| content.element(rng, ty, numbers, shape))
+                .collect();
+            Array { ty: content.ty(ty), shape: extents, bytes }
+        })));
+    }
+    rounds
+}
+
+/// The same on another machine, with one layout for each round.
+pub fn check_on(machine: Machine, group: &Group) -> Outcome {
+    let (mut there, mut faults) = (Elsewhere::new(Some(machine))?, Vec::new());
+    let all = group.types.iter().map(|ty| {
+        let rounds = rounds(group, *ty);
+        by_flang(group, *ty, &rounds).map(|expected| (*ty, rounds, expected))
+    });
+    let (all, mut calls) = (all.collect::<Outcome<Vec<_>>>()?, Vec::new());
+    for (ty, rounds, expected) in &all {
+        for (number, case) in group.cases.iter().enumerate() {
+            there.define(|f, table| {
+                emit(f, table, (case, *ty), (&rounds[0], &expected[0][number]), false)
+            })?;
+            for ((operands, results), layout) in rounds.iter().zip(expected).zip((0..3).cycle()) {
+                let mut laid = lay(operands, &results[number], layout);
+                let arrays = Vec::from_iter(laid.iter().map(|it| (it.ty, &it.memory[..])));
+                there.call(&arrays, operands.len(), |distances| table(&laid, distances));
+                calls.push((
+                    format!("{} of {ty}", case.0),
+                    operands,
+                    &results[number],
+                    laid.pop().unwrap(),
+                ));
+            }
+        }
+    }
+    for ((name, operands, expected, laid), memory) in calls.into_iter().zip(there.run()?) {
+        let outcome = compare(operands, expected, Laid { memory, ..laid }, group.tolerance);
+        faults.extend(outcome.err().map(|fault| format!("{name}: {fault}")));
+    }
+    if faults.is_empty() { Ok(()) } else { Err(faults.join("\n").into()) }
+}
+
 pub fn check(group: &Group) -> Outcome {
     let mut faults = Vec::new();
     for ty in group.types {
-        let (rng, mut rounds) = (&mut Rng::with_seed(ty.kind().into()), Vec::new());
-        for (numbers, shape) in group.numbers.iter().flat_map(|it| SHAPES.map(|shape| (*it, shape)))
-        {
-            rounds.push(Vec::from_iter(OPERANDS.iter().map(|(_, extents, content)| {
-                let extents = Vec::from_iter(extents.iter().map(|name| extent(name, shape)));
-                let bytes = (0..extents.iter().product())
-                    .flat_map(|_: i64| content.element(rng, *ty, numbers, shape))
-                    .collect();
-                Array { ty: content.ty(*ty), shape: extents, bytes }
-            })));
-        }
+        let rounds = rounds(group, *ty);
         let expected = by_flang(group, *ty, &rounds)?;
         // Scalar code is tried where the shapes are constants, and in the loops' last elements.
         let settings = widths()
@@ -291,8 +329,16 @@ pub fn check(group: &Group) -> Outcome {
             let mut jit = Jit::new()?
                 .configure(|codegen| codegen.with_vector_bits(bits).with_checks(bits == 256));
             for (number, case) in group.cases.iter().enumerate() {
+                let id = jit.define(
+                    &format!("f{number}"),
+                    &Prototype::new([CType::Pointer]),
+                    |f, given| {
+                        let arrays = (&rounds[0][..], &expected[0][number]);
+                        emit(f, given[0].scalar()?, (case, *ty), arrays, known).map(|()| None)
+                    },
+                );
                 let function =
-                    compile(&mut jit, case, *ty, (&rounds[0], &expected[0][number]), known)?;
+                    jit.function(id.map_err(|error| format!("{} of {ty}: {error}", case.0))?)?;
                 let all = rounds
                     .iter()
                     .zip(&expected)
@@ -318,21 +364,37 @@ pub fn check(group: &Group) -> Outcome {
     if faults.is_empty() { Ok(()) } else { Err(faults.join("\n").into()) }
 }
 
+/// The operands, and then room for the result.
+fn lay(operands: &[Array], result: &Array, layout: usize) -> Vec<Laid> {
+    let blank = Array { ty: result.ty, shape: result.shape.clone(), bytes: Vec::new() };
+    operands.iter().chain([&blank]).map(|it| it.laid(layout)).collect()
+}
+
 fn run(
-    function: &Callable<fn(*const Row)>,
+    function: &Callable<fn(*const i64)>,
     operands: &[Array],
     expected: &Array,
     layout: usize,
     tolerance: f64,
 ) -> Result<(), String> {
-    let blank = Array { ty: expected.ty, shape: expected.shape.clone(), bytes: Vec::new() };
-    let mut laid = Vec::from_iter(operands.iter().chain([&blank]).map(|it| it.laid(layout)));
-    let table = Vec::from_iter(
-        operands.iter().chain([&blank]).zip(&mut laid).map(|(array, laid)| row(array, laid)),
+    let mut laid = lay(operands, expected, layout);
+    let mut words = vec![0; 9 * laid.len()];
+    let distances = Vec::from_iter(
+        laid.iter_mut().map(|it| it.memory.as_mut_ptr() as i64 - words.as_ptr() as i64),
     );
+    words.copy_from_slice(&table(&laid, &distances));
     // SAFETY: the table describes that memory.
-    unsafe { function.try_call(table.as_ptr()) }.map_err(|failure| failure.to_string())?;
-    let (ty, Laid { memory, places, .. }) = (expected.ty, &mut laid[operands.len()]);
+    unsafe { function.try_call(words.as_ptr()) }.map_err(|failure| failure.to_string())?;
+    compare(operands, expected, laid.pop().unwrap(), tolerance)
+}
+
+fn compare(
+    operands: &[Array],
+    expected: &Array,
+    result: Laid,
+    tolerance: f64,
+) -> Result<(), String> {
+    let Laid { ty, mut memory, places, .. } = result;
     for (number, (place, flangs)) in
         places.iter().zip(expected.bytes.chunks(size_of(ty))).enumerate()
     {

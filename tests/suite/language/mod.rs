@@ -4,8 +4,11 @@
 mod harness;
 
 mod accuracy;
+mod compositions;
 mod effects;
 mod elementals;
+mod elsewhere;
+mod misuse;
 mod operands;
 mod products;
 mod transformations;
@@ -14,8 +17,10 @@ use crate::support::Suite;
 
 pub fn register(suite: &mut Suite) {
     accuracy::register(suite);
+    compositions::register(suite);
     effects::register(suite);
     elementals::register(suite);
+    misuse::register(suite);
     products::register(suite);
     transformations::register(suite);
 }
