@@ -17,12 +17,14 @@ use crate::clif::symbols::{call_function, call_libc, require_machine, signature,
 use crate::clif::{Address, Emitter, Flag, Index, memory, symbols, validate::require_open_block};
 use crate::error::{Result, ensure};
 
-const MAX_VALUES: usize = 4;
+pub(crate) const MAX_VALUES: usize = 4;
 const MAX_MESSAGE: usize = 400;
 /// Room for a message whose every `%` is doubled, and 20 characters for each value.
-const BUFFER: u32 = (2 * MAX_MESSAGE + 20 * MAX_VALUES + 1) as u32;
+pub(crate) const BUFFER: u32 = (2 * MAX_MESSAGE + 20 * MAX_VALUES + 1) as u32;
 /// Stands for a value in the stored message.
-const MARK: char = '\x01';
+pub(crate) const MARK: char = '\x01';
+/// The helper for code that has no runtime. A `Jit` has it ready, and so need not compile it.
+pub(crate) const REPORTER: &str = "fortlift.report";
 /// Follows a report, none of which returns.
 const UNREACHED: TrapCode = TrapCode::unwrap_user(70);
 
@@ -97,7 +99,7 @@ pub(crate) fn report(f: &mut Emitter, failed: Flag, message: &str, values: &[Ind
 /// `(message, file, line, values...)`.
 fn reporter(f: &mut Emitter) -> Result<FuncId> {
     let with_runtime = f.codegen.runtime().is_some();
-    let name = if with_runtime { "fortlift.report.runtime" } else { "fortlift.report" };
+    let name = if with_runtime { "fortlift.report.runtime" } else { REPORTER };
     helper(f, name, &signature(f, &[f.pointer; 3 + MAX_VALUES], &[]), |f, parameters| {
         let (message, file, line) = (parameters[0], parameters[1], parameters[2]);
         let message = expand(f, message, &parameters[3..])?;

@@ -27,11 +27,14 @@ cfg_select! {
 use std::sync::{Arc, atomic::Ordering};
 use std::{collections::HashMap, fmt, ptr};
 
+use cranelift_codegen::ir::{AbiParam, Signature};
 use cranelift_codegen::isa::OwnedTargetIsa;
+use cranelift_module::Linkage;
 use cranelift_module::{DataId, FuncId, FuncOrDataId, Module};
 
 use super::{Library, define, definitions::Checked};
 use crate::abi::{CType, CallPlan, Prototype};
+use crate::call::failure;
 use crate::error::{Result, ensure, error};
 use crate::{CValue, Codegen, Emitter};
 pub use callable::{CCompatible, Callable, FunctionType};
@@ -83,7 +86,13 @@ impl Jit {
             ArgumentValue,
             "a JIT needs is_pic and use_colocated_libcalls off"
         );
-        let (mut codegen, module) = (Codegen::new(&*isa)?, Checked::new(Lazy::new(isa)));
+        let (mut codegen, mut module) = (Codegen::new(&*isa)?, Checked::new(Lazy::new(isa)));
+        let words = vec![AbiParam::new(module.isa().pointer_type()); 3 + failure::MAX_VALUES];
+        module.declare_function(
+            failure::REPORTER,
+            Linkage::Import,
+            &Signature { params: words, ..module.make_signature() },
+        )?;
         codegen.positions = Some(module.positions.clone());
         Ok(Self { module, codegen, prototypes: HashMap::new() })
     }
