@@ -396,7 +396,17 @@ impl Work<'_> {
             if (2..=8).contains(&moving) && !backward && first == 0 {
                 patterns.push((pattern(first, false, [SameOrAdjacent, Adjacent]), 2));
             }
-            patterns.push((pattern(first, backward, [Strided, Adjacent]), 1 + self.carried.min(1)));
+            // Of a few matrices, it is likely that one alone is transposed.
+            let strided = pattern(first, backward, [Strided, Adjacent]);
+            let open =
+                Vec::from_iter((0..strided.len()).filter(|it| strided[*it] != patterns[0].0[*it]));
+            for operand in open.iter().filter(|_| kernel.inner > 1 && (2..=3).contains(&open.len()))
+            {
+                let mut accesses = patterns[0].0.clone();
+                accesses[*operand] = Strided;
+                patterns.push((accesses, 1));
+            }
+            patterns.push((strided, 1 + self.carried.min(1)));
         }
         // A sum always needs a version, since only they keep its error down.
         if is_full && vectors.is_wide() || self.carried > 0 {

@@ -338,8 +338,15 @@ impl<'s> Site<'s> {
 
     fn lane_addresses(&self, code: &mut Code, operand: usize) -> Words {
         let mut addresses: Words = smallvec![self.addresses[operand]];
+        let stride = if self.count() > 1 { self.strides[operand] } else { Word::ZERO };
+        let double = if self.count() > 2 { code.sum(stride, stride) } else { stride };
+        // An odd lane's address is used once, so its addition can be a part of the access.
         for lane in 1..self.count() {
-            let next = code.sum(addresses[lane - 1], self.strides[operand]);
+            let next = if lane % 2 == 1 {
+                code.sum(addresses[lane - 1], stride)
+            } else {
+                code.sum(addresses[lane - 2], double)
+            };
             addresses.push(next);
         }
         addresses

@@ -13,7 +13,7 @@ use super::edges::{Expected, Move, expect, moves, perform};
 use super::function::{Callee, Function, Origin, Step};
 use super::instruction::{Base, Condition, Instruction, Register, Source, Virtual};
 use super::liveness::{Needs, needs};
-use super::opcodes::{AND, MOV_TO, Role, SUB};
+use super::opcodes::{ADD, AND, LEA, MOV_TO, Role, SUB};
 use super::places::{KEPT, Location, NEVER, Place, Places};
 use super::{Assembled, Heap};
 
@@ -157,6 +157,18 @@ impl Allocator<'_> {
                 it.commute();
             }
         }
+        // A sum that must keep both its terms would need a copy first.
+        if let (true, Some(a), Source::Register(b)) = (*it.opcode == ADD[0], it.tied, it.b)
+            && !dies(a)
+            && [a, b].iter().all(|term| places.of[*term].register.is_some())
+        {
+            it = Instruction {
+                opcode: &LEA,
+                tied: None,
+                b: Source::Memory(Base::Sum(a, b), 0),
+                ..it
+            };
+        }
         let mut locked = it
             .sources()
             .filter_map(|value| places.of[value].register)
@@ -175,6 +187,9 @@ impl Allocator<'_> {
             Source::None => Source::None,
             Source::Memory(Base::Register(base), offset) => {
                 Source::Memory(Base::Register(fetch(places, base)), offset)
+            }
+            Source::Memory(Base::Sum(base, index), offset) => {
+                Source::Memory(Base::Sum(fetch(places, base), fetch(places, index)), offset)
             }
             Source::Memory(Base::Locals, offset) => Source::Memory(Base::Locals, offset),
             Source::Memory(Base::Arguments, offset) => Source::Memory(Base::Arguments, offset),

@@ -200,11 +200,16 @@ impl<'c> X64<'c> {
         )
     }
 
-    /// The memory at an offset from a word. For the function's own, that word is not needed.
+    /// The memory at an offset from a word. For the function's own, or a sum, that word is not needed.
     pub fn memory(&self, base: Value, offset: i32) -> Source<Virtual> {
-        match self.function.instruction(raw(base)).filter(|it| *it.opcode == LEA).map(|it| it.b) {
-            Some(Source::Memory(Base::Locals, start)) => {
+        match self.function.instruction(raw(base)).map(|it| (it.opcode, it.tied, it.b)) {
+            Some((&LEA, _, Source::Memory(Base::Locals, start))) => {
                 Source::Memory(Base::Locals, start + offset)
+            }
+            Some((opcode, Some(a), Source::Register(b)))
+                if *opcode == ADD[0] && !self.is_invariant(base) =>
+            {
+                Source::Memory(Base::Sum(a, b), offset)
             }
             _ => Source::Memory(Base::Register(raw(base)), offset),
         }

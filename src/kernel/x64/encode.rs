@@ -19,12 +19,16 @@ pub fn encode(it: &Instruction<Register>, bytes: &mut Vec<u8>) -> Option<usize> 
     let (low, offset) = match rm {
         Source::None => (0, None),
         Source::Register(register) => (register.number(), None),
-        Source::Memory(Base::Register(base), offset) => (base.number(), Some(offset)),
+        Source::Memory(Base::Register(base) | Base::Sum(base, _), offset) => {
+            (base.number(), Some(offset))
+        }
         Source::Memory(Base::Locals, offset) => (Register::RSP.number(), Some(offset)),
         // The caller's frame pointer and the return address come first.
         Source::Memory(Base::Arguments, offset) => (Register::RBP.number(), Some(16 + offset)),
         Source::Memory(Base::Pool, offset) => (0, Some(offset)),
     };
+    let index =
+        if let Source::Memory(Base::Sum(_, index), _) = rm { Some(index.number()) } else { None };
 
     let is_mask = |register: Option<Register>| register.is_some_and(|it| it.bank() == Bank::Mask);
     let needs_evex =
@@ -48,9 +52,10 @@ pub fn encode(it: &Instruction<Register>, bytes: &mut Vec<u8>) -> Option<usize> 
         [0x66, 0xf3, 0xf2].iter().position(|it| *it == opcode.prefix).map_or(0, |it| it as u8 + 1);
     let (w, length) = (u8::from(opcode.w[usize::from(is_evex)]), it.width / 32);
     let bit = |number: u8, place: u8| number >> place & 1;
+    let x = index.map_or(bit(low, 4), |index| bit(index, 3));
     let (mut code, mut immediate_bytes) = (opcode.code as u8, usize::from(immediate.is_some()));
     if opcode.scheme == Scheme::Legacy {
-        let rex = w << 3 | bit(reg, 3) << 2 | bit(low, 3);
+        let rex = w << 3 | bit(reg, 3) << 2 | x << 1 | bit(low, 3);
         bytes
             .extend((rex != 0).then_some(0x40 | rex).into_iter().chain((map == 1).then_some(0x0f)));
         match (code, immediate.map(i8::try_from)) {
@@ -59,15 +64,15 @@ pub fn encode(it: &Instruction<Register>, bytes: &mut Vec<u8>) -> Option<usize> 
             _ => immediate_bytes = 4,
         }
     } else if is_evex {
-        let extensions = bit(reg, 3) << 3 | bit(low, 4) << 2 | bit(low, 3) << 1 | bit(reg, 4);
+        let extensions = bit(reg, 3) << 3 | x << 2 | bit(low, 3) << 1 | bit(reg, 4);
         let clears = u8::from(it.mask.is_some() && opcode.role == Role::Loads);
         let last = clears << 7 | length << 5 | bit(!vvvv, 4) << 3 | number(it.mask);
         bytes.extend([0x62, !extensions << 4 | map, w << 7 | (!vvvv & 15) << 3 | 4 | prefix, last]);
     } else {
         let (r, last) = (bit(!reg, 3) << 7, (!vvvv & 15) << 3 | length << 2 | prefix);
-        match (map, w, bit(low, 3)) {
+        match (map, w, bit(low, 3) | x) {
             (1, 0, 0) => bytes.extend([0xc5, r | last]),
-            _ => bytes.extend([0xc4, r | 0x40 | bit(!low, 3) << 5 | map, w << 7 | last]),
+            _ => bytes.extend([0xc4, r | (x ^ 1) << 6 | bit(!low, 3) << 5 | map, w << 7 | last]),
         }
     }
     bytes.push(code);
@@ -88,8 +93,11 @@ pub fn encode(it: &Instruction<Register>, bytes: &mut Vec<u8>) -> Option<usize> 
                 Ok(short) if offset % unit == 0 => (0x40, short.into(), 1),
                 _ => (0x80, offset, 4),
             };
-            bytes.push(mode | reg | low);
-            bytes.extend((low == 4).then_some(0x24));
+            // An index of 4 stands for none.
+            match index.or((low == 4).then_some(4)) {
+                Some(index) => bytes.extend([mode | reg | 4, (index & 7) << 3 | low]),
+                None => bytes.push(mode | reg | low),
+            }
             bytes.extend(&displacement.to_le_bytes()[..size]);
         }
     }

@@ -56,6 +56,7 @@ pub enum Bank {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Base<R> {
     Register(R),
+    Sum(R, R),
     /// The function's own stack memory, which is aligned for any vector.
     Locals,
     /// The arguments that came on the stack.
@@ -145,10 +146,11 @@ impl<R: Copy> Instruction<R> {
     /// All that it reads.
     pub fn sources(&self) -> impl Iterator<Item = R> + use<R> {
         let b = match self.b {
-            Source::Register(it) | Source::Memory(Base::Register(it), _) => Some(it),
-            _ => None,
+            Source::Register(it) | Source::Memory(Base::Register(it), _) => [Some(it), None],
+            Source::Memory(Base::Sum(base, index), _) => [Some(base), Some(index)],
+            _ => [None; 2],
         };
-        [self.tied, self.a, b, self.mask].into_iter().flatten()
+        [self.tied, self.a, b[0], b[1], self.mask].into_iter().flatten()
     }
 
     /// Exchanges `b` and the other operand of an instruction that commutes.

@@ -15,6 +15,8 @@ pub struct Listed {
     pub registers: Vec<(char, u8)>,
     /// A general register's number, or none for the constants, and the displacement from it.
     pub memory: Option<(Option<u8>, i32)>,
+    /// The number of a general register that is added to that.
+    pub index: Option<u8>,
     pub immediate: Option<i32>,
 }
 
@@ -26,7 +28,7 @@ impl Assembled {
             let (b, memory) = match it.b {
                 Source::None => (None, None),
                 Source::Register(b) => (Some(b), None),
-                Source::Memory(Base::Register(base), offset) => {
+                Source::Memory(Base::Register(base) | Base::Sum(base, _), offset) => {
                     (None, Some((Some(base.number()), offset)))
                 }
                 Source::Memory(Base::Locals, offset) => {
@@ -50,6 +52,11 @@ impl Assembled {
                 width: it.width,
                 registers,
                 memory,
+                index: if let Source::Memory(Base::Sum(_, it), _) = it.b {
+                    Some(it.number())
+                } else {
+                    None
+                },
                 immediate: it.immediate,
             }
         });

@@ -70,6 +70,17 @@ fn agrees(it: &Listed, text: &str) -> bool {
     let (mut registers, mut widest, mut memory, mut immediate) = (Vec::new(), 0, None, None);
     for operand in operands.split([',', '{', '}']).map(str::trim) {
         if let Some((_, address)) = operand.trim_end_matches(']').split_once('[') {
+            let (address, added) = match address.split_once("*1") {
+                Some((sum, offset)) => {
+                    sum.split_once('+').map_or((String::new(), None), |(base, index)| {
+                        (base.to_owned() + offset, register_named(index))
+                    })
+                }
+                None => (address.to_owned(), None),
+            };
+            if added.map(|it| it.1) != it.index {
+                return false;
+            }
             let (base, offset) =
                 address.split_at(address.find(['+', '-']).unwrap_or(address.len()));
             memory = Some((register_named(base).map(|it| it.1), hexadecimal(offset).unwrap_or(0)));
