@@ -37,6 +37,8 @@ pub struct Cranelift<'a, 'e, 'f> {
     /// The builder may be the user's, so these alone are sealed.
     blocks: Vec<Block>,
     outcome: Result<()>,
+    /// Where the arguments were put before the call of `malloc`, which the rest of the function follows.
+    saved: Option<ir::Value>,
 }
 
 pub fn raw(value: Value) -> ir::Value {
@@ -57,7 +59,7 @@ impl<'a, 'e, 'f> Cranelift<'a, 'e, 'f> {
         frame: Frame<'a>,
         body: impl FnOnce(&mut Self) -> T,
     ) -> Result<T> {
-        let mut machine = Self { f, frame, blocks: Vec::new(), outcome: Ok(()) };
+        let mut machine = Self { f, frame, blocks: Vec::new(), outcome: Ok(()), saved: None };
         let result = body(&mut machine);
         machine.blocks.iter().for_each(|block| machine.f.builder.seal_block(*block));
         machine.outcome.map(|()| result)
@@ -135,12 +137,10 @@ impl Machine for Cranelift<'_, '_, '_> {
             Frame::Inline(values, lanes) => shaped(values[number], Shape::new(lanes[number], 1)),
             Frame::Function(parameters, convention) => {
                 let shape = convention.arguments[number];
-                let in_block =
-                    |offset| self.f.ins().load(type_for(shape), OWN, parameters[0], offset);
-                shaped(
-                    convention.offset(number).map(in_block).unwrap_or_else(|| parameters[number]),
-                    shape,
-                )
+                let place = convention.offset(number).map(|offset| (parameters[0], offset));
+                let place = place.or(self.saved.map(|saved| (saved, 8 * number as i32)));
+                let load = |(base, offset)| self.f.ins().load(type_for(shape), OWN, base, offset);
+                shaped(place.map(load).unwrap_or_else(|| parameters[number]), shape)
             }
         }
     }
@@ -204,6 +204,13 @@ impl Machine for Cranelift<'_, '_, '_> {
     }
 
     fn allocate(&mut self, bytes: Value) -> Value {
+        // Of a real that lives across a call, Cranelift would keep a copy in memory in every loop.
+        if let Frame::Function(parameters, _) = self.frame {
+            let saved = *self.saved.insert(stack(self.f, 8 * parameters.len() as u32, 8));
+            (0..)
+                .zip(parameters)
+                .for_each(|(number, it)| _ = self.f.ins().store(OWN, *it, saved, 8 * number));
+        }
         let block = heap::allocate_temporary(self.f, raw(bytes).into());
         self.keep(block).map_or(bytes, |block| shaped(block, Shape::WORD))
     }

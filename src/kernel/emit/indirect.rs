@@ -24,6 +24,9 @@ fn addresses(code: &mut Code, mut vector: Value, mask: Option<Value>) -> Words {
 }
 
 pub fn gather(code: &mut Code, lane: Lane, vector: Value, mask: Option<Value>) -> Value {
+    if let Some(gathered) = code.gather(lane, vector, mask) {
+        return gathered;
+    }
     let addresses = addresses(code, vector, mask);
     vector_of(code, &addresses, &mut |code, address| code.read(Shape::new(lane, 1), address, Plain))
 }

@@ -130,6 +130,11 @@ pub trait Machine {
     fn load(&mut self, shape: Shape, base: Value, offset: i32, how: Transfer) -> Value;
     fn store(&mut self, value: Value, base: Value, offset: i32, how: Transfer);
     fn fence(&mut self) {}
+    /// What is at a vector of addresses, if one instruction can load that. Lanes that the mask leaves
+    /// out are not read.
+    fn gather(&mut self, _lane: Lane, _addresses: Value, _mask: Option<Value>) -> Option<Value> {
+        None
+    }
 
     // These move lanes about. None takes a mask.
 

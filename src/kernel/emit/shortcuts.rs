@@ -16,7 +16,7 @@ const FEW: i64 = 16;
 pub enum Shortcut {
     /// All axes make one line of adjacent elements.
     OneLine,
-    /// There are two axes, and short lines of adjacent elements run along this one.
+    /// Short lines of adjacent elements run along this axis, which is one of the first two.
     ShortLines(usize),
     /// Lines of a few elements, at any strides.
     Few,
@@ -34,6 +34,7 @@ pub fn shortcuts(kernel: &Kernel, vectors: Vectors) -> Vec<Shortcut> {
         (2, 0) if is_assignment => &[OneLine, ShortLines(0), ShortLines(1), Few],
         (3.., 0) if is_assignment && kernel.may_overlap => &[OneLine],
         (1, 1) if has_rows(kernel) && !kernel.is_backward => &[ShortLines(0), FewRows],
+        (1, _) if has_rows(kernel) && !kernel.is_backward => &[ShortLines(0)],
         _ => &[],
     };
     let is_open = |axis: usize| kernel.operands.iter().any(|it| it.strides[axis] == Stride::Any);

@@ -191,6 +191,9 @@ impl Allocator<'_> {
             Source::Memory(Base::Sum(base, index), offset) => {
                 Source::Memory(Base::Sum(fetch(places, base), fetch(places, index)), offset)
             }
+            Source::Memory(Base::Lanes(all), offset) => {
+                Source::Memory(Base::Lanes(fetch(places, all)), offset)
+            }
             Source::Memory(Base::Locals, offset) => Source::Memory(Base::Locals, offset),
             Source::Memory(Base::Arguments, offset) => Source::Memory(Base::Arguments, offset),
             Source::Memory(Base::Pool, offset) => Source::Memory(Base::Pool, offset),

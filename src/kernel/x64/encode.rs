@@ -25,10 +25,14 @@ pub fn encode(it: &Instruction<Register>, bytes: &mut Vec<u8>) -> Option<usize> 
         Source::Memory(Base::Locals, offset) => (Register::RSP.number(), Some(offset)),
         // The caller's frame pointer and the return address come first.
         Source::Memory(Base::Arguments, offset) => (Register::RBP.number(), Some(16 + offset)),
-        Source::Memory(Base::Pool, offset) => (0, Some(offset)),
+        Source::Memory(Base::Pool | Base::Lanes(_), offset) => (0, Some(offset)),
     };
-    let index =
-        if let Source::Memory(Base::Sum(_, index), _) = rm { Some(index.number()) } else { None };
+    let index = match rm {
+        Source::Memory(Base::Sum(_, index) | Base::Lanes(index), _) => Some(index.number()),
+        _ => None,
+    };
+    // The bit that would extend `vvvv` extends a vector index.
+    let high = (vvvv | index.unwrap_or(0)) & 16;
 
     let is_mask = |register: Option<Register>| register.is_some_and(|it| it.bank() == Bank::Mask);
     let needs_evex =
@@ -66,7 +70,7 @@ pub fn encode(it: &Instruction<Register>, bytes: &mut Vec<u8>) -> Option<usize> 
     } else if is_evex {
         let extensions = bit(reg, 3) << 3 | x << 2 | bit(low, 3) << 1 | bit(reg, 4);
         let clears = u8::from(it.mask.is_some() && opcode.role == Role::Loads);
-        let last = clears << 7 | length << 5 | bit(!vvvv, 4) << 3 | number(it.mask);
+        let last = clears << 7 | length << 5 | bit(!high, 4) << 3 | number(it.mask);
         bytes.extend([0x62, !extensions << 4 | map, w << 7 | (!vvvv & 15) << 3 | 4 | prefix, last]);
     } else {
         let (r, last) = (bit(!reg, 3) << 7, (!vvvv & 15) << 3 | length << 2 | prefix);
@@ -84,6 +88,11 @@ pub fn encode(it: &Instruction<Register>, bytes: &mut Vec<u8>) -> Option<usize> 
             bytes.push(reg | 5);
             patch = Some(bytes.len());
             bytes.extend((offset - immediate_bytes as i32).to_le_bytes());
+        }
+        Some(offset) if let Source::Memory(Base::Lanes(all), _) = rm => {
+            // There is no base.
+            bytes.extend([reg | 4, (all.number() & 7) << 3 | 5]);
+            bytes.extend(offset.to_le_bytes());
         }
         Some(offset) => {
             // Under EVEX a short displacement counts in operands.

@@ -57,6 +57,8 @@ pub enum Bank {
 pub enum Base<R> {
     Register(R),
     Sum(R, R),
+    /// An address in each lane of a vector.
+    Lanes(R),
     /// The function's own stack memory, which is aligned for any vector.
     Locals,
     /// The arguments that came on the stack.
@@ -146,7 +148,9 @@ impl<R: Copy> Instruction<R> {
     /// All that it reads.
     pub fn sources(&self) -> impl Iterator<Item = R> + use<R> {
         let b = match self.b {
-            Source::Register(it) | Source::Memory(Base::Register(it), _) => [Some(it), None],
+            Source::Register(it) | Source::Memory(Base::Register(it) | Base::Lanes(it), _) => {
+                [Some(it), None]
+            }
             Source::Memory(Base::Sum(base, index), _) => [Some(base), Some(index)],
             _ => [None; 2],
         };

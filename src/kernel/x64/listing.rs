@@ -37,6 +37,7 @@ impl Assembled {
                 Source::Memory(Base::Arguments, offset) => {
                     (None, Some((Some(Register::RBP.number()), 16 + offset)))
                 }
+                Source::Memory(Base::Lanes(all), offset) => (Some(all), Some((None, offset))),
                 Source::Memory(Base::Pool, offset) => (None, Some((None, offset))),
             };
             let named = |register: Register| match register.bank() {

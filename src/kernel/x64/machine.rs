@@ -200,6 +200,26 @@ impl Machine for X64<'_> {
         self.push(Step::Do(instruction));
     }
 
+    fn gather(&mut self, lane: Lane, addresses: Value, mask: Option<Value>) -> Option<Value> {
+        let (shape, bytes) = (addresses.shape.of(lane), addresses.shape.bytes());
+        let opcode = VPGATHER
+            .get(by_size(lane).checked_sub(2)?)
+            .filter(|_| self.has_masks && bytes == 64)?;
+        // Each of these gives a mask that nothing else has.
+        let spent = match mask {
+            Some(mask) => {
+                self.emit(mask.shape, Instruction::unary(&KMOVQ, 16, raw(mask)).spanning(0))
+            }
+            None => arithmetic::compare(self, Operation::Equal, addresses, addresses),
+        };
+        let (zero, memory) =
+            (self.pooled(shape, &|_| 0), Source::Memory(Base::Lanes(raw(addresses)), 0));
+        Some(self.emit(
+            shape,
+            Instruction::new(opcode, bytes, None, memory).onto(raw(zero)).under(raw(spent)),
+        ))
+    }
+
     fn fence(&mut self) {
         self.push(Step::Do(Instruction::new(&SFENCE, 8, None, Source::None)));
     }

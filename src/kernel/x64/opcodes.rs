@@ -224,6 +224,9 @@ pub const STORE: [Opcode; 5] = all(
         either("vmovups", 0, 0x0f11),
     ],
 );
+/// Of 4 and 8 bytes. It clears its mask.
+pub const VPGATHER: [Opcode; 2] =
+    [evex("vpgatherqd", 0x66, 0x0f3891), evex("vpgatherqq", 0x66, 0x0f3891).w1()];
 pub const VMOVNTPS: Opcode = either("vmovntps", 0, 0x0f2b).role(Stores);
 pub const VMOVDQU: Family = all(Loads, masked_moves(0x0f6f));
 pub const VMOVDQU_TO: Family = all(Stores, masked_moves(0x0f7f));

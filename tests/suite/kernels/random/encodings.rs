@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs;
 
 use fastrand::Rng;
-use fortlift::internals::{Listed, listing};
+use fortlift::internals::{Lane, Listed, listing};
 
 use super::generate;
 use crate::support::{OBJDUMP, Outcome, Suite, output, seeds};
@@ -70,14 +70,13 @@ fn agrees(it: &Listed, text: &str) -> bool {
     let (mut registers, mut widest, mut memory, mut immediate) = (Vec::new(), 0, None, None);
     for operand in operands.split([',', '{', '}']).map(str::trim) {
         if let Some((_, address)) = operand.trim_end_matches(']').split_once('[') {
-            let (address, added) = match address.split_once("*1") {
-                Some((sum, offset)) => {
-                    sum.split_once('+').map_or((String::new(), None), |(base, index)| {
-                        (base.to_owned() + offset, register_named(index))
-                    })
-                }
-                None => (address.to_owned(), None),
-            };
+            let (terms, offset) = address.split_once("*1").unwrap_or(("", address));
+            let (base, index) = terms.split_once('+').unwrap_or(("", terms));
+            let (address, mut added) = (base.to_owned() + offset, register_named(index));
+            if let Some((bank, number, bytes)) = added.take_if(|it| it.0 == 'v') {
+                registers.push((bank, number));
+                widest = bytes;
+            }
             if added.map(|it| it.1) != it.index {
                 return false;
             }
@@ -115,7 +114,13 @@ fn agrees(it: &Listed, text: &str) -> bool {
 fn objdump_reads_what_was_meant() -> Outcome {
     let mut distinct = HashSet::new();
     for seed in seeds(0..300)? {
-        let kernel = generate::kernel(&mut Rng::with_seed(seed), true);
+        let mut kernel = generate::kernel(&mut Rng::with_seed(seed), true);
+        // These are not run, so any number will do as an address.
+        for store in kernel.stages[0].stores.iter_mut().filter(|_| seed % 5 == 0) {
+            let address = kernel.graph.convert(store.parts[0], Lane::I64);
+            store.parts =
+                kernel.graph.gather(kernel.operands[store.operand].element, address, store.mask);
+        }
         distinct.extend([256, 512].into_iter().filter_map(|bits| listing(&kernel, bits)).flatten());
     }
     let (all, file) = (Vec::from_iter(distinct), tempfile::NamedTempFile::new()?);
@@ -132,7 +137,7 @@ fn objdump_reads_what_was_meant() -> Outcome {
     }
     let names = BTreeSet::from_iter(all.iter().map(|it| it.name));
     assert!(
-        lines.len() == all.len() && names.len() > 190,
+        lines.len() == all.len() && names.len() > 190 && names.contains("vpgatherqd"),
         "{} lines; {} names: {names:?}",
         lines.len(),
         names.len()
