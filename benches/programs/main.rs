@@ -1,7 +1,7 @@
 //! `fortlift run` against Flang: the time from source to output, the speed of the code, and how
 //! the cost of compiling grows. Rivals take turns, and each figure is a median of elapsed times.
 //!
-//! `cargo bench --bench programs [-- startup|compute|growth]`
+//! `cargo bench --bench programs [-- startup|compute|loops|compilation|growth]`
 
 use std::{
     env,
@@ -91,38 +91,96 @@ fn startup() -> Outcome {
     Ok(())
 }
 
-fn compute() -> Outcome {
-    println!(
-        "| Program | `flang -O0` | `fortlift run -O` | `fortlift run` | `flang -O2` |\n|---|---|---|---|---|"
-    );
-    let mut sources = Vec::new();
+fn sources() -> Outcome<Vec<(String, String)>> {
+    let mut names = Vec::new();
     for entry in fs::read_dir(format!("{ROOT}/benches/programs"))? {
-        sources.extend(entry?.file_name().to_string_lossy().strip_suffix(".f90").map(String::from));
+        names.extend(entry?.file_name().to_string_lossy().strip_suffix(".f90").map(String::from));
     }
-    sources.sort();
-    for name in sources {
-        let source = &format!("{ROOT}/benches/programs/{name}.f90");
+    names.sort();
+    Ok(names.into_iter().map(|name| (format!("{ROOT}/benches/programs/{name}.f90"), name)).collect())
+}
+
+fn geometric_mean(ratios: &[f64]) -> f64 {
+    (ratios.iter().map(|it| it.ln()).sum::<f64>() / ratios.len() as f64).exp()
+}
+
+/// The first run fills the cache, so the others compile nothing.
+fn compute() -> Outcome {
+    println!("| Program | `flang -O0` | `flang -O2` | `fortlift run -O` | Speed against `-O2` |\n|---|---|---|---|---|");
+    let mut ratios = Vec::new();
+    for (source, name) in &sources()? {
         cost(&[FLANG, "-O0", "-o", "plain", source])?;
         cost(&[FLANG, "-O2", "-o", "optimised", source])?;
-        cost(&[&EMIT_FIR[..], &["-o", "p.fir", source]].concat())?;
-        let optimised = [FORTLIFT, "run", "-O", "p.fir"];
-        if Command::new(FORTLIFT).args(&optimised[1..]).output()?
-            != Command::new("./plain").output()?
-        {
+        let ours = [FORTLIFT, "run", "-w", "-O", source];
+        let start = Instant::now();
+        let (expected, plain) = (Command::new("./plain").output()?, start.elapsed().as_millis());
+        if Command::new(FORTLIFT).args(&ours[1..]).output()? != expected {
             return Err(format!("{name} does not do what Flang's build does").into());
         }
-        let [plain, rest @ ..] =
-            race(5, [&["./plain"], &optimised, &[FORTLIFT, "run", "p.fir"], &["./optimised"]])?;
-        let against = |cost: Cost| {
-            format!("{:.0} ms, {:.2}×", cost.milliseconds, plain.milliseconds / cost.milliseconds)
-        };
-        let rest = rest.map(against);
-        println!("| {name} | {:.0} ms | {} |", plain.milliseconds, rest.join(" | "));
-        if name == "statistics" {
-            let [fast] = race(5, [&[&optimised[..], &["--reassociate"]].concat()])?;
-            println!("| {name}, `--reassociate` | | {} | | |", against(fast));
-        }
+        let [theirs, ours] = race(5, [&["./optimised"], &ours])?.map(|it| it.milliseconds);
+        ratios.push(theirs / ours);
+        println!("| {name} | {plain} ms | {theirs:.0} ms | {ours:.0} ms | {:.2} |", theirs / ours);
     }
+    println!("| geometric mean | | | | {:.2} |", geometric_mean(&ratios));
+    Ok(())
+}
+
+/// Each line that a program of `loops` prints: a name, nanoseconds, and a sum of the results.
+fn timings(command: &[&str]) -> Outcome<Vec<(String, f64, f64)>> {
+    let text = String::from_utf8(Command::new(command[0]).args(&command[1..]).output()?.stdout)?;
+    let timing = |line: &str| match Vec::from_iter(line.split('|'))[..] {
+        [name, time, sum] => Ok((name.into(), time.parse()?, sum.trim().parse()?)),
+        _ => Err(format!("{command:?} printed {line}").into()),
+    };
+    text.lines().map(timing).collect()
+}
+
+fn loops() -> Outcome {
+    for kind in ["statements", "nests"] {
+        let [timing, cases] = ["timing", kind].map(|it| format!("{ROOT}/benches/programs/loops/{it}.f90"));
+        for (compiler, program) in [(FLANG, "by_flang"), ("gfortran", "by_gfortran")] {
+            cost(&[compiler, "-O3", "-march=native", "-ffast-math", "-o", program, &timing, &cases])?;
+        }
+        let commands = [&["./by_flang"][..], &["./by_gfortran"], &[FORTLIFT, "run", "-Ofast", &timing, &cases]];
+        let rounds = (0..3).map(|_| commands.iter().map(|it| timings(it)).collect());
+        let rounds: Vec<Vec<_>> = rounds.collect::<Outcome<_>>()?;
+        println!("| Of the {kind} | flang | gfortran | `fortlift run -Ofast` | Speed against the faster |\n|---|---|---|---|---|");
+        let mut ratios = Vec::new();
+        for (case, (name, _, expected)) in rounds[0][0].iter().enumerate() {
+            if rounds[0][2].get(case).is_none_or(|it| (it.2 / expected - 1.0).abs() > 1e-6) {
+                return Err(format!("{name} does not give what Flang's build does").into());
+            }
+            let [flang, gfortran, ours] =
+                [0, 1, 2].map(|rival| rounds.iter().map(|it| it[rival][case].1).fold(f64::MAX, f64::min));
+            ratios.push(flang.min(gfortran) / ours);
+            println!("| {name} | {flang:.0} ns | {gfortran:.0} ns | {ours:.0} ns | {:.2} |", ratios[case]);
+        }
+        println!("| geometric mean | | | | {:.2} |\n", geometric_mean(&ratios));
+    }
+    Ok(())
+}
+
+/// From FIR to machine code, for all the programs together. Flang's is its whole time less its front end's.
+fn compilation() -> Outcome {
+    fs::write("empty.f90", "end\n")?;
+    cost(&[&EMIT_FIR[..], &["-o", "empty.fir", "empty.f90"]].concat())?;
+    let (mut ours, mut theirs) = (0.0, 0.0);
+    for (source, _) in &sources()? {
+        let compile = |file| [FORTLIFT, "run", "-O", "--no-cache", "--emit", "clif", file];
+        let [front, whole, own, idle] = race(
+            3,
+            [
+                &[&EMIT_FIR[..], &["-o", "p.fir", source]].concat(),
+                &[FLANG, "-fc1", "-O2", "-emit-obj", "-o", "p.o", source],
+                &compile("p.fir"),
+                &compile("empty.fir"),
+            ],
+        )?
+        .map(|it| it.milliseconds);
+        (ours, theirs) = (ours + own - idle, theirs + whole - front);
+    }
+    println!("| `flang -O2` after its front end | `fortlift run -O` | Share |\n|---|---|---|");
+    println!("| {theirs:.0} ms | {ours:.0} ms | {:.2} |", ours / theirs);
     Ok(())
 }
 
@@ -172,7 +230,7 @@ fn main() -> Outcome {
     env::set_current_dir(&directory)?;
     let chosen = env::args().skip(1).find(|argument| !argument.starts_with('-'));
     for (name, measure) in
-        [("startup", startup as fn() -> Outcome), ("compute", compute), ("growth", growth)]
+        [("startup", startup as fn() -> Outcome), ("compute", compute), ("loops", loops), ("compilation", compilation), ("growth", growth)]
     {
         if chosen.as_ref().is_none_or(|chosen| chosen == name) {
             measure()?;

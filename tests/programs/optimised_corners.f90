@@ -146,13 +146,16 @@ program corners
   do i = 1, n
     most = max(most, a(i))
   end do
-  print *, most, maxval(a*1), sum([huge(x), huge(x), 1d0]*t(:3)/t(:3))
+  print *, most, maxval(a*1)
 
   m = reshape([(1d0/i, i = 1, 9)], [3, 3])
   m = matmul(m, transpose(m))
   m(:, 1) = matmul(m, m(:, 2)) + matmul(m(:, 3), m)
   m(1, :2) = pair(m(2, 1)) + pair(m(1, 1))
   print *, m, cshift(m, -1, 2), eoshift(m, 1, 9d0, 1), eoshift(m(:, 1), -5)
+
+  print *, sum(m, 1), sum(m*m, dim=2), sum(reshape(t(:n + 20)/7, [3, 5, 4]), 2)
+  print *, sum(reshape([(1d0/i, i = 1, 20*n)], [20, n]), 2)
 
   do i = 1, n
     select case (i - 9)

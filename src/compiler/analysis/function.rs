@@ -56,7 +56,9 @@ impl Facts {
         }
         for operation in fir.walk(function).skip(1) {
             facts.operation_count += 1;
-            branches_and_calls += operation.successors.len() + 2 * operation.regions.len();
+            // An array statement's own test costs little: its second arm is laid out of the way.
+            let regions = if operation.has("rarely_false") { 0 } else { operation.regions.len() };
+            branches_and_calls += operation.successors.len() + 2 * regions;
             branches_and_calls += usize::from(operation.opcode == Opcode::Call);
             facts.has_automatics |= is_automatic(operation);
             facts.is_host |= operation.opcode == Opcode::EmboxProc && operation.operands.len() > 1;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::compiler::fir::{
-    Arithmetic, Attribute, Block, IntegerOperator, Module, Opcode, OperationId, Type, TypeId,
+    Arithmetic, Attribute, Block, IntegerOperator, Math, Module, Opcode, OperationId, Real, Type, TypeId,
     ValueId,
 };
 
@@ -79,6 +79,23 @@ impl<'b> Builder<'b> {
         self.constant(ty, if holds { "1" } else { "0" })
     }
 
+    /// A number of a real or an integer type. An integer's infinities are its limits.
+    pub fn number(&mut self, ty: TypeId, real: f64) -> ValueId {
+        let text = match self.fir.types[ty] {
+            Type::Real(Real::Single) => format!("{:#X}", (real as f32).to_bits()),
+            Type::Real(_) => format!("{:#X}", real.to_bits()),
+            Type::Integer { bits, .. } if real.is_infinite() => (real as i64 >> (64 - bits)).to_string(),
+            _ => (real as i64).to_string(),
+        };
+        self.constant(ty, &text)
+    }
+
+    pub fn is_finite(&mut self, real: ValueId) -> ValueId {
+        let ty = self.fir.type_of(real);
+        let (size, infinity) = (self.value(Opcode::Math(Math::Abs), ty, &[real], vec![]), self.number(ty, f64::INFINITY));
+        self.compare(REAL_LESS, size, infinity)
+    }
+
     pub fn convert(&mut self, value: ValueId, ty: TypeId) -> ValueId {
         if self.fir.type_of(value) == ty {
             value
@@ -103,6 +120,14 @@ impl<'b> Builder<'b> {
             (_, Arithmetic::Multiply) => self.integer(IntegerOperator::Multiply, a, b),
             _ => self.integer(IntegerOperator::Add, a, b),
         }
+    }
+
+    /// The next sum by Kahan's method, and what the addition rounded away.
+    pub fn add_compensated(&mut self, [sum, excess]: [ValueId; 2], term: ValueId) -> Vec<ValueId> {
+        let term = self.arithmetic(Arithmetic::Subtract, term, excess);
+        let next = self.arithmetic(Arithmetic::Add, sum, term);
+        let added = self.arithmetic(Arithmetic::Subtract, next, sum);
+        vec![next, self.arithmetic(Arithmetic::Subtract, added, term)]
     }
 
     pub fn compare(&mut self, predicate: i64, a: ValueId, b: ValueId) -> ValueId {
@@ -174,19 +199,16 @@ impl<'b> Builder<'b> {
         self.value(Opcode::AllocMem, ty, &operands, attributes)
     }
 
-    /// Stores to an array that is given by its address and its shape. As a loop's body, it carries nothing.
-    pub fn store_element(
-        &mut self,
-        value: ValueId,
-        array: [ValueId; 2],
-        subscripts: &[ValueId],
-    ) -> Vec<ValueId> {
-        let (ty, sizes) = (
-            self.ty(Type::Reference(self.fir.type_of(value))),
-            groups(&[1, 1, 0, subscripts.len(), 0]),
-        );
-        let address =
-            self.value(Opcode::ArrayCoor, ty, &[&array, subscripts].concat(), vec![sizes]);
+    /// The address of an element of an array that is given by its address and its shape.
+    pub fn element_of(&mut self, array: [ValueId; 2], subscripts: &[ValueId]) -> ValueId {
+        let ty = self.ty(Type::Reference(self.fir.types.object_element(self.fir.type_of(array[0]))));
+        let sizes = groups(&[1, 1, 0, subscripts.len(), 0]);
+        self.value(Opcode::ArrayCoor, ty, &[&array, subscripts].concat(), vec![sizes])
+    }
+
+    /// Stores to such an element. As a loop's body, it carries nothing.
+    pub fn store_element(&mut self, value: ValueId, array: [ValueId; 2], subscripts: &[ValueId]) -> Vec<ValueId> {
+        let address = self.element_of(array, subscripts);
         self.statement(Opcode::Store, &[value, address]);
         Vec::new()
     }

@@ -157,26 +157,14 @@ impl Reduction {
         matches!(to.fir.types[self.ty], Type::Real(_))
     }
 
-    fn number(&self, to: &mut Builder, real: f64) -> ValueId {
-        let text = match to.fir.types[self.ty] {
-            Type::Real(Real::Single) => format!("{:#X}", (real as f32).to_bits()),
-            Type::Real(_) => format!("{:#X}", real.to_bits()),
-            Type::Integer { bits, .. } if real.is_infinite() => {
-                (real as i64 >> (64 - bits)).to_string()
-            }
-            _ => (real as i64).to_string(),
-        };
-        to.constant(self.ty, &text)
-    }
-
     fn start(&self, to: &mut Builder) -> Vec<ValueId> {
         match self.method {
-            Method::Compensated => vec![self.number(to, 0.0); 2],
-            Method::Product => vec![self.number(to, 1.0)],
-            Method::Extremum { is_maximum: true } => vec![self.number(to, f64::NEG_INFINITY)],
-            Method::Extremum { .. } => vec![self.number(to, f64::INFINITY)],
+            Method::Compensated => vec![to.number(self.ty, 0.0); 2],
+            Method::Product => vec![to.number(self.ty, 1.0)],
+            Method::Extremum { is_maximum: true } => vec![to.number(self.ty, f64::NEG_INFINITY)],
+            Method::Extremum { .. } => vec![to.number(self.ty, f64::INFINITY)],
             Method::Any | Method::All => vec![to.truth(false)],
-            _ => vec![self.number(to, 0.0)],
+            _ => vec![to.number(self.ty, 0.0)],
         }
     }
 
@@ -209,12 +197,7 @@ impl Reduction {
                 let square = to.arithmetic(Multiply, term, term);
                 to.arithmetic(Add, total, square)
             }
-            Method::Compensated => {
-                let term = to.arithmetic(Subtract, term, state[1]);
-                let next = to.arithmetic(Add, total, term);
-                let added = to.arithmetic(Subtract, next, total);
-                return vec![next, to.arithmetic(Subtract, added, term)];
-            }
+            Method::Compensated => return to.add_compensated([total, state[1]], term),
             Method::Extremum { is_maximum } => {
                 let predicates =
                     [[build::LESS, build::GREATER], [build::REAL_LESS, build::REAL_GREATER]];
@@ -254,10 +237,9 @@ impl Reduction {
             Method::Norm => tiny * 2_f64.powi(if is_single { 40 } else { 64 }),
             _ => 0.0,
         };
-        let size = to.value(Opcode::Math(Math::Abs), self.ty, &[total], vec![]);
-        let [least, infinity] = [least, f64::INFINITY].map(|it| self.number(to, it));
-        let mut tests = vec![to.compare(build::REAL_LESS, size, infinity)];
-        if matches!(self.method, Method::Product | Method::Norm) {
+        let mut tests = vec![to.is_finite(total)];
+        if least > 0.0 {
+            let (size, least) = (to.value(Opcode::Math(Math::Abs), self.ty, &[total], vec![]), to.number(self.ty, least));
             tests.push(to.compare(build::REAL_GREATER, size, least));
         }
         let value = match self.method {

@@ -1,4 +1,6 @@
-//! The intrinsics that only move elements, and MATMUL of small matrices, as loops that fill a temporary.
+//! The intrinsics that only move elements, real SUM with DIM, and MATMUL of small matrices, as loops
+//! that fill a temporary.
+//!
 //! Those of TRANSPOSE and SPREAD are an array expression like any other, so they need not run.
 
 use super::Scope;
@@ -81,6 +83,13 @@ pub fn rewrite(
                 let shift = shift.map_or(given[2], |it| it.scalar(own.to));
                 own.shift(&array, dimension, shift, (!is_circular).then_some(boundary));
             })
+        }
+        // Where the order is free, a kernel does better.
+        (Computes::Sum, 6) if scope.knows_rounding && !scope.options.reassociate && is_absent(5) => {
+            let array = source(1).filter(|it| it.rank == outcome.rank + 1 && it.rank > 1)?;
+            let dimension = usize::try_from(constant(fir, given[2])?.checked_sub(1)?).ok().filter(|it| *it < array.rank)?;
+            matches!(fir.types[array.element], Type::Real(Real::Single | Real::Double)).then_some(())?;
+            Box::new(move |own| own.sum(&array, dimension))
         }
         (Computes::Matmul, 5) if !name.contains("Transpose") && !name.contains("Direct") => {
             let (x, y) = (stored(1)?, stored(2)?);
@@ -248,6 +257,56 @@ impl Rewrite<'_, '_> {
             let is_kept = to.compare(EQUAL, is_negative, side);
             to.branch(is_kept, false, |to| fill(to, None), |to| fill(to, filler));
         }
+    }
+
+    /// By Kahan's method and in order, as the runtime does. An infinity spoils that, so a plain sum runs
+    /// beside it. Across memory, the three running values are arrays, and vectors take many at once.
+    fn sum(mut self, array: &Source, dimension: usize) {
+        let (mut extents, mut known) = (array.extents(self.to), array.known_extents(self.to.fir));
+        let (along, _) = (extents.remove(dimension), known.remove(dimension));
+        let (result, to) = (self.allocate(&extents, known.clone()), &mut *self.to);
+        let zero = to.number(array.element, 0.0);
+        let step = |to: &mut Builder, at: &[ValueId], k: &[ValueId], state: &[ValueId]| {
+            let term = array.compute(to, &[&at[..dimension], k, &at[dimension..]].concat());
+            let plain = to.arithmetic(Arithmetic::Add, state[2], term);
+            [to.add_compensated([state[0], state[1]], term), vec![plain]].concat()
+        };
+        let finish = |to: &mut Builder, at: &[ValueId], state: &[ValueId]| {
+            let is_finite = to.is_finite(state[0]);
+            let sum = to.choose(is_finite, state[0], state[2]);
+            to.store_element(sum, result, at)
+        };
+        if dimension == 0 {
+            to.nest(&extents, &[], &mut |to, at, _| {
+                let state = to.nest(&[along], &[zero; 3], &mut |to, k, state| step(to, at, k, state));
+                finish(to, at, &state)
+            });
+        } else {
+            let [excess, plain] = [(); 2].map(|()| [to.temporary(array.element, &extents, known.clone(), None), result[1]]);
+            let store = |to: &mut Builder, at: &[ValueId], state: Vec<ValueId>| {
+                let pairs = state.into_iter().zip([result, excess, plain]);
+                pairs.flat_map(|(value, array)| to.store_element(value, array, at)).collect()
+            };
+            let load = |to: &mut Builder, at: &[ValueId]| {
+                [result, excess, plain].map(|it| to.element_of(it, at)).map(|it| to.load(it))
+            };
+            to.nest(&extents, &[], &mut |to, at, _| store(to, at, vec![zero; 3]));
+            // Carrying a value keeps this loop in order.
+            to.nest(&[along], &[zero], &mut |to, k, carried| {
+                to.nest(&extents, &[], &mut |to, at, _| {
+                    let state = load(to, at);
+                    let next = step(to, at, k, &state);
+                    store(to, at, next)
+                });
+                carried.to_vec()
+            });
+            to.nest(&extents, &[], &mut |to, at, _| {
+                let state = load(to, at);
+                finish(to, at, &state)
+            });
+            [excess, plain].iter().for_each(|it| to.statement(Opcode::FreeMem, &it[..1]));
+        }
+        array.producer.iter().for_each(|it| it.erase(to.fir));
     }
 
     /// Each element is summed from zero and in order, as the runtime does.
