@@ -18,6 +18,7 @@ pages! {
     from_rust "from-rust.md"
     intrinsics "intrinsics.md"
     kernels "kernels.md"
+    optimiser "optimiser.md"
     performance "performance.md"
     procedures "procedures.md"
     recovery "recovery.md"

@@ -97,7 +97,10 @@ fn sources() -> Outcome<Vec<(String, String)>> {
         names.extend(entry?.file_name().to_string_lossy().strip_suffix(".f90").map(String::from));
     }
     names.sort();
-    Ok(names.into_iter().map(|name| (format!("{ROOT}/benches/programs/{name}.f90"), name)).collect())
+    Ok(names
+        .into_iter()
+        .map(|name| (format!("{ROOT}/benches/programs/{name}.f90"), name))
+        .collect())
 }
 
 fn geometric_mean(ratios: &[f64]) -> f64 {
@@ -106,7 +109,9 @@ fn geometric_mean(ratios: &[f64]) -> f64 {
 
 /// The first run fills the cache, so the others compile nothing.
 fn compute() -> Outcome {
-    println!("| Program | `flang -O0` | `flang -O2` | `fortlift run -O` | Speed against `-O2` |\n|---|---|---|---|---|");
+    println!(
+        "| Program | `flang -O0` | `flang -O2` | `fortlift run -O` | Speed against `-O2` |\n|---|---|---|---|---|"
+    );
     let mut ratios = Vec::new();
     for (source, name) in &sources()? {
         cost(&[FLANG, "-O0", "-o", "plain", source])?;
@@ -137,23 +142,42 @@ fn timings(command: &[&str]) -> Outcome<Vec<(String, f64, f64)>> {
 
 fn loops() -> Outcome {
     for kind in ["statements", "nests"] {
-        let [timing, cases] = ["timing", kind].map(|it| format!("{ROOT}/benches/programs/loops/{it}.f90"));
+        let [timing, cases] =
+            ["timing", kind].map(|it| format!("{ROOT}/benches/programs/loops/{it}.f90"));
         for (compiler, program) in [(FLANG, "by_flang"), ("gfortran", "by_gfortran")] {
-            cost(&[compiler, "-O3", "-march=native", "-ffast-math", "-o", program, &timing, &cases])?;
+            cost(&[
+                compiler,
+                "-O3",
+                "-march=native",
+                "-ffast-math",
+                "-o",
+                program,
+                &timing,
+                &cases,
+            ])?;
         }
-        let commands = [&["./by_flang"][..], &["./by_gfortran"], &[FORTLIFT, "run", "-Ofast", &timing, &cases]];
+        let commands = [
+            &["./by_flang"][..],
+            &["./by_gfortran"],
+            &[FORTLIFT, "run", "-Ofast", &timing, &cases],
+        ];
         let rounds = (0..3).map(|_| commands.iter().map(|it| timings(it)).collect());
         let rounds: Vec<Vec<_>> = rounds.collect::<Outcome<_>>()?;
-        println!("| Of the {kind} | flang | gfortran | `fortlift run -Ofast` | Speed against the faster |\n|---|---|---|---|---|");
+        println!(
+            "| Of the {kind} | flang | gfortran | `fortlift run -Ofast` | Speed against the faster |\n|---|---|---|---|---|"
+        );
         let mut ratios = Vec::new();
         for (case, (name, _, expected)) in rounds[0][0].iter().enumerate() {
             if rounds[0][2].get(case).is_none_or(|it| (it.2 / expected - 1.0).abs() > 1e-6) {
                 return Err(format!("{name} does not give what Flang's build does").into());
             }
-            let [flang, gfortran, ours] =
-                [0, 1, 2].map(|rival| rounds.iter().map(|it| it[rival][case].1).fold(f64::MAX, f64::min));
+            let [flang, gfortran, ours] = [0, 1, 2]
+                .map(|rival| rounds.iter().map(|it| it[rival][case].1).fold(f64::MAX, f64::min));
             ratios.push(flang.min(gfortran) / ours);
-            println!("| {name} | {flang:.0} ns | {gfortran:.0} ns | {ours:.0} ns | {:.2} |", ratios[case]);
+            println!(
+                "| {name} | {flang:.0} ns | {gfortran:.0} ns | {ours:.0} ns | {:.2} |",
+                ratios[case]
+            );
         }
         println!("| geometric mean | | | | {:.2} |\n", geometric_mean(&ratios));
     }
@@ -211,8 +235,13 @@ fn growth() -> Outcome {
     for (lines, each) in [(10_000, 100), (100_000, 100), (10_000, 10_000), (100_000, 100_000)] {
         fs::write("p.f90", generated(lines, each))?;
         let front = cost(&[&EMIT_FIR[..], &["-o", "p.fir", "p.f90"]].concat())?;
-        let [plain, optimised] =
-            race(3, [&[FORTLIFT, "run", "p.fir"], &[FORTLIFT, "run", "-O", "p.fir"]])?;
+        let [plain, optimised] = race(
+            3,
+            [
+                &[FORTLIFT, "run", "--no-cache", "p.fir"],
+                &[FORTLIFT, "run", "--no-cache", "-O", "p.fir"],
+            ],
+        )?;
         let costs = [plain, optimised, front]
             .map(|cost| format!("{:.2} s, {:.0} MB", cost.milliseconds / 1e3, cost.megabytes));
         println!(
@@ -229,9 +258,13 @@ fn main() -> Outcome {
     let directory = tempfile::tempdir()?;
     env::set_current_dir(&directory)?;
     let chosen = env::args().skip(1).find(|argument| !argument.starts_with('-'));
-    for (name, measure) in
-        [("startup", startup as fn() -> Outcome), ("compute", compute), ("loops", loops), ("compilation", compilation), ("growth", growth)]
-    {
+    for (name, measure) in [
+        ("startup", startup as fn() -> Outcome),
+        ("compute", compute),
+        ("loops", loops),
+        ("compilation", compilation),
+        ("growth", growth),
+    ] {
         if chosen.as_ref().is_none_or(|chosen| chosen == name) {
             measure()?;
             println!();

@@ -51,6 +51,18 @@ contains
     end do
   end subroutine
 
+  subroutine hosting(x)
+    real(8) :: x, own
+    own = x
+    call change()
+    x = own
+  contains
+    subroutine change()
+      own = own*2
+      x = x + 1
+    end subroutine
+  end subroutine
+
   function pair(x) result(both)
     real(8), intent(in) :: x
     real(8) :: both(2)
@@ -105,6 +117,12 @@ program corners
     c1 = c1 + 1
   end do
   print *, sum(e2(:n - 1)), sum(c2), c1
+  do i = 1, n
+    c2(1) = i
+    call clear(c1)
+    x = x + c2(1)
+  end do
+  print *, x
 
   a = 1
   address = loc(a(2))
@@ -182,5 +200,14 @@ contains
     do j = 1, n - 1
       e2(j) = e1(j) + 1
     end do
+    do j = 1, 9
+      call hosting(x)
+    end do
   end subroutine
 end program
+
+! It is given a COMMON block's first variable.
+subroutine clear(block)
+  real(8) :: block(2)
+  block = 0
+end subroutine

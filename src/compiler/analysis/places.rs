@@ -245,7 +245,8 @@ impl Places {
                 let ty = types.pointee(fir.type_of(*result));
                 let mut extents = types.extents(ty).iter();
                 extents.try_fold(number_bytes(types, types.element(ty))?, |n, it| {
-                    n.checked_mul((*it)?)
+                    // Old programs declare a work array with one element, and use more.
+                    n.checked_mul(it.filter(|it| *it > 1)?)
                 })
             });
             let start = declaration.integer_or("storage_offset", 0).unwrap_or(0).unsigned_abs();

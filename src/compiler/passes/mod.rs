@@ -1,6 +1,6 @@
 //! Rewrites of FIR before it is lowered, and of Cranelift's IR after. `pipeline` puts them in order.
 
-pub mod block_parameters;
+mod block_parameters;
 pub mod checks;
 pub mod concurrent;
 pub mod dead_code;

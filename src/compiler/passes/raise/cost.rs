@@ -14,6 +14,8 @@ use crate::kernel::ir::{Lane, NodeId, Operation, Term};
 const START: i64 = 64;
 const JOIN: i64 = 64;
 const LANE: i64 = 3;
+/// A transposition of fewer elements stays in the cache without tiles.
+const TILED: i64 = 1 << 14;
 /// Fewer passes than this leave most of a vector empty.
 const LEAST_PASSES: i64 = 4;
 
@@ -84,13 +86,16 @@ pub fn choose(body: &mut Body, nest: &Nest, work: &mut Work) -> Attempt<Layout> 
 
     let (pairs, mut open) = (pairs(&work.locations, first), Vec::new());
     // A gathered element's address costs as much as the element.
-    let (mut adjacent, mut apart) = (0, 3 * gathers);
+    let (mut adjacent, mut apart, mut turned) = (0, 3 * gathers, 0);
     for (number, it) in work.locations.iter().enumerate() {
         match it.stride(first) {
             _ if pairs[number].is_some() => adjacent += it.uses(),
             Some(0) => {}
             // A kernel takes the axes in tiles, which suits the cache.
-            _ if (0..levels).any(|level| is_adjacent(it, level)) => adjacent += it.uses(),
+            _ if (0..levels).any(|level| is_adjacent(it, level)) => {
+                turned += if is_adjacent(it, first) { 0 } else { it.uses() };
+                adjacent += it.uses();
+            }
             None if may_be_adjacent(body, &it.affine.strides[first]) => open.push(number),
             _ => apart += it.uses(),
         }
@@ -111,7 +116,9 @@ pub fn choose(body: &mut Body, nest: &Nest, work: &mut Work) -> Attempt<Layout> 
     }
 
     let each = arithmetic + adjacent + doubtful + 2;
-    let least = ((START + JOIN * joins.min(1)) / each).max(LEAST_PASSES);
+    let needs_tiles = first == 0 && arithmetic + adjacent + doubtful <= LANE * (apart + turned);
+    let least =
+        if needs_tiles { TILED } else { ((START + JOIN * joins.min(1)) / each).max(LEAST_PASSES) };
     let passes = nest.counts[1..]
         .iter()
         .fold(nest.counts[0], |all, it| maker.binary(Opcode::Imul, all, *it));

@@ -206,8 +206,9 @@ impl Body {
             }
             data => {
                 let it = data.opcode();
-                !(it.can_load() || it.can_store() || it.can_trap() || it.other_side_effects())
-                    && !(it.is_call() || it.is_terminator())
+                let has_effect =
+                    it.can_load() || it.can_store() || it.can_trap() || it.other_side_effects();
+                !(has_effect || it.is_call() || it.is_terminator())
             }
         }
     }

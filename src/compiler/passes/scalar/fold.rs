@@ -296,7 +296,7 @@ fn compute(opcode: Opcode, x: i64, y: i64, ty: Type) -> Option<i64> {
         Iadd => x.wrapping_add(y),
         Isub => x.wrapping_sub(y),
         Imul => x.wrapping_mul(y),
-        Sdiv if y > 0 || y < -1 => x / y,
+        Sdiv if !(-1..=0).contains(&y) => x / y,
         Sdiv if y == -1 && x.unsigned_abs() < 1 << (ty.bits() - 1) => -x,
         Srem if y > 0 => x % y,
         Band => x & y,

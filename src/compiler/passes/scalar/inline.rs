@@ -31,6 +31,16 @@ struct Callee {
     has_loops: bool,
 }
 
+#[derive(Clone, Copy)]
+struct Site {
+    call: Inst,
+    is_in_loop: bool,
+    /// 1 for a call of the function's own.
+    depth: u32,
+    /// Whether an internal procedure that is called here has the function as its host, or the same host.
+    shares_host: bool,
+}
+
 #[derive(Default)]
 pub struct Inliner {
     callees: HashMap<FuncId, Callee>,
@@ -64,11 +74,12 @@ impl Inliner {
         }
         let (flow, layout) = (Flow::new(body), &body.func.layout);
         let is_in_loop = |call| layout.inst_block(call).and_then(|it| flow.innermost(it)).is_some();
-        let mut waiting = Vec::from_iter(calls.into_iter().map(|call| (call, is_in_loop(call), 1)));
-        waiting.sort_by_key(|(_, is_in_loop, _)| !is_in_loop);
+        let site = |call| Site { call, is_in_loop: is_in_loop(call), depth: 1, shares_host: true };
+        let mut waiting = Vec::from_iter(calls.into_iter().map(site));
+        waiting.sort_by_key(|site| !site.is_in_loop);
         let (mut waiting, mut number) = (VecDeque::from(waiting), 0);
         let mut room = ALLOWANCE + 2 * body.func.dfg.num_insts();
-        while let Some((call, is_in_loop, depth)) = waiting.pop_front() {
+        while let Some(site @ Site { call, is_in_loop, depth, .. }) = waiting.pop_front() {
             let Some(callee) = self.callee(body, call) else { continue };
             let layout = &body.func.layout;
             let is_cold = layout.inst_block(call).is_none_or(|it| layout.is_cold(it));
@@ -83,8 +94,10 @@ impl Inliner {
             };
             if is_worth && !is_cold && depth <= MAX_DEPTH && callee.size <= room {
                 (room, number) = (room - callee.size, number + 1);
-                let made = substitute(body, call, callee, number);
-                waiting.extend(made.into_iter().map(|inst| (inst, is_in_loop, depth + 1)));
+                let (depth, shares_host) =
+                    (depth + 1, site.shares_host && callee.body.notes.is_internal);
+                let made = substitute(body, site, callee, number).into_iter();
+                waiting.extend(made.map(|call| Site { call, is_in_loop, depth, shares_host }));
             }
         }
     }
@@ -100,7 +113,12 @@ impl Inliner {
 }
 
 /// Gives the new instructions.
-fn substitute(body: &mut Body, call: Inst, callee: &Callee, number: u32) -> Vec<Inst> {
+fn substitute(
+    body: &mut Body,
+    Site { call, shares_host, .. }: Site,
+    callee: &Callee,
+    number: u32,
+) -> Vec<Inst> {
     let (after, dfg) = (body.func.dfg.make_block(), &mut body.func.dfg);
     let (arguments, results) = (dfg.inst_args(call).to_vec(), dfg.inst_results(call).to_vec());
     dfg.clear_results(call);
@@ -119,7 +137,7 @@ fn substitute(body: &mut Body, call: Inst, callee: &Callee, number: u32) -> Vec<
         } else if let Some(mut note) = body.note(inst).cloned() {
             let Note { reads, writes, arguments, .. } = &mut note;
             for place in reads.iter_mut().chain(writes).chain(arguments) {
-                associate(place, &actuals, &body.notes, number);
+                associate(place, &actuals, shares_host.then_some(&body.notes), number);
             }
             let is_volatile = note.reads.iter().chain(&note.writes).any(|it| it.is_volatile);
             body.notes.instructions[inst] = (!is_volatile).then(|| note.into());
@@ -129,21 +147,27 @@ fn substitute(body: &mut Body, call: Inst, callee: &Callee, number: u32) -> Vec<
 }
 
 /// Turns a place of the callee's into the caller's.
-fn associate(place: &mut Place, actuals: &[Place], caller: &Notes, number: u32) {
+fn associate(place: &mut Place, actuals: &[Place], host: Option<&Notes>, number: u32) {
     let actual = match &mut place.base {
         Base::Local { call, .. } => return *call = number,
         Base::Global(_) | Base::Literal | Base::Scratch | Base::Anywhere => return,
-        Base::Host(name) if !caller.variables.contains_key(name) && caller.is_internal => return,
-        Base::Host(name) => caller.variables.get(name),
+        Base::Host(name) => match host.map(|it| (it.variables.get(name), it.is_internal)) {
+            Some((None, true)) => return,
+            found => found.and_then(|it| it.0),
+        },
         Base::Dummy(position) => actuals.get(*position),
         // It may point to a dummy argument that is a TARGET only within the call.
         Base::Pointee => None,
     };
     // Old programs do write to a constant that they were passed.
-    let actual = actual
+    let mut actual = actual
         .filter(|it| it.base != Base::Literal)
         .cloned()
         .unwrap_or_else(|| Base::Anywhere.into());
+    // They also pass the first variable of a COMMON block for the whole of it.
+    if let Some(Step::Bytes(_, end)) = actual.path.first_mut() {
+        *end = u64::MAX;
+    }
     let is_deep = place.path.contains(&Step::Allocation);
     *place = Place {
         base: if is_deep && !actual.is_owner { Base::Anywhere } else { actual.base },

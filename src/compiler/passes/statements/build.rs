@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use crate::compiler::fir::{
-    Arithmetic, Attribute, Block, IntegerOperator, Math, Module, Opcode, OperationId, Real, Type, TypeId,
-    ValueId,
+    Arithmetic, Attribute, Block, IntegerOperator, Math, Module, Opcode, OperationId, Real, Type,
+    TypeId, ValueId,
 };
 
 /// Numbers of `arith.cmpi`'s and `arith.cmpf`'s predicates.
@@ -13,6 +13,9 @@ pub const GREATER: i64 = 4;
 pub const LESS: i64 = 2;
 pub const REAL_GREATER: i64 = 2;
 pub const REAL_LESS: i64 = 4;
+
+/// The body of a nest of loops.
+type Pass<'p, 'b> = dyn FnMut(&mut Builder<'b>, &[ValueId], &[ValueId]) -> Vec<ValueId> + 'p;
 
 pub struct Builder<'b> {
     pub fir: &'b mut Module,
@@ -84,7 +87,9 @@ impl<'b> Builder<'b> {
         let text = match self.fir.types[ty] {
             Type::Real(Real::Single) => format!("{:#X}", (real as f32).to_bits()),
             Type::Real(_) => format!("{:#X}", real.to_bits()),
-            Type::Integer { bits, .. } if real.is_infinite() => (real as i64 >> (64 - bits)).to_string(),
+            Type::Integer { bits, .. } if real.is_infinite() => {
+                (real as i64 >> (64 - bits)).to_string()
+            }
             _ => (real as i64).to_string(),
         };
         self.constant(ty, &text)
@@ -92,7 +97,10 @@ impl<'b> Builder<'b> {
 
     pub fn is_finite(&mut self, real: ValueId) -> ValueId {
         let ty = self.fir.type_of(real);
-        let (size, infinity) = (self.value(Opcode::Math(Math::Abs), ty, &[real], vec![]), self.number(ty, f64::INFINITY));
+        let (size, infinity) = (
+            self.value(Opcode::Math(Math::Abs), ty, &[real], vec![]),
+            self.number(ty, f64::INFINITY),
+        );
         self.compare(REAL_LESS, size, infinity)
     }
 
@@ -201,13 +209,19 @@ impl<'b> Builder<'b> {
 
     /// The address of an element of an array that is given by its address and its shape.
     pub fn element_of(&mut self, array: [ValueId; 2], subscripts: &[ValueId]) -> ValueId {
-        let ty = self.ty(Type::Reference(self.fir.types.object_element(self.fir.type_of(array[0]))));
+        let ty =
+            self.ty(Type::Reference(self.fir.types.object_element(self.fir.type_of(array[0]))));
         let sizes = groups(&[1, 1, 0, subscripts.len(), 0]);
         self.value(Opcode::ArrayCoor, ty, &[&array, subscripts].concat(), vec![sizes])
     }
 
     /// Stores to such an element. As a loop's body, it carries nothing.
-    pub fn store_element(&mut self, value: ValueId, array: [ValueId; 2], subscripts: &[ValueId]) -> Vec<ValueId> {
+    pub fn store_element(
+        &mut self,
+        value: ValueId,
+        array: [ValueId; 2],
+        subscripts: &[ValueId],
+    ) -> Vec<ValueId> {
         let address = self.element_of(array, subscripts);
         self.statement(Opcode::Store, &[value, address]);
         Vec::new()
@@ -304,7 +318,7 @@ impl<'b> Builder<'b> {
         &mut self,
         extents: &[ValueId],
         carried: &[ValueId],
-        body: &mut dyn FnMut(&mut Self, &[ValueId], &[ValueId]) -> Vec<ValueId>,
+        body: &mut Pass<'_, 'b>,
     ) -> Vec<ValueId> {
         let Some((&extent, inner)) = extents.split_last() else { return body(self, &[], carried) };
         let (one, ty) = (self.index(1), self.index_type());

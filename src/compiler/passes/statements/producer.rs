@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::Scope;
 use super::build::Builder;
+use crate::compiler::analysis::is_automatic;
 use crate::compiler::analysis::places::{Base, is_address, is_temporary, number_bytes};
 use crate::compiler::fir::{
     IntegerOperator, Module, Opcode, Operation, OperationId, Type, ValueId,
@@ -75,58 +76,18 @@ fn without_offset(fir: &Module, subscript: ValueId) -> ValueId {
 }
 
 /// Whether it gives a value from its operands, and does nothing else unless a divisor is zero.
+#[rustfmt::skip]
 pub fn is_calculation(operation: &Operation) -> bool {
     use Opcode::*;
     matches!(
         operation.opcode,
-        Constant
-            | Undefined
-            | ZeroBits
-            | Absent
-            | Shape
-            | Shift
-            | ShapeShift
-            | Slice
-            | FieldIndex
-            | Identity
-            | Declare
-            | AddressOf
-            | ArrayCoor
-            | CoordinateOf
-            | InsertValue
-            | ExtractValue
-            | Embox
-            | Rebox
-            | BoxAddr
-            | BoxDims
-            | IsPresent
-            | Inquire(_)
-            | Convert
-            | ConvertUnsigned
-            | Bitcast
-            | Choose
-            | Integer(_)
-            | IntegerAbs
-            | LeadingZeros
-            | TrailingZeros
-            | PopCount
-            | IntegerPower
-            | Logical(_)
-            | Real(_)
-            | CompareReals
-            | RealPower
-            | Classify
-            | Math(_)
-            | Complex(_)
-            | ComplexQuotient
-            | ComplexNegate
-            | CompareComplexes
-            | ComplexPower
-            | ComplexIntegerPower
-            | Alloca
-            | Yield
-            | If
-    ) && !(operation.opcode == Alloca && !operation.operands.is_empty())
+        Constant | Undefined | ZeroBits | Absent | Shape | Shift | ShapeShift | Slice | FieldIndex | Identity
+            | Declare | AddressOf | ArrayCoor | CoordinateOf | InsertValue | ExtractValue | Embox | Rebox
+            | BoxAddr | BoxDims | IsPresent | Inquire(_) | Convert | ConvertUnsigned | Bitcast | Choose
+            | Integer(_) | IntegerAbs | LeadingZeros | TrailingZeros | PopCount | IntegerPower | Logical(_)
+            | Real(_) | CompareReals | RealPower | Classify | Math(_) | Complex(_) | ComplexQuotient
+            | ComplexNegate | CompareComplexes | ComplexPower | ComplexIntegerPower | Alloca | Yield | If
+    ) && !is_automatic(operation)
 }
 
 /// The functions that take only scalar numbers, and read and write nothing but those and their own.
@@ -164,7 +125,10 @@ pub fn self_contained(fir: &Module) -> HashSet<String> {
             };
             let fits =
                 results.len() == 1 && parameters.iter().chain(results).all(|it| is_number(*it));
-            !(fits && is_contained && found.insert(name.to_owned())) && fits
+            if fits && is_contained {
+                found.insert(name.to_owned());
+            }
+            fits && !is_contained
         });
     }
     found

@@ -239,7 +239,10 @@ impl Reduction {
         };
         let mut tests = vec![to.is_finite(total)];
         if least > 0.0 {
-            let (size, least) = (to.value(Opcode::Math(Math::Abs), self.ty, &[total], vec![]), to.number(self.ty, least));
+            let (size, least) = (
+                to.value(Opcode::Math(Math::Abs), self.ty, &[total], vec![]),
+                to.number(self.ty, least),
+            );
             tests.push(to.compare(build::REAL_GREATER, size, least));
         }
         let value = match self.method {

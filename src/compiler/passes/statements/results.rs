@@ -85,10 +85,15 @@ pub fn rewrite(
             })
         }
         // Where the order is free, a kernel does better.
-        (Computes::Sum, 6) if scope.knows_rounding && !scope.options.reassociate && is_absent(5) => {
+        (Computes::Sum, 6)
+            if scope.knows_rounding && !scope.options.reassociate && is_absent(5) =>
+        {
             let array = source(1).filter(|it| it.rank == outcome.rank + 1 && it.rank > 1)?;
-            let dimension = usize::try_from(constant(fir, given[2])?.checked_sub(1)?).ok().filter(|it| *it < array.rank)?;
-            matches!(fir.types[array.element], Type::Real(Real::Single | Real::Double)).then_some(())?;
+            let dimension = usize::try_from(constant(fir, given[2])?.checked_sub(1)?)
+                .ok()
+                .filter(|it| *it < array.rank)?;
+            matches!(fir.types[array.element], Type::Real(Real::Single | Real::Double))
+                .then_some(())?;
             Box::new(move |own| own.sum(&array, dimension))
         }
         (Computes::Matmul, 5) if !name.contains("Transpose") && !name.contains("Direct") => {
@@ -278,11 +283,13 @@ impl Rewrite<'_, '_> {
         };
         if dimension == 0 {
             to.nest(&extents, &[], &mut |to, at, _| {
-                let state = to.nest(&[along], &[zero; 3], &mut |to, k, state| step(to, at, k, state));
+                let state =
+                    to.nest(&[along], &[zero; 3], &mut |to, k, state| step(to, at, k, state));
                 finish(to, at, &state)
             });
         } else {
-            let [excess, plain] = [(); 2].map(|()| [to.temporary(array.element, &extents, known.clone(), None), result[1]]);
+            let [excess, plain] = [(); 2]
+                .map(|()| [to.temporary(array.element, &extents, known.clone(), None), result[1]]);
             let store = |to: &mut Builder, at: &[ValueId], state: Vec<ValueId>| {
                 let pairs = state.into_iter().zip([result, excess, plain]);
                 pairs.flat_map(|(value, array)| to.store_element(value, array, at)).collect()
