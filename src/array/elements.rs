@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 
 use super::expression::{Expression, Term};
-use super::overlap::{Served, detach};
+use super::overlap::{Served, detach, into_temporary_if};
 use super::shape::{Shape, conform, require_axis, require_closed, shape_of, without};
 use super::store::{scatter, store};
 use super::{compute::compute_as, fold::Fold, fused::Fused, lower::lower_nest, movement::Move};
@@ -98,15 +98,16 @@ impl Emitter<'_, '_> {
         let roots = Vec::from_iter([value].into_iter().chain(mask));
         settle(self, name, (&roots, None), |f, settled| {
             let (shape, fused) = (settled.conform(f, &roots)?, Fused::new(&[value], mask)?);
-            detach(f, settled, &fused, destination, Served::Strided)?;
-            let mut reducing = Reducing::new(fold, lower_nest(f, settled, &fused, &shape)?);
             if rank == 1 {
-                let total = reducing.whole(f, ty)?;
+                let total =
+                    Reducing::new(fold, lower_nest(f, settled, &fused, &shape)?).whole(f, ty)?;
                 return f.set(destination, total);
             }
+            let waits = detach(f, settled, &fused, destination, Served::Strided)?;
+            let mut reducing = Reducing::new(fold, lower_nest(f, settled, &fused, &shape)?);
             let shape = reducing.along(f, dim);
             destination.shape().zip(shape).try_for_each(|(a, b)| settled.check_equal(f, a, b))?;
-            reducing.into_array(f, destination)
+            into_temporary_if(f, waits, destination, |f, to| reducing.clone().into_array(f, to))
         })
     }
 

@@ -33,6 +33,8 @@ pub(super) struct Scope<'e> {
     pub first: Option<usize>,
     /// Whether its elements may have to be gathered.
     pub is_indirect: bool,
+    /// Whether subscripts choose its elements, which may be few of many.
+    pub is_subscripted: bool,
 }
 
 /// Where its parent holds, and a mask has that value.
@@ -144,9 +146,19 @@ impl<'e> Fused<'e> {
                     .known_scopes
                     .entry((node.identity(), parent, first.map_or(0, |it| it + 1)))
                     .or_insert_with(|| {
-                        let is_indirect =
-                            first.is_some() || parent.is_some_and(|it| self.scopes[it].is_indirect);
-                        self.scopes.push(Scope { parent, node, movement, first, is_indirect });
+                        let outer = parent.map(|it| &self.scopes[it]);
+                        let is_indirect = first.is_some() || outer.is_some_and(|it| it.is_indirect);
+                        let is_subscripted = first.is_some()
+                            && matches!(movement, Move::Subscript { .. })
+                            || outer.is_some_and(|it| it.is_subscripted);
+                        self.scopes.push(Scope {
+                            parent,
+                            node,
+                            movement,
+                            first,
+                            is_indirect,
+                            is_subscripted,
+                        });
                         self.scopes.len() - 1
                     });
                 Context { scope: Some(*scope), ..context }

@@ -5,13 +5,13 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use super::coordinate::Coordinate;
 use super::lanes::{as_stored, element_of, from_stored};
 use super::lower::{Lowered, address, locate, lower_nest};
-use super::overlap::{Served, detach, detach_one};
+use super::overlap::{Served, detach, detach_one, into_temporary_if};
 use super::settled::{Leaf, Settled};
 use super::{
     expression::Expression, fold::Fold, fused::Fused, reduce::Reducing, stages::reduction,
 };
 use crate::call::failure::report;
-use crate::clif::{Emitter, Index, index::compare};
+use crate::clif::{Emitter, Flag, Index, index::compare};
 use crate::descriptor::View;
 use crate::error::Result;
 use crate::kernel::ir::{
@@ -66,23 +66,27 @@ pub(super) fn unpack(
     operands: &[Expression],
     may_overlap: bool,
 ) -> Result<()> {
-    let (ty, [mask, field, vector]) = (destination.ty(), [0, 1, 2].map(|place| &operands[place]));
+    let [mask, field, vector] = [0, 1, 2].map(|place| &operands[place]);
     let sizes = [settled.extents(vector)[0], count(f, settled, mask, field)?];
     let is_short = compare(f, IntCC::SignedLessThan, sizes[0], sizes[1]);
     report(f, is_short, "UNPACK: VECTOR has {} of the {} elements", &sizes)?;
 
     let is_field = !mask;
     let fused = Fused::new(&[field], Some(&is_field))?;
+    let mut waits = Flag::Known(false);
     if may_overlap {
-        detach(f, settled, &fused, destination, Served::InPlace)?;
+        waits = detach(f, settled, &fused, destination, Served::InPlace)?;
         detach_one(f, settled, vector, destination)?;
     }
     let lowered = lower_nest(f, settled, &fused, &Vec::from_iter(destination.shape()))?;
-    let (Lowered { mut job, values, mask: Some(is_field) }, Some(Leaf::View(vector))) =
-        (lowered, settled.leaf(vector))
-    else {
-        return Ok(());
-    };
+    let Some(Leaf::View(vector)) = settled.leaf(vector) else { return Ok(()) };
+    into_temporary_if(f, waits, destination, |f, to| spread_out(f, lowered.clone(), vector, to))
+}
+
+/// The nest has the field, under a mask of where that is taken.
+fn spread_out(f: &mut Emitter, field: Lowered, vector: &View, destination: &View) -> Result<()> {
+    let Lowered { mut job, values, mask: Some(is_field) } = field else { return Ok(()) };
+    let ty = destination.ty();
     let mask = job.graph.unary(Operation::Not, is_field);
     let (count, address, valid) = cursor(f, &mut job, vector, mask);
     let graph = &mut job.graph;

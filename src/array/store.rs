@@ -7,13 +7,13 @@ use super::expression::{Expression, Term};
 use super::faults::may_fail;
 use super::lanes::{as_stored, element_of};
 use super::lower::{Lowered, address, lower_nest, lower_piece};
-use super::overlap::{Served, detach};
+use super::overlap::{Served, detach, into_temporary_if, staged};
 use super::{
     fused::Fused, matmul, packing, prefix, reduce::Reducing, settled::Settled, whole::Whole,
 };
-use crate::clif::control::{jump, leave_if};
+use crate::clif::control::{either, jump, leave_if};
 use crate::clif::index::{add, compare, materialize, truth};
-use crate::clif::{Emitter, Index};
+use crate::clif::{Emitter, Flag, Index};
 use crate::descriptor::View;
 use crate::error::Result;
 use crate::kernel::ir::{Scatter, Stage, Store};
@@ -43,19 +43,20 @@ pub(super) fn store(
     };
     let (fused, shape) =
         (Fused::new(&[values], mask)?, settled.conform(f, &Vec::from_iter(operands))?);
-    if may_overlap {
-        detach(f, settled, &fused, destination, served)?;
-    }
+    let waits = match may_overlap {
+        true => detach(f, settled, &fused, destination, served)?,
+        false => Flag::Known(false),
+    };
     let lowered = lower_nest(f, settled, &fused, &shape)?;
-    match *whole {
+    into_temporary_if(f, waits, destination, |f, destination| match *whole {
         Whole::Reduce { fold, axis: Some(axis) } => {
-            let mut reducing = Reducing::new(fold, lowered);
+            let mut reducing = Reducing::new(fold, lowered.clone());
             reducing.along(f, (axis as i64 + 1).into());
             reducing.store(f, destination, may_overlap)
         }
-        Whole::Prefix { axis } => prefix::store(f, lowered, destination, axis),
-        _ => packing::pack(f, lowered, destination),
-    }
+        Whole::Prefix { axis } => prefix::store(f, lowered.clone(), destination, axis),
+        _ => packing::pack(f, lowered.clone(), destination),
+    })
 }
 
 fn assign(
@@ -70,37 +71,39 @@ fn assign(
     let (fused, shape) =
         (Fused::new(&[&value], mask.as_ref())?, Vec::from_iter(destination.shape()));
     let element = element_of(destination.ty());
-    if may_overlap {
-        detach(
-            f,
-            settled,
-            &fused,
-            destination,
-            if fused.shifts() { Served::InPlace } else { Served::Strided },
-        )?;
-    }
+    let served = if fused.shifts() { Served::InPlace } else { Served::Strided };
+    let waits = match may_overlap {
+        true => detach(f, settled, &fused, destination, served)?,
+        false => Flag::Known(false),
+    };
     let run = |f: &mut Emitter, Lowered { mut job, values, mask }, array| {
         let (parts, operand) =
             (as_stored(&mut job.graph, destination.ty(), &values[0]), job.operand(array));
         let stage = Stage { stores: vec![Store { operand, parts, mask }], ..Stage::default() };
         job.run(f, "Assign", vec![stage], None).map(drop)
     };
-    if !fused.shifts() {
-        let mut lowered = lower_nest(f, settled, &fused, &shape)?;
-        lowered.job.may_overlap = may_overlap;
-        return run(f, lowered, Array::of(destination, element));
-    }
-    if may_fail(f, &fused) {
-        lower_nest(f, settled, &fused, &shape)?;
-    }
-    in_pieces(f, &shape, |f, origin| {
+    let whole = |f: &mut Emitter, lowered| run(f, lowered, Array::of(destination, element));
+    let piece = |f: &mut Emitter, origin: &[Index]| {
         let (mut lowered, at) = lower_piece(f, settled, &fused, &shape, origin)?;
         let (array, extents) = (
             address(f, &mut lowered.job, destination, &at).array(element),
             lowered.job.extents.to_vec(),
         );
         run(f, lowered, array).map(|()| extents)
-    })
+    };
+    if fused.shifts() && !may_fail(f, &fused) && waits == Flag::Known(false) {
+        return in_pieces(f, &shape, piece);
+    }
+    let lowered = lower_nest(f, settled, &fused, &shape)?;
+    let directly = |f: &mut Emitter| match fused.shifts() {
+        true => in_pieces(f, &shape, piece),
+        false => {
+            let mut lowered = lowered.clone();
+            lowered.job.may_overlap = may_overlap;
+            whole(f, lowered)
+        }
+    };
+    either(f, waits, |f| staged(f, lowered.clone(), whole), directly)
 }
 
 /// Covers a shape with boxes. `piece` takes one's origin and gives its extents, each of which depends
@@ -137,12 +140,17 @@ pub(super) fn scatter(
     value: &Expression,
 ) -> Result<()> {
     let (fused, shape) = (Fused::new(&[place, value], None)?, settled.conform(f, &[place, value])?);
-    detach(f, settled, &fused, view, Served::None)?;
-    let Lowered { mut job, values, .. } = lower_nest(f, settled, &fused, &shape)?;
-    let parts = as_stored(&mut job.graph, view.ty(), &values[1]);
-    let scatter = Scatter { address: values[0][0], parts, mask: values[0].get(1).copied() };
-    job.run(f, "Scatter", vec![Stage { scatters: vec![scatter], ..Stage::default() }], None)
-        .map(drop)
+    let waits = detach(f, settled, &fused, view, Served::None)?;
+    let lowered = lower_nest(f, settled, &fused, &shape)?;
+    let run = |f: &mut Emitter, Lowered { mut job, values, .. }| {
+        let parts = as_stored(&mut job.graph, view.ty(), &values[1]);
+        let scatter = Scatter { address: values[0][0], parts, mask: values[0].get(1).copied() };
+        job.run(f, "Scatter", vec![Stage { scatters: vec![scatter], ..Stage::default() }], None)
+            .map(drop)
+    };
+    // A single element is read before it is stored.
+    let waits = if shape.is_empty() { Flag::Known(false) } else { waits };
+    either(f, waits, |f| staged(f, lowered.clone(), run), |f| run(f, lowered.clone()))
 }
 
 /// What is under any conversions that only widen the destination's type, or narrow back to it.

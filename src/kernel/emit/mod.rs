@@ -77,6 +77,7 @@ pub fn straight(machine: &mut dyn Machine, kernel: &Kernel, geometry: Vec<Word>)
 
 fn in_general(code: &mut Code, kernel: &Kernel, schedule: &Schedule, mut nest: Nest) {
     let lead = leader(kernel, |it| kernel.destination != Some(it));
+    nest.collapse_if_empty(code, kernel);
     nest.arrange(code, kernel, |nest| &mut nest.outer, lead);
     if kernel.stages[0].reductions.is_empty() {
         nest.arrange(code, kernel, |nest| &mut nest.inner, lead);

@@ -92,6 +92,18 @@ impl Nest {
         self.words().zip(words).for_each(|(word, changed)| *word = changed);
     }
 
+    /// If there is nothing to do, no axis is walked, however long it is.
+    pub fn collapse_if_empty(&mut self, code: &mut Code, kernel: &Kernel) {
+        // A destination has elements even where nothing is reduced.
+        let skipped = if kernel.destination.is_some() { kernel.inner } else { 0 };
+        let tests = Vec::from_iter(self.axes().skip(skipped).map(|axis| Less.of(axis.extent, 1)));
+        if self.axes().count() > 1 {
+            self.alter(code, &tests, |_, nest| {
+                nest.inner.iter_mut().chain(&mut nest.outer).for_each(|it| it.extent = Word::ZERO);
+            });
+        }
+    }
+
     /// Puts the axis with the least stride of the leading operand first, among the inner axes or the
     /// outer ones, and merges into it those that continue it.
     pub fn arrange(

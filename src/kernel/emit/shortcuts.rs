@@ -97,6 +97,9 @@ impl Shortcut {
                 Schedule::new(kernel, code.vectors, Effort::Least)
             }
         };
+        if nest.inner.len() > 1 {
+            code.jump_if(Less.of(nest.inner[0].extent, 1), otherwise, &[]);
+        }
         if let Some(written) = kernel.written().filter(|_| kernel.may_overlap) {
             overlap::leave_if_hazardous(code, kernel, &nest, written, otherwise);
         }

@@ -5,6 +5,7 @@ mod harness;
 
 mod accuracy;
 mod compositions;
+mod costs;
 mod effects;
 mod elementals;
 mod elsewhere;
@@ -18,6 +19,7 @@ use crate::support::Suite;
 pub fn register(suite: &mut Suite) {
     accuracy::register(suite);
     compositions::register(suite);
+    costs::register(suite);
     effects::register(suite);
     elementals::register(suite);
     misuse::register(suite);
