@@ -38,7 +38,7 @@ pub struct Build {
 pub struct Built<T> {
     /// The executable or the listing.
     pub output: T,
-    /// What Flang said. A build that fails has this in [`Error::diagnostics`].
+    /// What Flang said. A build that fails has this in [`crate::Error::diagnostics`].
     pub warnings: Vec<Diagnostic>,
 }
 

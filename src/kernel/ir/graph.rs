@@ -32,6 +32,7 @@ pub enum Term {
         part: usize,
     },
     /// An element of one part, where the mask is true. Elsewhere nothing is read, and it is any value.
+    #[cfg_attr(not(feature = "compiler"), allow(dead_code))]
     LoadIf {
         operand: usize,
         mask: NodeId,
@@ -42,7 +43,7 @@ pub enum Term {
     /// What is at an address. If a mask follows that, the other lanes read nothing. No overlap with a
     /// store is looked for.
     Gather(SmallVec<[NodeId; 2]>),
-    /// The result of a [lane function](crate::kernel::convention::Row), whose address is a scalar
+    /// The result of a lane function (`convention::Row`), whose address is a scalar
     /// argument. If the first operand is a mask, it says which lanes need the call.
     Call {
         function: usize,
