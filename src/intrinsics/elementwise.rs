@@ -56,8 +56,21 @@ impl Copies {
     }
 }
 
-/// An operand of `MATMUL` as a contiguous array, for which the runtime is many times as fast. One of
-/// integers becomes one of `ty`, which is no narrower.
+/// As [`widened`], and contiguous.
+pub(super) fn packed(
+    f: &mut Emitter,
+    view: &View,
+    ty: ElementType,
+    copies: &mut Copies,
+) -> Result<View> {
+    let view = widened(f, view, ty, copies)?;
+    let copy = f.copy_in(&view, Intent::In)?;
+    let view = View::clone(&copy);
+    copies.packed.push(copy);
+    Ok(view)
+}
+
+/// An array of integers as one of `ty`, which is no narrower. Any other has that type already.
 pub(super) fn widened(
     f: &mut Emitter,
     view: &View,
@@ -65,10 +78,7 @@ pub(super) fn widened(
     copies: &mut Copies,
 ) -> Result<View> {
     if view.ty().kind() == ty.kind() {
-        let packed = f.copy_in(view, Intent::In)?;
-        let view = View { contents: Contents { ty, ..view.contents }, ..View::clone(&packed) };
-        copies.packed.push(packed);
-        return Ok(view);
+        return Ok(View { contents: Contents { ty, ..view.contents }, ..view.clone() });
     }
     let copy = temporary_of(f, ty, &view.shape().collect::<Vec<_>>())?;
     let widened = View::clone(&copy);

@@ -3,8 +3,9 @@
 use cranelift_module::FuncId;
 
 use super::by_name::{emit_entry, prepare_entry};
+use super::corrections;
+use super::elementwise::{Copies, packed, widened};
 use super::operand::{DataObject, address_of, bytes_of, flag_of, index_of, view_of};
-use super::{corrections, elementwise::Copies, elementwise::widened};
 use crate::abi::CType;
 use crate::call::CValue;
 use crate::clif::index::{divide, integer, truth};
@@ -25,6 +26,8 @@ pub(super) enum Argument<'v> {
     Function(FuncId),
     /// A descriptor of the elements converted to this type, which is theirs or an integer type.
     Widened(&'v View, ElementType),
+    /// The same, and contiguous.
+    Packed(&'v View, ElementType),
     /// Zero, or a null pointer.
     Zero,
 }
@@ -121,6 +124,10 @@ fn actual_for(
         (Argument::Zero, _) => return Ok(0.into()),
         (Argument::Widened(view, ty), _) => {
             let view = widened(f, view, ty, copies)?;
+            return descriptor_of(f, &view);
+        }
+        (Argument::Packed(view, ty), _) => {
+            let view = packed(f, view, ty, copies)?;
             return descriptor_of(f, &view);
         }
         (Argument::Length(string), _) => {

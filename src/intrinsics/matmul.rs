@@ -40,7 +40,11 @@ fn matmul<'v>(p: &mut Planner<'v, '_, '_, '_>) -> Planned<'v> {
     }
     let [a, b] = entry_types(x.ty(), y.ty(), ty)?;
     let entry = Computes::Matmul.entry_for(&[a, b]);
-    let arguments = [("x", Some(Argument::Widened(x, a))), ("y", Some(Argument::Widened(y, b)))];
+    // The runtime is many times as fast on contiguous operands. But it sums the others in kind 8
+    // at least, so a copy would cost a narrower result its digits.
+    let is_narrow = matches!(ty.category(), Category::Real | Category::Complex) && ty.kind() < 8;
+    let pass = if is_narrow { Argument::Widened } else { Argument::Packed };
+    let arguments = [("x", Some(pass(x, a))), ("y", Some(pass(y, b)))];
     let (name, product) = (p.request.name, Expression::from(x).matmul(y));
     let kernel = product
         .require_sound()

@@ -279,8 +279,10 @@ impl Evaluation<'_, '_> {
                 Inquiry::Size(Some(at)) => dimension(at).map(|it| it.extent as i64),
                 Inquiry::LowerBound(at) => dimension(at).map(|it| it.lower as i64),
                 Inquiry::Length => Some(data.length(kind) as i64),
-                Inquiry::TrimmedLength if kind == ty.kind().into() => Some(
-                    data.codes().rposition(|code| code != ' '.into()).map_or(0, |at| at as i64 + 1),
+                Inquiry::TrimmedLength if kind == usize::from(ty.kind()) => Some(
+                    data.codes()
+                        .rposition(|code| code != u32::from(' '))
+                        .map_or(0, |at| at as i64 + 1),
                 ),
                 _ => None,
             }

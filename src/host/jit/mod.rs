@@ -300,7 +300,18 @@ impl Jit {
 fn native_isa(flags: &[(&str, &str)]) -> Result<OwnedTargetIsa> {
     let backend = cranelift_native::builder()
         .map_err(|cause| error!(NoBackend, "Cranelift cannot compile for this machine: {cause}"))?;
-    super::flags::isa(backend, flags)
+    let isa = super::flags::isa(backend, flags)?;
+    if !flags.is_empty() {
+        for (asked, present) in isa.isa_flags().iter().zip(native_isa(&[])?.isa_flags()) {
+            ensure!(
+                !asked.name.starts_with("has_") || asked.as_bool() <= present.as_bool(),
+                ArgumentValue,
+                "the flags turn on {}, which this processor lacks",
+                asked.name
+            );
+        }
+    }
+    Ok(isa)
 }
 
 /// Every machine that has a JIT has 64-bit pointers.

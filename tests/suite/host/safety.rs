@@ -80,8 +80,6 @@ fn each_flag_works_or_is_refused_in_a_jit() -> Outcome {
         });
         match compiled {
             Err(_) => refused.push(flag),
-            // This processor may lack the feature.
-            Ok(_) if flag.0.starts_with("has_") && flag.1 == "true" => {}
             Ok(total) => {
                 // SAFETY: the function reads and writes three numbers.
                 let total = unsafe { total.call([1.0, 4.0, 10.0].as_mut_ptr(), 3) };
@@ -90,6 +88,8 @@ fn each_flag_works_or_is_refused_in_a_jit() -> Outcome {
         }
     }
     assert!(refused.contains(&("log2_min_function_alignment", "40")));
+    #[cfg(target_arch = "x86_64")]
+    assert_eq!(refused.contains(&("x86-64-v4", "true")), !is_x86_feature_detected!("avx512vl"));
     assert!(!refused.contains(&("log2_min_function_alignment", "6")));
     Ok(())
 }

@@ -39,6 +39,13 @@ fn results_that_do_not_fit_are_reported() -> Outcome {
         for level in [&[][..], &["-O"]] {
             let ran = scratch.run(level).args(["p.fir", "--", &number.to_string()]).output()?;
             assert!(!ran.status.success(), "{statement}");
+            // A kernel with DIM keeps only that some result was too large.
+            let report = match report.split_once("the result") {
+                Some((name, _)) if level == ["-O"] && statement.contains("[200, 1]") => {
+                    &format!("{name}a result does not fit in INTEGER(1)")
+                }
+                _ => *report,
+            };
             assert_says(
                 &String::from_utf8(ran.stderr)?,
                 &[report, &format!("p.f90:{})", number + 4)],

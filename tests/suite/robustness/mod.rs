@@ -3,6 +3,7 @@
 //! `FORTLIFT_SEEDS=1000..9000` runs other seeds than the usual ones.
 
 mod driver;
+mod expressions;
 mod interfaces;
 mod limits;
 mod machines;
@@ -51,9 +52,13 @@ fn random_operations_are_emitted_or_refused() -> Outcome {
 fn every_method_is_driven() -> Outcome {
     const TYPES: &[&str] =
         &["Emitter", "Intrinsic", "IoStatement", "Allocation", "Deallocation", "Expression"];
-    let source =
-        [include_str!("operations.rs"), include_str!("references.rs"), include_str!("driver.rs")]
-            .concat();
+    let source = [
+        include_str!("operations.rs"),
+        include_str!("references.rs"),
+        include_str!("expressions.rs"),
+        include_str!("driver.rs"),
+    ]
+    .concat();
     let methods: BTreeSet<_> = include_str!("../../public-api.txt")
         .lines()
         .filter_map(|line| line.strip_prefix("pub fn fortlift::"))
@@ -66,7 +71,9 @@ fn every_method_is_driven() -> Outcome {
     let of_traits = "add sub mul div bitand bitor bitxor neg not from clone fmt";
     let missing: Vec<_> = (methods.into_iter())
         .filter(|method| !of_traits.split(' ').any(|it| it == *method))
-        .filter(|method| !source.contains(&format!(".{method}(")))
+        .filter(|method| {
+            ![".", "Expression::"].iter().any(|it| source.contains(&format!("{it}{method}(")))
+        })
         .collect();
     assert_eq!(missing, [""; 0]);
     Ok(())

@@ -134,6 +134,13 @@ operations! { f, p:
     };
     assign_elements(a = one_of(&[p.computable(), p.computable(), p.any_view()])) =>
         f.assign_elements(a, &p.expression(a, a.ty(), fastrand::u32(..4)));
+    scatter_elements(a = p.computable(), dim = p.mostly(1, any_rank)) => {
+        let subscripts = Expression::indices(Expression::from(a).size(dim));
+        let target = Expression::from(a).subscript(dim, subscripts);
+        f.scatter_elements(&target, &p.expression(a, a.ty(), fastrand::u32(..3)))
+    };
+    elemental(a = p.computable(), operand = p.expression(a, a.ty(), fastrand::u32(..2))) =>
+        f.elemental(p.mostly(a.ty(), any_type), &[operand], |_, x| Ok(x[0])).map(drop);
 
     sum => p.intrinsic(p.array_of(NUMERIC), "dim mask route", |a| f.sum(a));
     product => p.intrinsic(p.array_of(NUMERIC), "dim mask route", |a| f.product(a));

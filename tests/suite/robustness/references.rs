@@ -1,4 +1,4 @@
-//! The operations that are built in steps: intrinsics, I/O statements and expressions.
+//! The operations that are built in steps: intrinsics, I/O statements and allocations.
 
 use fortlift::Category::*;
 use fortlift::*;
@@ -124,71 +124,5 @@ impl Pool<'_> {
 
     fn errmsg(&self) -> Option<&View> {
         chance(50).then(|| self.message())
-    }
-
-    pub fn computable(&self) -> &View {
-        self.view(|view| view.rank() > 0 && is_computable(view.ty()))
-    }
-
-    /// A tree of that type, over arrays that conform to `shape`.
-    pub fn expression(&self, shape: &View, ty: ElementType, depth: u32) -> Expression {
-        let ty = self.mostly(ty, any_type);
-        let below = |ty| self.expression(shape, ty, depth - 1);
-        let other = || Some(any_type()).filter(|ty| is_computable(*ty)).unwrap_or(ty);
-        if depth == 0 {
-            let suits = |view: &View| view.ty() == ty && (view.rank() == 0 || conform(view, shape));
-            return match (fastrand::u32(..6), ty.category()) {
-                (0, Logical) => fastrand::bool().into(),
-                (0, Integer) => Expression::from(one_of(EXTREMES)).convert(ty),
-                (0, Real | Complex) => Expression::from(one_of(&[0.0, -1.5, f64::NAN])).convert(ty),
-                (2.., _) if self.items.views.iter().any(suits) => self.view(suits).into(),
-                _ => self.scalar(ty).into(),
-            };
-        }
-        let (x, compared) = (below(ty), one_of(&[shape.ty(), other()]));
-        assert!(x.rank() <= MAX_RANK);
-        match (fastrand::u32(..14), self.mostly(ty, any_type).category()) {
-            (0, _) => x.merge(below(ty), below(type_of(Logical))),
-            (1, Integer | Real | Complex) => (x + below(compared)).convert(ty),
-            (2, Integer | Unsigned | Logical) => x & below(ty),
-            (3, Integer | Unsigned | Logical) => x | below(ty),
-            (4, Integer | Unsigned | Logical) => x ^ !below(ty),
-            (5, Logical) => below(compared).less(below(compared)).convert(ty),
-            (6, Logical) => below(compared).less_or_equal(below(compared)).convert(ty),
-            (7, Logical) => below(compared).greater(below(compared)).convert(ty),
-            (8, Logical) => below(compared).greater_or_equal(below(compared)).convert(ty),
-            (9, Logical) => below(compared).not_equal(below(compared)).convert(ty),
-            (_, Logical) => below(compared).equal(below(compared)).convert(ty),
-            (2, Real) => x.sqrt(),
-            (2, Complex) => x.conjugate(),
-            (5, Integer | Real) => x.abs(),
-            (6, Integer | Real) => x / below(ty),
-            (7, Integer | Unsigned | Real) => x.max(below(ty)),
-            (8, Integer | Unsigned | Real) => x.min(below(ty)),
-            (9, _) => -x,
-            (10, _) => x - below(ty),
-            (11, _) => x + below(ty),
-            _ => x * below(ty),
-        }
-    }
-
-    /// A fold, its value and its mask.
-    pub fn fold(&self, array: &View) -> (Fold, Expression, Option<Expression>) {
-        use Fold::*;
-        let folds: &[_] = match self.mostly(array.ty(), any_type).category() {
-            Logical => &[Count, All, Any, Parity],
-            Real => &[Sum, Product, Maxval, Minval, Norm2],
-            Complex => &[Sum, Product],
-            _ => &[Sum, Product, Maxval, Minval, Iall, Iany, Iparity],
-        };
-        let tree = |ty| self.expression(array, ty, fastrand::u32(..3));
-        (one_of(folds), tree(array.ty()), chance(40).then(|| tree(type_of(Logical))))
-    }
-}
-
-fn is_computable(ty: ElementType) -> bool {
-    match ty.category() {
-        Real | Complex => matches!(ty.kind(), 4 | 8),
-        category => matches!(category, Integer | Unsigned | Logical),
     }
 }

@@ -7,7 +7,7 @@ use cranelift_codegen::ir::{Opcode::*, Value, condcodes::IntCC};
 
 use super::nest::Nest;
 use super::translate::{Location, Work};
-use super::{Attempt, Obstacle, all};
+use super::{Attempt, Obstacle};
 use crate::compiler::analysis::any_overlap;
 use crate::compiler::passes::scalar::{Body, Maker};
 
@@ -102,7 +102,7 @@ impl Tester<'_, '_> {
                     let reach = maker.binary(Imul, stride, steps);
                     span = maker.binary(Iadd, span, reach);
                 }
-                all(maker, tests)
+                maker.conjunction(tests)
             });
         let test = if count == 1 { outwards } else { maker.binary(Bor, outwards, inwards) };
         if maker.body.constant(test) != Some(1) {

@@ -11,7 +11,7 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 
 use super::bind::{Geometry, run};
 use super::reductions::Accumulator;
-use super::{Plan, Raiser, all};
+use super::{Plan, Raiser};
 use crate::clif::control::continue_in;
 use crate::compiler::passes::scalar::{Body, Maker};
 use crate::error::Result;
@@ -25,7 +25,7 @@ pub fn launch(raiser: &mut Raiser, body: &mut Body, plan: &Plan) -> Result<()> {
     let maker = &mut nest.maker(body);
     let tests =
         nest.conditions.iter().chain(&layout.tests).chain(&safety.tests).chain([&layout.is_long]);
-    let (passes, geometry) = (all(maker, tests.copied()), Geometry::new(maker, plan));
+    let (passes, geometry) = (maker.conjunction(tests.copied()), Geometry::new(maker, plan));
 
     let codegen = raiser.codegen.clone().with_threads(raiser.codegen.threads && safety.is_parallel);
     let (at, mut scratch) =

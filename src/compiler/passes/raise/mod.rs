@@ -22,7 +22,6 @@ mod operations;
 mod reductions;
 mod translate;
 
-use cranelift_codegen::ir::Value;
 use cranelift_module::Module;
 
 use super::remarks::{Obstacle, Remarks, Verdict};
@@ -108,11 +107,4 @@ impl Raiser<'_> {
         }
         Ok(Plan { nest, work, layout, safety })
     }
-}
-
-/// The conjunction of truth values.
-fn all(maker: &mut super::scalar::Maker, conditions: impl IntoIterator<Item = Value>) -> Value {
-    use cranelift_codegen::ir::{Opcode::Band, types::I8};
-    let always = maker.integer(I8, 1);
-    conditions.into_iter().fold(always, |all, it| maker.binary(Band, all, it))
 }

@@ -111,6 +111,11 @@ impl<'m> Maker<'m, '_> {
         self.make(Data::FloatCompare { opcode: Fcmp, cond, args: [a, b] }, self.body.type_of(a))
     }
 
+    pub fn conjunction(&mut self, conditions: impl IntoIterator<Item = Value>) -> Value {
+        let always = self.integer(I8, 1);
+        conditions.into_iter().fold(always, |all, it| self.binary(Band, all, it))
+    }
+
     pub fn select(&mut self, condition: Value, yes: Value, no: Value) -> Value {
         self.make(
             Data::Ternary { opcode: Select, args: [condition, yes, no] },
