@@ -21,6 +21,13 @@ const STATEMENTS: [(&str, &str); 11] = [
     ("block; real(8) c(n); c(n) = 1; print *, c; end block", "there is no memory"),
 ];
 
+/// With `-O` these statements are generated loops, whose reports have other words.
+const OPTIMISED: [(usize, &str); 3] = [
+    (1, "FINDLOC: a result does not fit in INTEGER(1)"),
+    (3, "COUNT: a result does not fit in INTEGER(1)"),
+    (8, "there is no memory for an array"),
+];
+
 fn results_that_do_not_fit_are_reported() -> Outcome {
     let mut source =
         "integer a(200); real(8), allocatable :: b(:, :, :); character(200) text; integer(8) n
@@ -39,13 +46,8 @@ fn results_that_do_not_fit_are_reported() -> Outcome {
         for level in [&[][..], &["-O"]] {
             let ran = scratch.run(level).args(["p.fir", "--", &number.to_string()]).output()?;
             assert!(!ran.status.success(), "{statement}");
-            // A kernel with DIM keeps only that some result was too large.
-            let report = match report.split_once("the result") {
-                Some((name, _)) if level == ["-O"] && statement.contains("[200, 1]") => {
-                    &format!("{name}a result does not fit in INTEGER(1)")
-                }
-                _ => *report,
-            };
+            let reworded = OPTIMISED.iter().find(|it| level == ["-O"] && it.0 == number);
+            let report = reworded.map_or(*report, |it| it.1);
             assert_says(
                 &String::from_utf8(ran.stderr)?,
                 &[report, &format!("p.f90:{})", number + 4)],
