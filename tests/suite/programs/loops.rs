@@ -278,7 +278,8 @@ impl Generator {
         match self.random.u32(..if rank == 1 { 19 } else { 11 }) {
             ..3 => format!("{to} = {first}"),
             3 => format!("{to} = {}", self.pick(&[&other, &other, "s"])),
-            4 => format!("where ({mask}) {to} = {first}"),
+            4 if self.random.bool() => format!("where ({mask}) {to} = {first}"),
+            4 => format!("where ({mask})\n{to} = {first}\nelsewhere\n{to} = {second}\nend where"),
             5 => format!(
                 "where ({to} < 0)\n{to} = {first}\n{other} = 1\nelsewhere\n{other} = {second}\nend where"
             ),
@@ -307,6 +308,11 @@ impl Generator {
                 .pick(&[
                     "h(1:n, 1:m) = transpose(g(1:m, 1:n))",
                     "g(1:n, 1:n) = transpose(g(1:n, 1:n)) + 1",
+                    "g(1:n, 1:n) = transpose(g(1:n, 1:n))",
+                    "g(2:n + 1, 1:m) = transpose(g(1:m, 1:n)*2) - g(1:n, 1:m)",
+                    "g(1:n, 1:m) = g(1:n, 1:m)*spread(g(1:n, 1), 2, m)",
+                    "g(1:n, 1:m) = spread(g(2, 1:m), 1, n)",
+                    "s = sum(transpose(h(1:n, 1:m)))",
                     "h(1:n, 1:m) = spread(a(1:n), 2, m)",
                     "a(1:n) = matmul(h(1:n, 1:m), x(1:m))",
                     "g(1:n, 1:m) = matmul(h(1:n, 1:9), g(1:9, 1:m))",

@@ -39,6 +39,27 @@ contains
 end subroutine
 ";
 
+/// Each must become one nest, of so many loops.
+const FUSED: [(&str, usize); 5] = [
+    ("c = transpose(d)", 2),
+    ("c = d*spread(a, 2, n)", 2),
+    ("where (b > 0); a = 2*b; elsewhere; a = 1; end where", 1),
+    ("where (a > 0); a = b; b = 0; elsewhere; a = 1; end where", 1),
+    ("where (c > 0); c = c*d; elsewhere; d = c; end where", 2),
+];
+
+fn a_statement_is_one_nest() -> Outcome {
+    for (statement, loops) in FUSED {
+        let source = format!(
+            "subroutine s(n, a, b, c, d)\nreal a(n), b(n), c(n, n), d(n, n)\n{statement}\nend"
+        );
+        let scratch = Scratch::with(&[("p.f90", &source)])?;
+        let listing = output(scratch.run(&["-O", "--emit", "statements"]).arg("p.f90"))?;
+        assert_eq!(listing.matches("fir.do_loop").count(), loops, "{statement}");
+    }
+    Ok(())
+}
+
 /// Every array is longer than a thread's share.
 const LARGE: &str = "
 real(8), allocatable :: a(:, :), b(:, :), x(:)
@@ -80,7 +101,7 @@ end
 ";
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, [FLANG, RUNTIME]: remarks_say_what_became_of_each_loop, threads_change_no_result,
+    tests!(suite, [FLANG, RUNTIME]: remarks_say_what_became_of_each_loop, a_statement_is_one_nest, threads_change_no_result,
         fast_math_stays_close_and_honours_nan);
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::Scope;
 use super::build::Builder;
-use super::producer::{Loops, Producer};
+use super::producer::{Loops, Producer, nested};
 use crate::compiler::analysis::places::Base;
 use crate::compiler::fir::{Module, Opcode, OperationId};
 
@@ -15,10 +15,7 @@ pub fn rewrite(
     recent: &[OperationId],
     id: OperationId,
 ) -> Option<()> {
-    let only_loop = |id: &OperationId| {
-        fir.children(&fir[*id]).next().filter(|it| it.opcode == Opcode::DoLoop).map(|it| it.id)
-    };
-    let all = Vec::from_iter(std::iter::successors(Some(id), only_loop));
+    let all = nested(fir, id);
     let loops = Loops::of(fir, id, all.len()).filter(|_| fir[id].has("unordered"))?;
     let [_, writes] = loops.effects(fir, scope)?;
     let [written] = writes[..] else { return None };

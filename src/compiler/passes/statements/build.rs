@@ -320,13 +320,25 @@ impl<'b> Builder<'b> {
         carried: &[ValueId],
         body: &mut Pass<'_, 'b>,
     ) -> Vec<ValueId> {
+        let one = self.index(1);
+        self.loops(one, extents, carried, body)
+    }
+
+    /// Nothing stands between the loops, so that a later rewrite knows them for a nest.
+    fn loops(
+        &mut self,
+        one: ValueId,
+        extents: &[ValueId],
+        carried: &[ValueId],
+        body: &mut Pass<'_, 'b>,
+    ) -> Vec<ValueId> {
         let Some((&extent, inner)) = extents.split_last() else { return body(self, &[], carried) };
-        let (one, ty) = (self.index(1), self.index_type());
+        let ty = self.index_type();
         let types = [ty].into_iter().chain(carried.iter().map(|it| self.fir.type_of(*it)));
         let arguments =
             Vec::from_iter(Vec::from_iter(types).into_iter().map(|it| self.fir.new_value(it)));
         let (region, results) = self.region(&arguments, |own| {
-            own.nest(inner, &arguments[1..], &mut |own, subscripts, carried| {
+            own.loops(one, inner, &arguments[1..], &mut |own, subscripts, carried| {
                 body(own, &[subscripts, &arguments[..1]].concat(), carried)
             })
         });

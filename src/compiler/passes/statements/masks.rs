@@ -1,5 +1,5 @@
-//! WHERE. Flang fills a temporary with the mask, and has a nest of loops for each assignment. They
-//! become one nest, if each element of every array is touched in one pass alone.
+//! WHERE. Flang has a nest of loops for each assignment, and a temporary for the mask unless each
+//! nest can compute it. They become one nest, if each element of every array is touched in one pass alone.
 //!
 //! If a right side reads its variable, Flang first pushes its values on a stack. In one nest, that
 //! stack and the mask each need room for only one element.
@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use super::Scope;
 use super::build::Builder;
-use super::producer::{Loops, Producer, Uses, is_calculation, is_spare};
+use super::producer::{Loops, Producer, Uses, is_calculation, is_spare, nested};
 use crate::compiler::analysis::places::number_bytes;
 use crate::compiler::fir::{Module, Opcode, Operation, OperationId, ValueId};
 
@@ -93,6 +93,42 @@ pub fn rewrite(
     Some(std::mem::take(&mut to.operations))
 }
 
+/// Joins a nest that computes its own mask to the one before it. The user's own loops store their
+/// index in its variable, and so fail the test of independence.
+pub fn join(
+    fir: &mut Module,
+    scope: &Scope,
+    recent: &[OperationId],
+    id: OperationId,
+) -> Option<Vec<OperationId>> {
+    let is_quiet = |it: &Operation| {
+        it.is_erased || it.opcode == Opcode::Load || is_calculation(it) && it.regions.is_empty()
+    };
+    let start = recent.iter().rposition(|id| !is_quiet(&fir[*id]))?;
+    let [first, second] = [recent[start], id].map(|id| {
+        let loops = Loops::of(fir, id, nested(fir, id).len())?;
+        (fir[*loops.body.last()?].opcode == Opcode::If).then_some(loops)
+    });
+    let nests = [&first?, &second?];
+    (nests[0].extents == nests[1].extents).then_some(())?;
+
+    let later = recent[start + 1..].iter().map(|id| &fir[*id]).filter(|it| !it.is_erased);
+    let between = later.filter(|it| it.opcode == Opcode::Load).flat_map(|it| it.operands.clone());
+    let earlier = recent[..start].iter().rev().take_while(|id| is_quiet(&fir[**id]));
+    let all = earlier.chain(&recent[start..]).chain([&id]);
+    let operations = all.flat_map(|id| fir.walk(&fir[*id])).map(|it| it.id).collect();
+    Construct { fir, operations, elements: HashSet::new(), counters: Vec::new() }
+        .require_independence(scope, &nests, &Vec::from_iter(between))?;
+
+    let to = &mut Builder::new(fir, id);
+    to.nest(&nests[0].extents, &[], &mut |to, subscripts, _| {
+        nests.iter().for_each(|nest| _ = nest.repeat(to, &nest.body, subscripts));
+        Vec::new()
+    });
+    nests.iter().for_each(|it| to.fir.erase(it.id));
+    Some(std::mem::take(&mut to.operations))
+}
+
 /// Puts one variable in the place of all of a temporary's elements.
 fn as_scalar(to: &mut Builder, allocation: OperationId, uses: &Uses) -> ValueId {
     let element = to.fir.types.object_element(to.fir.type_of(to.fir[allocation].results[0]));
@@ -140,7 +176,7 @@ impl Construct<'_> {
         }
         for (nest, address) in written {
             let place = scope.places.of(fir, address);
-            nest.slice(fir, address).filter(|it| !it.is_empty())?;
+            nest.strided(fir, address).filter(|it| !it.is_empty())?;
             let is_harmless =
                 |other: &Loops, at| self.is_same([nest, other], [address, at], MAX_DEPTH);
             touched

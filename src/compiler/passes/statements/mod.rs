@@ -62,7 +62,8 @@ pub fn run(fir: &mut Module, options: Options, codegen: &Codegen) -> Result<()> 
                     Opcode::Call => assign::rewrite(fir, &scope, recent, id)
                         .or_else(|| reduce::rewrite(fir, &scope, recent, id))
                         .or_else(|| results::rewrite(fir, &scope, recent, id)),
-                    Opcode::DoLoop => absorb::rewrite(fir, &scope, recent, id).and(None),
+                    Opcode::DoLoop => absorb::rewrite(fir, &scope, recent, id)
+                        .map_or_else(|| masks::join(fir, &scope, recent, id), |()| None),
                     Opcode::FreeMem => masks::rewrite(fir, &scope, recent, id),
                     _ => None,
                 };

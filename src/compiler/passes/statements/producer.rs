@@ -156,6 +156,14 @@ impl Uses {
     }
 }
 
+/// A loop, the loop that its body starts with, and so on.
+pub fn nested(fir: &Module, id: OperationId) -> Vec<OperationId> {
+    let inner = |id: &OperationId| {
+        fir.children(&fir[*id]).next().filter(|it| it.opcode == Opcode::DoLoop).map(|it| it.id)
+    };
+    std::iter::successors(Some(id), inner).collect()
+}
+
 impl Loops {
     pub fn of(fir: &Module, id: OperationId, rank: usize) -> Option<Self> {
         let mut own = Self { id, extents: Vec::new(), indices: Vec::new(), body: vec![id] };
@@ -221,14 +229,17 @@ impl Loops {
     /// The operations of the body that compute an address, in order, if it moves by a fixed stride in
     /// each loop and they may run where there are no elements.
     pub fn slice(&self, fir: &Module, address: ValueId) -> Option<Vec<OperationId>> {
+        self.strided(fir, address).filter(|slice| slice.iter().all(|id| self.body.contains(id)))
+    }
+
+    /// The same, where they may be under a condition.
+    pub fn strided(&self, fir: &Module, address: ValueId) -> Option<Vec<OperationId>> {
         use IntegerOperator::{Add, Multiply, Subtract};
         let (mut needed, mut slice) = (HashSet::from([address]), Vec::new());
-        for it in self.body.iter().rev().map(|id| &fir[*id]) {
+        for it in Vec::from_iter(self.walk(fir)).into_iter().rev() {
             if it.results.iter().any(|it| needed.contains(it)) {
                 needed.extend(&it.operands);
                 slice.insert(0, it.id);
-            } else if fir.walk(it).any(|it| it.results.contains(&address)) {
-                return None;
             }
         }
         let mut varying: HashSet<_> = self.indices.iter().copied().collect();
