@@ -14,8 +14,8 @@ use crate::kernel::ir::{Lane, NodeId, Operation, Term};
 const START: i64 = 64;
 const JOIN: i64 = 64;
 const LANE: i64 = 3;
-/// A transposition of fewer elements stays in the cache without tiles.
-const TILED: i64 = 1 << 14;
+/// A transposition of fewer elements takes less time than a kernel needs to set up its tiles.
+const TILED: i64 = 1 << 8;
 /// Fewer passes than this leave most of a vector empty.
 const LEAST_PASSES: i64 = 4;
 
@@ -85,8 +85,8 @@ pub fn choose(body: &mut Body, nest: &Nest, work: &mut Work) -> Attempt<Layout> 
     let arithmetic = nodes.map(|it| weight(it.lane, &it.term)).sum::<i64>() + 3 * joins;
 
     let (pairs, mut open) = (pairs(&work.locations, first), Vec::new());
-    // A gathered element's address costs as much as the element.
-    let (mut adjacent, mut apart, mut turned) = (0, 3 * gathers, 0);
+    // A scalar load computes a gathered element's address for nothing, and a vector does not.
+    let (mut adjacent, mut apart, mut turned) = (0, 4 * gathers, 0);
     for (number, it) in work.locations.iter().enumerate() {
         match it.stride(first) {
             _ if pairs[number].is_some() => adjacent += it.uses(),
