@@ -16,6 +16,9 @@ use crate::kernel::schedule::{Access, MANY_NODES, Sweep, Version};
 const ALIGNED_ROUNDS: i64 = 8;
 /// A destination this large would push itself out of the cache, so its lines need not be fetched.
 const STREAMED_BYTES: i64 = 16 << 20;
+/// A source this near brings those lines into the cache anyway. Only the first few are tested.
+const NEAR: i64 = 1 << 20;
+const NEAR_SOURCES: usize = 4;
 
 /// One round of a loop.
 pub struct Round<'r, 's> {
@@ -256,11 +259,14 @@ impl<'l> Line<'l> {
         }
         let (arguments, misalignment) =
             (ready.arguments(code, &mut at), misalignment(code, at.addresses[operand]));
-        code.jump_if_any(
-            &[Less.of(at.left, STREAMED_BYTES / size), NotEqual.of(misalignment, 0)],
-            ready.label,
-            &arguments,
-        );
+        let mut unsuited =
+            vec![Less.of(at.left, STREAMED_BYTES / size), NotEqual.of(misalignment, 0)];
+        let is_source = |it: &usize| *it != operand && version.accesses[*it] == Access::Adjacent;
+        for source in (0..self.strides.len()).filter(is_source).take(NEAR_SOURCES) {
+            let distance = code.difference(at.addresses[source].plus(NEAR), at.addresses[operand]);
+            unsuited.push(Below.of(code.value_of(distance), 2 * NEAR));
+        }
+        code.jump_if_any(&unsuited, ready.label, &arguments);
         let (strides, spacings) = (self.strides.clone(), self.spacings.clone());
         let line = Self { stores: Transfer::Streaming, strides, spacings, ..*self };
         let end = line.rounds(code, at, 1, self.lanes().into(), None);
