@@ -129,7 +129,12 @@ fn reruns(files: &[PathBuf]) -> Outcome {
     edit()?;
     fs::create_dir("native")?;
     let compile = |file: &Path| {
-        run(Command::new("flang-22").args(["-O0", "-c"]).arg(file).current_dir("native"))
+        // Two directories may have files of one name.
+        let object = format!("{}.o", sources.iter().take_while(|it| *it != file).count());
+        run(Command::new("flang-22")
+            .args(["-O0", "-c", "-o", &object])
+            .arg(file)
+            .current_dir("native"))
     };
     let (mut waiting, mut ordered) = (sources.to_vec(), Vec::new());
     while !waiting.is_empty() {

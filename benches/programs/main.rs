@@ -161,7 +161,7 @@ fn loops() -> Outcome {
             &["./by_gfortran"],
             &[FORTLIFT, "run", "-Ofast", &timing, &cases],
         ];
-        let rounds = (0..3).map(|_| commands.iter().map(|it| timings(it)).collect());
+        let rounds = (0..15).map(|_| commands.iter().map(|it| timings(it)).collect());
         let rounds: Vec<Vec<_>> = rounds.collect::<Outcome<_>>()?;
         println!(
             "| Of the {kind} | flang | gfortran | `fortlift run -Ofast` | Speed against the faster |\n|---|---|---|---|---|"

@@ -30,6 +30,7 @@ mod parameter;
 mod procedure;
 mod select;
 mod source;
+mod usual;
 mod variable;
 mod wanted;
 

@@ -287,8 +287,7 @@ impl Take for Procedure {
         else {
             return Err(error!(Unsupported, "it has no explicit interface"));
         };
-        let specifics =
-            vec![Specific { signature: signature.clone(), code: *address, passed: None }];
+        let specifics = vec![Specific::at(linked, signature.clone(), *address)];
         Ok(Self {
             linked: linked.clone(),
             name: signature.name.clone(),

@@ -5,7 +5,7 @@ use std::{fmt, mem, ptr, sync::Arc};
 use super::check::{self, check_call};
 use super::output::read_as;
 use super::source::{Purpose, Signature};
-use super::{Argument, Arguments, Output, call, linked::Linked, wanted::Wanted};
+use super::{Argument, Arguments, Output, call, linked::Linked, usual::Plan, wanted::Wanted};
 use crate::error::{Error, Result, error};
 use crate::procedure::Interface;
 
@@ -28,11 +28,18 @@ pub(super) struct Specific {
     pub code: usize,
     /// For a type-bound procedure, the dummy that takes the object.
     pub passed: Option<usize>,
+    plan: Option<Arc<Plan>>,
 }
 
 impl Specific {
     pub fn new(linked: &Linked, signature: Arc<Signature>, passed: Option<usize>) -> Self {
-        Self { code: address_of(linked, &signature).unwrap_or(0), signature, passed }
+        let code = address_of(linked, &signature).unwrap_or(0);
+        Self { passed, ..Self::at(linked, signature, code) }
+    }
+
+    pub fn at(linked: &Linked, signature: Arc<Signature>, code: usize) -> Self {
+        let plan = Plan::of(&linked.catalog, &signature).map(Arc::new);
+        Self { signature, code, passed: None, plan }
     }
 }
 
@@ -56,8 +63,16 @@ impl Procedure {
     /// pointer is read.
     #[inline]
     pub unsafe fn call<'a, R: Output>(&self, arguments: impl Arguments<'a>) -> Result<R> {
+        let (mut arguments, wanted) = (arguments.into_list(), &R::wanted());
+        let arguments = arguments.as_mut();
+        if let ([only @ Specific { plan: Some(plan), .. }], false) = (&self.specifics[..], self.is_generic)
+            // SAFETY: the caller's promise.
+            && let Some(result) = unsafe { plan.call(&self.linked, only, arguments, wanted) }
+        {
+            return read_as(&mut result?);
+        }
         // SAFETY: the caller's promise.
-        let mut result = unsafe { self.call_with(arguments.into_list().as_mut(), &R::wanted()) }?;
+        let mut result = unsafe { self.call_with(arguments, wanted) }?;
         read_as(&mut result).map_err(|error| error.within("the result").within(&self.name))
     }
 

@@ -32,6 +32,15 @@ module values
   end interface
   private :: norm_of_matrix
 contains
+  integer function numbers_only(n, a, b, total)
+    integer(1), intent(in) :: n
+    integer, intent(in) :: a(n)
+    integer :: b(:)
+    integer, intent(out) :: total
+    b = b + 1
+    total = sum(a)
+    numbers_only = n
+  end function
   function relax(u, omega, steps) result(residual)
     real(wp), intent(inout) :: u(:)
     real(wp), intent(in) :: omega

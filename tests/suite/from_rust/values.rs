@@ -14,10 +14,32 @@ use crate::support::{Outcome, Suite};
 
 pub fn register(suite: &mut Suite) {
     in_each!(suite, include_str!("values.f90") =>
-        scalars, arrays, sizes, strings, keywords, allocatables, generics, elementals, constants,
+        scalars, numbers_only, arrays, sizes, strings, keywords, allocatables, generics, elementals, constants,
         variables, wrong_calls_never_start, failures_are_values, threads_share_a_procedure,
         output_is_flushed,
     );
+}
+
+/// Such calls take a short way, which must let nothing through that the checks refuse.
+fn numbers_only(program: &Program, _: Setting) -> Outcome {
+    let (a, mut b, mut total) = ([2; 127], [1, 2], 0);
+    assert_eq!(call!(program, "numbers_only"(127_usize, &a, &mut b, &mut total) -> i32)?, 127);
+    assert_eq!(call!(program, "numbers_only"(-1_i8, &a[..0], &mut b, &mut 0) -> i32)?, -1);
+    #[rustfmt::skip]
+    let faults = [
+        (call!(program, "numbers_only"(128_usize, &a, &mut b, &mut total) -> i32), ArgumentValue, "n: INTEGER(1)"),
+        (call!(program, "numbers_only"(3_i8, &a[..2], &mut b, &mut total) -> i32), Shape, "a: the actual argument has 2"),
+        (call!(program, "numbers_only"(3_i16, &a, &mut b, &mut total) -> i32), ArgumentType, "n: the actual"),
+        (call!(program, "numbers_only"(3_i8, &a, &b, &mut total) -> i32), ArgumentType, "b: the procedure may write"),
+        (call!(program, "numbers_only"(3_i8, &a, &mut 1, &mut total) -> i32), Rank, "b: the actual"),
+        (call!(program, "numbers_only"(3_i8, &a, &mut b, 0) -> i32), ArgumentType, "total: it is INTENT(OUT)"),
+        (call!(program, "numbers_only"(3_i8, &a, &mut b) -> i32), ArgumentCount, "total: it is absent"),
+    ];
+    faults.into_iter().for_each(|(outcome, kind, message)| refused(outcome, kind, message));
+    let outcome = call!(program, "numbers_only"(3_i8, &a, &mut b, &mut total) -> f32);
+    refused(outcome, ArgumentType, "it returns");
+    assert_eq!((b, total), ([3, 4], 254));
+    Ok(())
 }
 
 fn scalars(program: &Program, _: Setting) -> Outcome {
