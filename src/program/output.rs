@@ -287,7 +287,12 @@ impl Take for Procedure {
         else {
             return Err(error!(Unsupported, "it has no explicit interface"));
         };
-        let specifics = vec![Specific::at(linked, signature.clone(), *address)];
+        let specifics = vec![Specific {
+            signature: signature.clone(),
+            code: *address,
+            passed: None,
+            plan: None,
+        }];
         Ok(Self {
             linked: linked.clone(),
             name: signature.name.clone(),

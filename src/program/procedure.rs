@@ -28,18 +28,13 @@ pub(super) struct Specific {
     pub code: usize,
     /// For a type-bound procedure, the dummy that takes the object.
     pub passed: Option<usize>,
-    plan: Option<Arc<Plan>>,
+    pub plan: Option<Arc<Plan>>,
 }
 
 impl Specific {
     pub fn new(linked: &Linked, signature: Arc<Signature>, passed: Option<usize>) -> Self {
-        let code = address_of(linked, &signature).unwrap_or(0);
-        Self { passed, ..Self::at(linked, signature, code) }
-    }
-
-    pub fn at(linked: &Linked, signature: Arc<Signature>, code: usize) -> Self {
         let plan = Plan::of(&linked.catalog, &signature).map(Arc::new);
-        Self { signature, code, passed: None, plan }
+        Self { code: address_of(linked, &signature).unwrap_or(0), signature, passed, plan }
     }
 }
 
