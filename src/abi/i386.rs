@@ -1,4 +1,4 @@
-//! i386 System V: the psABI's section 2.2.3, "Parameter Passing and Returning Values".
+//! i386 System V: the psABI's "Parameter Passing and Returning Values".
 
 use super::Machine;
 use super::planner::{Bank, Item, Planner, Stack};
@@ -37,7 +37,7 @@ pub(super) fn classify(
     Ok(())
 }
 
-/// Table 2.4, "Return Value Locations for Fundamental Data Types".
+/// The psABI's table "Return Value Locations for Fundamental Data Types".
 fn classify_result(plan: &mut Planner, item: &Item, stack: &mut Stack) {
     let size = item.layout.size;
     let (machine, registers): (_, &[_]) = match item.ty {
