@@ -208,15 +208,20 @@ pub(crate) fn compare(
             return Flag::Value(f.ins().icmp(how, a, b));
         }
     };
+    Flag::Known(holds(how, x, y))
+}
+
+/// Whether two numbers compare so.
+pub(crate) fn holds(how: IntCC, x: i64, y: i64) -> bool {
     let order = if how == how.unsigned() { (x as u64).cmp(&(y as u64)) } else { x.cmp(&y) };
-    Flag::Known(match how.unsigned() {
+    match how.unsigned() {
         IntCC::Equal => order.is_eq(),
         IntCC::NotEqual => order.is_ne(),
         IntCC::UnsignedLessThan => order.is_lt(),
         IntCC::UnsignedLessThanOrEqual => order.is_le(),
         IntCC::UnsignedGreaterThan => order.is_gt(),
         _ => order.is_ge(),
-    })
+    }
 }
 
 /// Whether every pair compares so.

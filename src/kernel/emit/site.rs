@@ -1,6 +1,5 @@
 //! Loads, computes and stores at one place in a loop.
 
-use cranelift_codegen::entity::EntityRef;
 use smallvec::smallvec;
 
 use super::code::{Code, Words};

@@ -1,18 +1,33 @@
 //! What a kernel computes from its elements. Equal nodes are one node.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::Index;
 
-use cranelift_codegen::entity::entity_impl;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Element, Lane, Operation, Operation::*, Parts, arithmetic};
 
 /// A node's operands have lower numbers than it has.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeId(u32);
-entity_impl!(NodeId, "%");
+
+impl NodeId {
+    pub fn new(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl fmt::Display for NodeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "%{}", self.0)
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Node {

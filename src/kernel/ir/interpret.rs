@@ -6,7 +6,6 @@ use super::{
     Class, Combine, Element, Graph, Kernel, Lane, NodeId, Operation, Operation::*, Order,
     Reduction, Term,
 };
-use cranelift_codegen::entity::SecondaryMap;
 
 /// What a kernel is given.
 #[derive(Clone, Debug, Default)]
@@ -17,7 +16,7 @@ pub struct Bindings {
     pub operands: Vec<(i64, Vec<i64>)>,
 }
 
-type Values = SecondaryMap<NodeId, u128>;
+type Values = [u128];
 
 /// Gives the outcome, if the kernel returns it. The memory is little-endian.
 pub fn interpret(kernel: &Kernel, bindings: &Bindings, memory: &mut [u8]) -> Vec<u128> {
@@ -39,7 +38,7 @@ pub fn interpret(kernel: &Kernel, bindings: &Bindings, memory: &mut [u8]) -> Vec
     };
     let evaluate = |values: &mut Values, nodes: &[NodeId], at: &[i64]| {
         for id in nodes {
-            values[*id] = match kernel.graph[*id].term {
+            values[id.index()] = match kernel.graph[*id].term {
                 Term::Argument(number) => bindings.scalars[number],
                 Term::Load { operand, .. }
                     if kernel.operands[operand].element == Element::Position =>
@@ -47,7 +46,7 @@ pub fn interpret(kernel: &Kernel, bindings: &Bindings, memory: &mut [u8]) -> Vec
                     (address(operand, at) as u64).into()
                 }
                 Term::Load { operand, part } => load(operand, part, at),
-                Term::LoadIf { operand, mask } if values[mask] != 0 => load(operand, 0, at),
+                Term::LoadIf { operand, mask } if values[mask.index()] != 0 => load(operand, 0, at),
                 Term::LoadIf { .. } => 0,
                 _ => computed(&kernel.graph, *id, values),
             };
@@ -56,11 +55,11 @@ pub fn interpret(kernel: &Kernel, bindings: &Bindings, memory: &mut [u8]) -> Vec
     let mut store = |operand: usize, parts: &[NodeId], values: &Values, at: &[i64]| {
         for (part, node) in parts.iter().enumerate() {
             let bytes = &mut memory[place(operand, part, at)];
-            bytes.copy_from_slice(&values[*node].to_le_bytes()[..bytes.len()]);
+            bytes.copy_from_slice(&values[node.index()].to_le_bytes()[..bytes.len()]);
         }
     };
 
-    let mut values = Values::new();
+    let mut values = vec![0; kernel.graph.nodes().len()];
     for position in positions(outer) {
         let first = [vec![0; inner.len()], position.clone()].concat();
         for stage in &kernel.stages {
@@ -71,7 +70,8 @@ pub fn interpret(kernel: &Kernel, bindings: &Bindings, memory: &mut [u8]) -> Vec
             let mut states = Vec::from_iter(stage.reductions.iter().map(|it| start(kernel, it)));
             for at in order.into_iter().map(|at| [at, position.clone()].concat()) {
                 evaluate(&mut values, &nodes, &at);
-                let selects = |mask: Option<NodeId>| mask.is_none_or(|mask| values[mask] != 0);
+                let selects =
+                    |mask: Option<NodeId>| mask.is_none_or(|mask| values[mask.index()] != 0);
                 for (reduction, state) in
                     stage.reductions.iter().zip(&mut states).filter(|it| selects(it.0.mask))
                 {
@@ -86,14 +86,16 @@ pub fn interpret(kernel: &Kernel, bindings: &Bindings, memory: &mut [u8]) -> Vec
                     .totals
                     .iter()
                     .zip(state)
-                    .for_each(|(total, [bits, _])| values[*total] = bits);
+                    .for_each(|(total, [bits, _])| values[total.index()] = bits);
             }
             let Some(outcome) = &stage.outcome else { continue };
             evaluate(&mut values, &kernel.graph.needed(outcome.roots()), &first);
             match kernel.destination {
-                _ if outcome.trusted.is_some_and(|trusted| values[trusted] == 0) => continue,
+                _ if outcome.trusted.is_some_and(|trusted| values[trusted.index()] == 0) => {
+                    continue;
+                }
                 Some(destination) => store(destination, &outcome.values, &values, &first),
-                None => return outcome.values.iter().map(|node| values[*node]).collect(),
+                None => return outcome.values.iter().map(|node| values[node.index()]).collect(),
             }
             break;
         }
@@ -119,7 +121,7 @@ fn start(kernel: &Kernel, reduction: &Reduction) -> Vec<[u128; 2]> {
 }
 
 fn step(kernel: &Kernel, reduction: &Reduction, state: &mut [[u128; 2]], values: &Values) {
-    let terms = Vec::from_iter(reduction.terms.iter().map(|term| values[*term]));
+    let terms = Vec::from_iter(reduction.terms.iter().map(|term| values[term.index()]));
     let lane = kernel.graph[reduction.terms[0]].lane;
     let on = |operation, a, b| apply(operation, lane, lane, [a, b, 0]);
     let next = match reduction.combine {
@@ -149,11 +151,11 @@ fn computed(graph: &Graph, id: NodeId, values: &Values) -> u128 {
     match &graph[id].term {
         Term::Constant(bits) => *bits,
         Term::Apply(operation, operands) => {
-            let bits =
-                [0, 1, 2].map(|place| operands.get(place).map_or(0, |operand| values[*operand]));
+            let bits = [0, 1, 2]
+                .map(|place| operands.get(place).map_or(0, |operand| values[operand.index()]));
             apply(*operation, graph[operands[0]].lane, graph[id].lane, bits)
         }
-        _ => values[id],
+        _ => values[id.index()],
     }
 }
 

@@ -11,6 +11,7 @@ use cranelift_codegen::ir::{
 use smallvec::SmallVec;
 
 use super::Body;
+use crate::clif::index::holds;
 
 /// The values that have been computed, for a walk that takes each block after its dominators.
 pub struct Numbering<'n> {
@@ -281,16 +282,7 @@ impl<'m> Maker<'m, '_> {
                 }
                 _ => return None,
             };
-        let order = if cond == cond.unsigned() { (x as u64).cmp(&(y as u64)) } else { x.cmp(&y) };
-        let holds = match cond.unsigned() {
-            IntCC::Equal => order.is_eq(),
-            IntCC::NotEqual => order.is_ne(),
-            IntCC::UnsignedLessThan => order.is_lt(),
-            IntCC::UnsignedLessThanOrEqual => order.is_le(),
-            IntCC::UnsignedGreaterThan => order.is_gt(),
-            _ => order.is_ge(),
-        };
-        Some(self.integer(I8, holds.into()))
+        Some(self.integer(I8, holds(cond, x, y).into()))
     }
 }
 

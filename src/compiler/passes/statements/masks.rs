@@ -38,7 +38,7 @@ pub fn rewrite(
             (Opcode::Store, &[_, to]) if is_spare(fir, scope, to) && !mask.reads.contains(&to) => {
                 counters.push(to)
             }
-            _ => (is_calculation(it) && it.regions.is_empty()).then_some(())?,
+            _ => is_plain(it).then_some(())?,
         }
     }
     let nest_of =
@@ -64,7 +64,7 @@ pub fn rewrite(
         let it = &fir[**id];
         matches!(it.opcode, Opcode::Load | Opcode::Check)
             || it.id == mask.allocation
-            || is_calculation(it) && it.regions.is_empty()
+            || is_plain(it)
     };
     let all = recent[..start].iter().rev().take_while(is_quiet).chain(&recent[start..]);
     let operations = all.flat_map(|id| fir.walk(&fir[*id])).map(|it| it.id).collect();
@@ -101,9 +101,7 @@ pub fn join(
     recent: &[OperationId],
     id: OperationId,
 ) -> Option<Vec<OperationId>> {
-    let is_quiet = |it: &Operation| {
-        it.is_erased || it.opcode == Opcode::Load || is_calculation(it) && it.regions.is_empty()
-    };
+    let is_quiet = |it: &Operation| it.is_erased || it.opcode == Opcode::Load || is_plain(it);
     let start = recent.iter().rposition(|id| !is_quiet(&fir[*id]))?;
     let [first, second] = [recent[start], id].map(|id| {
         let loops = Loops::of(fir, id, nested(fir, id).len())?;
@@ -127,6 +125,11 @@ pub fn join(
     });
     nests.iter().for_each(|it| to.fir.erase(it.id));
     Some(std::mem::take(&mut to.operations))
+}
+
+/// Whether it is a calculation with no branch in it.
+fn is_plain(operation: &Operation) -> bool {
+    is_calculation(operation) && operation.regions.is_empty()
 }
 
 /// Puts one variable in the place of all of a temporary's elements.
