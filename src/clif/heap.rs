@@ -15,7 +15,7 @@ use cranelift_module::FuncId;
 use super::control::when;
 use super::index::{compare, materialize, select};
 use super::symbols::{
-    call_address, call_libc, function_address, hook, hook_function, import, signature,
+    call_address, call_libc, function_address, hook, hook_function, import_from_c, signature,
 };
 use super::{Emitter, Flag, Index};
 use crate::error::Result;
@@ -42,7 +42,7 @@ impl Claim {
     /// Tells the guard of a block from `malloc`.
     pub(crate) fn own(self, f: &mut Emitter, block: Value) -> Result<()> {
         notify(f, "fortlift_own", Some(self), |f| {
-            let free = import(f, "free", &signature(f, &[f.pointer], &[]))?;
+            let free = import_from_c(f, "free", &signature(f, &[f.pointer], &[]))?;
             Ok([block, function_address(f, free)?])
         })
     }
@@ -128,7 +128,10 @@ pub(crate) fn temporary_functions(f: &mut Emitter) -> Result<[(Option<FuncId>, F
     let word = f.pointer;
     let mut both = |hook, name, results: &[_]| {
         let signature = signature(f, &[f.pointer], results);
-        Ok::<_, crate::Error>((hook_function(f, hook, &signature)?, import(f, name, &signature)?))
+        Ok::<_, crate::Error>((
+            hook_function(f, hook, &signature)?,
+            import_from_c(f, name, &signature)?,
+        ))
     };
     Ok([both("fortlift_allocate", "malloc", &[word])?, both("fortlift_free", "free", &[])?])
 }

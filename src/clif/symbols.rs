@@ -28,6 +28,10 @@ impl From<ModuleError> for Error {
 /// What the name of a text starts with.
 pub(crate) const TEXT_PREFIX: &str = "fortlift.text.";
 
+/// A `Jit` links `fortlift.c.tan` to the `tan` outside it, whatever its user has named so. It
+/// declares the bare prefix to say that it does.
+pub(crate) const C_PREFIX: &str = "fortlift.c.";
+
 impl Emitter<'_, '_> {
     /// The address of these bytes, followed by a zero byte, in the module's read-only data.
     pub fn text(&mut self, bytes: impl AsRef<[u8]>) -> Result<Value> {
@@ -131,6 +135,18 @@ pub(crate) fn find_function(f: &Emitter, name: &str) -> Option<FuncId> {
 /// The function of that name, whatever signature it was first declared with.
 pub(crate) fn import(f: &mut Emitter, name: &str, signature: &Signature) -> Result<FuncId> {
     require_callable(f, name)?;
+    find_or_import(f, name, signature)
+}
+
+/// The same for a function of the C library that the user did not ask for by name.
+pub(crate) fn import_from_c(f: &mut Emitter, name: &str, signature: &Signature) -> Result<FuncId> {
+    match find_function(f, C_PREFIX) {
+        Some(_) => find_or_import(f, &format!("{C_PREFIX}{name}"), signature),
+        None => import(f, name, signature),
+    }
+}
+
+fn find_or_import(f: &mut Emitter, name: &str, signature: &Signature) -> Result<FuncId> {
     match find_function(f, name) {
         Some(id) => Ok(id),
         None => Ok(f.module.declare_function(name, Linkage::Import, signature)?),
@@ -231,6 +247,6 @@ pub(crate) fn call_libc(
 ) -> Result<Vec<Value>> {
     require_machine(f, f.target())?;
     let signature = signature(f, &vec![f.pointer; arguments.len()], &vec![f.pointer; results]);
-    let id = import(f, name, &signature)?;
+    let id = import_from_c(f, name, &signature)?;
     call_as(f, id, signature, arguments)
 }

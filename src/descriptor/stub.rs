@@ -8,7 +8,7 @@ use cranelift_module::{DataId, FuncId, ModuleReloc, ModuleRelocTarget, default_l
 
 use crate::abi::CallPlan;
 use crate::clif::define::{Unwind, build, compile, isa_with};
-use crate::clif::symbols::{data_address, import};
+use crate::clif::symbols::{data_address, import_from_c};
 use crate::clif::{Address, Emitter, memory::read, symbols};
 use crate::error::{Result, error};
 
@@ -65,7 +65,7 @@ pub(super) fn compile_stub(
             }
             (Reloc::Abs8, ModuleRelocTarget::LibCall(call @ ir::LibCall::Memcpy)) => {
                 let signature = symbols::signature(f, &[f.pointer; 3], &[f.pointer]);
-                Some(import(f, &default_libcall_names()(call), &signature)?)
+                Some(import_from_c(f, &default_libcall_names()(call), &signature)?)
             }
             (kind, name) => {
                 return Err(error!(Unsupported, "a trampoline cannot hold {kind} of {name}"));

@@ -35,6 +35,7 @@ use cranelift_module::{DataId, FuncId, FuncOrDataId, Module};
 use super::{Library, define, definitions::Checked};
 use crate::abi::{CType, CallPlan, Prototype};
 use crate::call::failure;
+use crate::clif::symbols::C_PREFIX;
 use crate::error::{Result, ensure, error};
 use crate::{CValue, Codegen, Emitter};
 pub use callable::{CCompatible, Callable, FunctionType};
@@ -93,6 +94,7 @@ impl Jit {
             Linkage::Import,
             &Signature { params: words, ..module.make_signature() },
         )?;
+        module.declare_function(C_PREFIX, Linkage::Import, &module.make_signature())?;
         codegen.positions = Some(module.positions.clone());
         Ok(Self { module, codegen, prototypes: HashMap::new() })
     }

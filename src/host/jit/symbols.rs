@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::OnceLock};
 
+use crate::clif::symbols::C_PREFIX;
 use crate::host::library::{Scope, is_allocator};
 use crate::host::{Library, foreign, gfortran, hooks, origin::is_runtime_entry};
 
@@ -21,6 +22,7 @@ impl Symbols {
     }
 
     pub fn find(&self, name: &str) -> Option<*const u8> {
+        let name = name.strip_prefix(C_PREFIX).unwrap_or(name);
         let given = self.given.get(name).map(|&address| std::ptr::with_exposed_provenance(address));
         let from_runtime = || {
             cfg_select! {

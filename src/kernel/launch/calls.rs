@@ -10,9 +10,9 @@ use crate::abi::{CType, Float, Prototype};
 use crate::call::CValue;
 use crate::clif::control::{counted_loop, when};
 use crate::clif::memory::{read, write};
-use crate::clif::symbols::{self, function_address};
+use crate::clif::symbols::{self, function_address, import_from_c};
 use crate::clif::{Address, Emitter, Flag, define::helper};
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::kernel::clif::scalar_type;
 use crate::kernel::convention::Row;
 use crate::kernel::ir::{Element, Lane, NodeId, Parts, Term};
@@ -133,11 +133,17 @@ impl Job {
         }));
         self.call_helper(f, &name, result, (&operands.concat(), mask), |f, mut given| {
             let plan = f.codegen.plan(&Prototype::new(types).returning(c_type(result)))?;
+            let function = import_from_c(f, &name, &plan.signature())?;
+            ensure!(
+                !f.module.declarations().get_function_decl(function).linkage.is_definable(),
+                Module,
+                "generated code calls the C library's `{name}`, but the module has its own"
+            );
             let arguments = operands.iter().map(|parts| match given.split_off(..parts.len()) {
                 Some([real, imaginary]) => CValue::Pair(*real, *imaginary),
                 one => CValue::Scalar(one.unwrap_or(given)[0]),
             });
-            Ok(match f.call(name.as_str(), &plan, &Vec::from_iter(arguments))? {
+            Ok(match f.call(function, &plan, &Vec::from_iter(arguments))? {
                 Some(CValue::Pair(real, imaginary)) => vec![real, imaginary],
                 other => Vec::from_iter(other.map(CValue::scalar).transpose()?),
             })
