@@ -18,4 +18,25 @@ program order
       print '(a)', line
     end do
   end do
+  call against_literals()
+contains
+  ! One character is changed, at each place, in texts that are as long as the literal or not.
+  subroutine against_literals()
+    character(*), parameter :: word = 'mnmnmnmnm'
+    character(4), parameter :: codes = achar(9)//'mn'//char(200)
+    character(9) :: text
+    integer :: place, code, length
+    do place = 1, 9
+      do code = 1, 4
+        text = word
+        text(place:place) = codes(code:code)
+        do length = 0, 9
+          print '(*(l1))', text(:length) < word(:2), word(:3) < text(:length), &
+            text(:length) >= word(:4), text(:length) == word(:5), text(:length) > word(:6), &
+            word(:7) >= text(:length), text(:length) <= word(:8), text(:length) < word, &
+            text(:3) == word(:3), text(2:9) /= word(2:9), text(:4) < word(:3)
+        end do
+      end do
+    end do
+  end subroutine
 end program

@@ -9,14 +9,14 @@ use super::context::{Boxed, Context, Lowered};
 use super::frame::scratch;
 use super::labels::Label;
 use super::numbers::{compare_with, resize};
-use super::operands::{scalar, word};
+use super::operands::{index, scalar, word};
 use super::runtime_calls::call_named;
 use super::transfer::parts;
-use crate::clif::Flag;
-use crate::clif::control::either;
+use crate::clif::control::{continue_in, either};
 use crate::clif::define::helper;
 use crate::clif::index::{compare, or};
 use crate::clif::memory::read;
+use crate::clif::{Address, Flag};
 use crate::compiler::analysis::Rules;
 use crate::compiler::fir::{Opcode, Operation, Type, ValueId};
 use crate::{CValue, Category, Descriptor, ElementType, Emitter, Result};
@@ -104,7 +104,19 @@ fn needs_no_initialisation(cx: &Context, object: ValueId) -> Result<bool> {
     Ok(!cx.types().is_polymorphic(ty) && declared.is_some_and(|info| info.has("no_init")))
 }
 
-/// The first characters decide most comparisons.
+/// A text of 2 to 8 characters as a number, which orders as the text does. Its halves may overlap.
+fn sort_key(f: &mut Emitter, text: Value, length: i64) -> Value {
+    let half = if length < 4 { I16 } else { I32 };
+    let [first, last] = [0, length - i64::from(half.bytes())].map(|offset| {
+        let codes = read(f, half, Address::from(text).plus(offset));
+        let codes = if f.target().is_big_endian() { codes } else { f.ins().bswap(codes) };
+        resize(f, codes, I64, false)
+    });
+    let first = f.ins().ishl_imm_u(first, 32);
+    f.ins().bor(first, last)
+}
+
+/// Short texts of one length compare as numbers. Of the others, the first characters decide most.
 fn compare_characters(
     cx: &mut Context,
     call: &Operation,
@@ -112,9 +124,22 @@ fn compare_characters(
     lengths: [ValueId; 2],
 ) -> Result<Vec<Lowered>> {
     let (m, n) = (word(cx, lengths[0])?, word(cx, lengths[1])?);
+    let known = [index(cx, lengths[0])?.constant(), index(cx, lengths[1])?.constant()];
     // An empty text may have no memory.
     let (texts, spare) = ([scalar(cx, texts[0])?, scalar(cx, texts[1])?], scratch(cx, 1)?);
     let f = &mut *cx.f;
+    let join = Label::new(f, &[I32]);
+    if let Some(length) = known.into_iter().flatten().find(|it| (2..=8).contains(it)) {
+        let (unequal, lengths_differ) = (Label::new(f, &[]), f.ins().icmp(IntCC::NotEqual, m, n));
+        unequal.jump_if(f, lengths_differ, &[])?;
+        let [x, y] = texts.map(|text| sort_key(f, text, length));
+        let [after, before] =
+            [IntCC::UnsignedGreaterThan, IntCC::UnsignedLessThan].map(|it| f.ins().icmp(it, x, y));
+        let order = f.ins().isub(after, before);
+        let order = resize(f, order, I32, true);
+        join.jump(f, &[order])?;
+        continue_in(f, unequal.block);
+    }
     let (shorter, longer) = (f.ins().smin(m, n), f.ins().smax(m, n));
     let has_first = compare_with(f, IntCC::SignedGreaterThan, shorter, 0);
     let [x, y]: [Value; 2] = texts.map(|address| {
@@ -126,7 +151,7 @@ fn compare_characters(
     let (differ, are_all) =
         (compare_with(f, IntCC::NotEqual, order, 0), compare_with(f, IntCC::Equal, longer, 1));
     let decide = f.ins().bor(differ, are_all);
-    let (decided, join) = (f.ins().band(has_first, decide), Label::new(f, &[I32]));
+    let decided = f.ins().band(has_first, decide);
     join.jump_if(f, decided, &[order])?;
     let result = call_named(cx, call, call.text("callee")?)?;
     cx.define_all(&call.results, result)?;
