@@ -248,7 +248,10 @@ fn call_system(
     values: &[Value],
 ) -> Result<Value> {
     let arguments: Vec<_> = values.iter().map(|value| (*value).into()).collect();
-    let result = f.call(name, &f.codegen.plan(prototype)?, &arguments)?;
+    let plan = f.codegen.plan(prototype)?;
+    let function = symbols::import_from_c(f, name, &plan.signature())?;
+    let address = function_address(f, function)?;
+    let result = f.call(address, &plan, &arguments)?;
     result.ok_or_else(|| error!(ArgumentCount, "{name} has no result"))?.scalar()
 }
 

@@ -8,7 +8,7 @@ use fortlift::{ElementType, Emitter, ErrorKind, Expression, Result, View, subscr
 use crate::support::{Outcome, Suite};
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, []: a_jit_keeps_them_apart, another_module_refuses_a_clash);
+    tests!(suite, []: a_jit_keeps_them_apart, so_do_its_trampolines, another_module_refuses_a_clash);
 }
 
 /// The overlap takes a temporary, and so large a sine is the C library's.
@@ -18,7 +18,7 @@ fn reversed_tangents(f: &mut Emitter, b: &View) -> Result<()> {
 }
 
 fn define_namesakes(jit: &mut Jit) -> Outcome {
-    for name in ["tan", "sin", "malloc", "free", "memcpy", "memmove"] {
+    for name in ["tan", "sin", "malloc", "free", "memcpy", "memmove", "mmap", "mprotect"] {
         jit.define(name, &Prototype::new([]).returning(CType::I64), |f, _| {
             f.fail_if(1, "a namesake was called", &[])?;
             Ok(Some(f.ins().iconst(types::I64, 0).into()))
@@ -46,6 +46,25 @@ fn a_jit_keeps_them_apart() -> Outcome {
         unsafe { jit.function::<fn(*mut f64)>(id)?.try_call(b.as_mut_ptr()) }?;
         assert_eq!(b, expected, "{bits} bits");
     }
+    Ok(())
+}
+
+fn so_do_its_trampolines() -> Outcome {
+    let mut jit = Jit::new()?;
+    define_namesakes(&mut jit)?;
+    let [full, visible] = [vec![CType::Pointer], vec![]]
+        .map(|parameters| Prototype::new(parameters).returning(CType::I64));
+    let internal = jit.define("internal", &full, |_, given| Ok(Some(given[0])))?;
+    let [full, plan] = [jit.codegen().plan(&full)?, jit.codegen().plan(&visible)?];
+    let id = jit.define("host", &visible, |f, _| {
+        let (scope, link) = (f.enter_host()?, f.ins().iconst(types::I64, 42));
+        let procedure = f.embox_procedure(internal, &full)?.with_host(link, scope);
+        let address = f.procedure_argument(&procedure)?.scalar()?;
+        let result = f.call(address, &plan, &[])?;
+        f.leave_host(scope).map(|()| result)
+    })?;
+    // SAFETY: the link is only returned.
+    assert_eq!(unsafe { jit.function::<fn() -> i64>(id)?.try_call() }?, 42);
     Ok(())
 }
 
