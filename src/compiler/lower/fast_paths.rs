@@ -9,12 +9,12 @@ use super::context::{Boxed, Context, Lowered};
 use super::frame::scratch;
 use super::labels::Label;
 use super::numbers::{compare_with, resize};
-use super::operands::{index, scalar, word};
+use super::operands::{index, scalar};
 use super::runtime_calls::call_named;
 use super::transfer::parts;
 use crate::clif::control::{continue_in, either};
 use crate::clif::define::helper;
-use crate::clif::index::{compare, or};
+use crate::clif::index::{compare, materialize, or};
 use crate::clif::memory::read;
 use crate::clif::{Address, Flag};
 use crate::compiler::analysis::Rules;
@@ -123,13 +123,15 @@ fn compare_characters(
     texts: [ValueId; 2],
     lengths: [ValueId; 2],
 ) -> Result<Vec<Lowered>> {
-    let (m, n) = (word(cx, lengths[0])?, word(cx, lengths[1])?);
-    let known = [index(cx, lengths[0])?.constant(), index(cx, lengths[1])?.constant()];
+    let lengths = [index(cx, lengths[0])?, index(cx, lengths[1])?];
+    let [m, n] = lengths.map(|length| materialize(cx.f, length));
     // An empty text may have no memory.
     let (texts, spare) = ([scalar(cx, texts[0])?, scalar(cx, texts[1])?], scratch(cx, 1)?);
     let f = &mut *cx.f;
     let join = Label::new(f, &[I32]);
-    if let Some(length) = known.into_iter().flatten().find(|it| (2..=8).contains(it)) {
+    if let Some(length) =
+        lengths.iter().filter_map(|it| it.constant()).find(|it| (2..=8).contains(it))
+    {
         let (unequal, lengths_differ) = (Label::new(f, &[]), f.ins().icmp(IntCC::NotEqual, m, n));
         unequal.jump_if(f, lengths_differ, &[])?;
         let [x, y] = texts.map(|text| sort_key(f, text, length));
