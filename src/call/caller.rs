@@ -123,6 +123,17 @@ impl Emitter<'_, '_> {
     }
 }
 
+/// Calls a function of the module by a plan, whatever signature it was declared with.
+pub(crate) fn call_as_planned(
+    f: &mut Emitter,
+    function: FuncId,
+    plan: &CallPlan,
+    arguments: &[CValue],
+) -> Result<Option<CValue>> {
+    let address = function_address(f, function)?;
+    f.call(address, plan, arguments)
+}
+
 /// A plan may be for another system than the emitter's, as with `ms_abi`, but not for another
 /// machine.
 pub(super) fn require_machine_of(f: &Emitter, plan: &CallPlan) -> Result<()> {

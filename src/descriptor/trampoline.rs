@@ -16,7 +16,7 @@ use target_lexicon::OperatingSystem;
 use super::stub;
 use super::stub::{CODE, LINK, Stub, compile_stub};
 use crate::abi::{CType, CallPlan, Prototype};
-use crate::call::failure::report;
+use crate::call::{caller::call_as_planned, failure::report};
 use crate::clif::control::{continue_in, counted_loop, exit_if, jump, when};
 use crate::clif::index::{all_are, compare, integer, materialize, not, truth};
 use crate::clif::memory::{copy_bytes, resolve, write};
@@ -250,8 +250,7 @@ fn call_system(
     let arguments: Vec<_> = values.iter().map(|value| (*value).into()).collect();
     let plan = f.codegen.plan(prototype)?;
     let function = symbols::import_from_c(f, name, &plan.signature())?;
-    let address = function_address(f, function)?;
-    let result = f.call(address, &plan, &arguments)?;
+    let result = call_as_planned(f, function, &plan, &arguments)?;
     result.ok_or_else(|| error!(ArgumentCount, "{name} has no result"))?.scalar()
 }
 

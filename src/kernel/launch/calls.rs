@@ -7,7 +7,7 @@ use cranelift_module::FuncId;
 
 use super::job::{Given, Job};
 use crate::abi::{CType, Float, Prototype};
-use crate::call::CValue;
+use crate::call::{CValue, caller::call_as_planned};
 use crate::clif::control::{counted_loop, when};
 use crate::clif::memory::{read, write};
 use crate::clif::symbols::{self, function_address, import_from_c};
@@ -143,7 +143,7 @@ impl Job {
                 Some([real, imaginary]) => CValue::Pair(*real, *imaginary),
                 one => CValue::Scalar(one.unwrap_or(given)[0]),
             });
-            Ok(match f.call(function, &plan, &Vec::from_iter(arguments))? {
+            Ok(match call_as_planned(f, function, &plan, &Vec::from_iter(arguments))? {
                 Some(CValue::Pair(real, imaginary)) => vec![real, imaginary],
                 other => Vec::from_iter(other.map(CValue::scalar).transpose()?),
             })

@@ -2,13 +2,17 @@
 
 use fortlift::abi::{CType, Prototype};
 use fortlift::cranelift_codegen::ir::{InstBuilder, types};
+use fortlift::cranelift_module::{Linkage, Module};
 use fortlift::host::{Jit, Object};
 use fortlift::{ElementType, Emitter, ErrorKind, Expression, Result, View, subscripts};
 
 use crate::support::{Outcome, Suite};
 
 pub fn register(suite: &mut Suite) {
-    tests!(suite, []: a_jit_keeps_them_apart, so_do_its_trampolines, another_module_refuses_a_clash);
+    tests!(suite, []:
+        a_jit_keeps_them_apart, so_do_its_trampolines, another_module_refuses_a_clash,
+        an_import_is_no_clash,
+    );
 }
 
 /// The overlap takes a temporary, and so large a sine is the C library's.
@@ -78,4 +82,17 @@ fn another_module_refuses_a_clash() -> Outcome {
     let error = outcome.unwrap_err();
     assert!(error.kind() == ErrorKind::Module && error.to_string().contains("`tan`"), "{error}");
     Ok(())
+}
+
+/// A language may import every name with one signature, and give each call its own.
+fn an_import_is_no_clash() -> Outcome {
+    let mut object = Object::new(&"x86_64-unknown-linux-gnu".parse()?)?;
+    let empty = object.module().make_signature();
+    object.module().declare_function("tan", Linkage::Import, &empty)?;
+    let outcome = object.define("own", &Prototype::new([CType::Pointer]), |f, given| {
+        let b = f.embox(given[0].scalar()?, ElementType::REAL8, [9])?;
+        reversed_tangents(f, &b).map(|()| None)
+    });
+    assert!(outcome.is_ok(), "{outcome:?}");
+    Ok(object.finish().map(drop)?)
 }
