@@ -70,7 +70,7 @@ impl Program {
         let linked = self.0.clone();
         let (signatures, is_generic) = linked.catalog.procedures(name)?;
         let specifics: Vec<_> =
-            signatures.into_iter().map(|it| Specific::new(&linked, it, None)).collect();
+            signatures.into_iter().map(|it| Specific::planned(&linked, it)).collect();
         if specifics.iter().all(|it| it.code == 0) && !matches!(linked.code, Code::Missing) {
             specifics
                 .iter()

@@ -33,8 +33,13 @@ pub(super) struct Specific {
 
 impl Specific {
     pub fn new(linked: &Linked, signature: Arc<Signature>, passed: Option<usize>) -> Self {
+        Self { code: address_of(linked, &signature).unwrap_or(0), signature, passed, plan: None }
+    }
+
+    /// With a plan for usual calls, which pays only for a procedure that the user keeps.
+    pub fn planned(linked: &Linked, signature: Arc<Signature>) -> Self {
         let plan = Plan::of(&linked.catalog, &signature).map(Arc::new);
-        Self { code: address_of(linked, &signature).unwrap_or(0), signature, passed, plan }
+        Self { plan, ..Self::new(linked, signature, None) }
     }
 }
 
