@@ -218,12 +218,10 @@ impl Call<'_, '_> {
     /// Refuses an array that is shorter than its explicit shape. Its elements will have `bytes`.
     #[inline]
     unsafe fn require_size(&self, at: usize, dummy: &Entity, bytes: usize) -> Result<()> {
-        let mut needed = 1_usize;
-        for term in dummy.specifications() {
-            // SAFETY: as for `invoke`.
-            let Some(size) = (unsafe { self.size(term) })? else { return Ok(()) };
-            needed = needed.saturating_mul(size);
-        }
+        let dummies = &self.signature.dummies;
+        // SAFETY: as for `invoke`, and they are pinned.
+        let needed = unsafe { select::explicit_size(self.linked, dummies, self.arguments, at) }?;
+        let Some(needed) = needed else { return Ok(()) };
         let (unit, each) = match dummy.length.as_ref().and(dummy.character_bytes()) {
             Some(kind) => ("characters", bytes / kind),
             None => ("elements", 1),

@@ -201,6 +201,29 @@ pub unsafe fn evaluate(
     }
 }
 
+/// How many elements, or characters, an explicit-shape dummy has; `None` if only Fortran can tell.
+///
+/// # Safety
+///
+/// As for [`evaluate`].
+#[inline]
+pub unsafe fn explicit_size(
+    linked: &Arc<Linked>,
+    dummies: &[Entity],
+    arguments: &[Argument],
+    at: usize,
+) -> Result<Option<usize>> {
+    let mut size = 1_usize;
+    for term in dummies[at].specifications() {
+        // SAFETY: the caller's promise.
+        let Some(factor) = (unsafe { evaluate(linked, dummies, arguments, term) })? else {
+            return Ok(None);
+        };
+        size = size.saturating_mul(factor.max(0) as usize);
+    }
+    Ok(Some(size))
+}
+
 struct Evaluation<'e, 'a> {
     linked: &'e Arc<Linked>,
     dummies: &'e [Entity],

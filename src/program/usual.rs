@@ -130,12 +130,8 @@ impl Plan {
                 frame.add(at).write(address.expose_provenance());
             }
             for &at in &self.sized {
-                let mut needed = 1_usize;
-                for term in signature.dummies[at].specifications() {
-                    let size = select::evaluate(linked, &signature.dummies, arguments, term);
-                    needed = needed.saturating_mul(size.ok()??.max(0) as usize);
-                }
-                (arguments[at].data.count() >= needed).then_some(())?;
+                let needed = select::explicit_size(linked, &signature.dummies, arguments, at);
+                (arguments[at].data.count() >= needed.ok()??).then_some(())?;
             }
             let trampoline = glue::trampoline(linked, signature).ok()?;
             frame.add(count).write((&raw mut bits).expose_provenance());
