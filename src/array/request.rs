@@ -109,7 +109,8 @@ fn prepare(f: &mut Emitter, request: &Request) -> Result<Reducing> {
     };
     if let Some(sought) = request.value.filter(is_wider).map(Expression::from) {
         let narrow = Expression::from(compute_as(f, "FINDLOC", &sought, ty)?);
-        let fits = narrow.equal(sought);
+        let fits = compute_as(f, "FINDLOC", &narrow.equal(sought), ElementType::LOGICAL1)?;
+        let fits = Expression::from(fits);
         mask = Some(mask.map_or(fits.clone(), |mask| fits & mask));
         value = Expression::from(request.array).equal(narrow);
     }
