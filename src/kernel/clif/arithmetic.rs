@@ -1,7 +1,7 @@
 //! A kernel's operations in Cranelift's IR, alike for scalars and vectors.
 
 use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
-use cranelift_codegen::ir::{InstBuilder, Type, Value, types};
+use cranelift_codegen::ir::{InstBuilder, InstructionData, Type, Value, types};
 use target_lexicon::Architecture;
 
 use super::lanes::{bits_as, pattern, type_for};
@@ -122,7 +122,11 @@ fn choose(f: &mut Emitter, mask: Value, yes: Value, no: Value) -> Value {
     let ty = f.type_of(yes);
     if ty.is_vector() {
         let mask = bits_as(f, ty, mask);
-        return f.ins().bitselect(mask, yes, no);
+        return match [yes, no].map(|value| is_zero_vector(f, value)) {
+            [_, true] => f.ins().band(mask, yes),
+            [true, _] => f.ins().band_not(no, mask),
+            _ => f.ins().bitselect(mask, yes, no),
+        };
     }
     // Cranelift would turn a whole `select` into an `smax.i128`, which x86-64 cannot lower.
     if ty == types::I128 {
@@ -137,6 +141,16 @@ fn choose(f: &mut Emitter, mask: Value, yes: Value, no: Value) -> Value {
         return bits_as(f, ty, chosen);
     }
     f.ins().select(mask, yes, no)
+}
+
+fn is_zero_vector(f: &Emitter, value: Value) -> bool {
+    let dfg = &f.builder.func.dfg;
+    match dfg.value_def(value).inst().map(|inst| dfg.insts[inst]) {
+        Some(InstructionData::UnaryConst { constant_handle, .. }) => {
+            dfg.constants.get(constant_handle).iter().all(|byte| *byte == 0)
+        }
+        _ => false,
+    }
 }
 
 fn convert_scalar(f: &mut Emitter, value: Value, from: Lane, to: Type) -> Value {

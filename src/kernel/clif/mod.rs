@@ -244,6 +244,8 @@ impl Machine for Cranelift<'_, '_, '_> {
         let Some(whole) = part_of_vector(shape) else {
             return shaped(self.f.ins().load(ty, flags, raw(base), offset), shape);
         };
+        // A real is loaded straight into a vector register.
+        let whole = if shape.bytes() == 8 { types::F64X2 } else { whole };
         let bits = self.f.ins().load(whole.lane_type(), flags, raw(base), offset);
         let vector = self.f.ins().splat(whole, bits);
         shaped(self.as_in_memory(ty, vector), shape)

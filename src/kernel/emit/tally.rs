@@ -6,7 +6,10 @@
 use super::code::Code;
 use super::machine::{Shape, Value, Values};
 use super::site::Site;
-use crate::kernel::ir::{Combine, Kernel, Lane, Operation, Operation::*, Order, Reduction, Term};
+use crate::kernel::ir::{
+    Combine, Kernel, Lane, NodeId, Operation, Operation::*, Order, Reduction, Term,
+};
+use crate::kernel::schedule::Vectors;
 
 /// No accumulator of a real sum takes more terms than this. With the few additions that join
 /// accumulators, the relative error of a `REAL(4)` sum of one sign stays under 160 roundings, or 1e-5.
@@ -55,6 +58,7 @@ impl<'k> Tally<'k> {
             let places = place..place + reduction.terms.len();
             let mut changed: smallvec::SmallVec<[usize; 4]> = places.clone().collect();
             place = places.end;
+            let mut mask = reduction.mask;
             if let Some(sum) = self.fused_sum(code, site, reduction, state[places.start]) {
                 next[places.start] = sum;
             } else if reduction.order == Order::Compensated {
@@ -64,11 +68,14 @@ impl<'k> Tally<'k> {
                     excess += 1;
                 }
             } else {
-                let terms = site.evaluate_all(code, &reduction.terms);
+                let mut terms = site.evaluate_all(code, &reduction.terms);
+                if let Some(mask) = mask.take_if(|_| masks_terms(code, site, reduction)) {
+                    self.leave_out(code, site, reduction.combine, mask, &mut terms);
+                }
                 let combined = self.combine(code, reduction, &state[places.clone()], &terms, true);
                 next[places].copy_from_slice(&combined);
             }
-            let mask = reduction.mask.map(|mask| site.evaluate(code, mask));
+            let mask = mask.map(|mask| site.evaluate(code, mask));
             for (mask, place) in
                 mask.iter().chain(&site.tail).flat_map(|it| changed.iter().map(move |at| (it, at)))
             {
@@ -76,6 +83,24 @@ impl<'k> Tally<'k> {
             }
         }
         next
+    }
+
+    /// Puts the identity in the lanes where the mask is false.
+    fn leave_out(
+        self,
+        code: &mut Code,
+        site: &mut Site,
+        combine: Combine,
+        mask: NodeId,
+        terms: &mut [Value],
+    ) {
+        let opposite = self.kernel.graph.negated(mask);
+        let mask = site.evaluate(code, opposite.unwrap_or(mask));
+        for (part, term) in terms.iter_mut().enumerate() {
+            let identity = code.uniform(term.shape, combine.identity(part, term.shape.lane));
+            let [yes, no] = if opposite.is_some() { [identity, *term] } else { [*term, identity] };
+            *term = code.blend(mask, yes, no);
+        }
     }
 
     /// A sum of products, if the kernel fuses those.
@@ -191,6 +216,13 @@ impl<'k> Tally<'k> {
             }
         }
     }
+}
+
+/// Whether to mask the terms and not the state, which keeps the mask off the chain from round to
+/// round. AVX-512 masks the step itself, at no cost.
+fn masks_terms(code: &Code, site: &Site, reduction: &Reduction) -> bool {
+    let is_plain = matches!(reduction.combine, Combine::Each(_)) && reduction.order == Order::Any;
+    is_plain && site.count() > 1 && code.vectors != Vectors::Avx512
 }
 
 /// The next sum, and what the addition rounded away.

@@ -220,7 +220,8 @@ impl Graph {
         (0..element.parts()).map(load).collect()
     }
 
-    fn negated(&self, mask: NodeId) -> Option<NodeId> {
+    /// The mask that this one is the negation of.
+    pub fn negated(&self, mask: NodeId) -> Option<NodeId> {
         match &self[mask].term {
             Term::Apply(Not, operands) if self[mask].lane.is_mask() => Some(operands[0]),
             _ => None,
